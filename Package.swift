@@ -1,0 +1,33 @@
+// swift-tools-version: 6.2
+
+import PackageDescription
+
+let strict: [SwiftSetting] = [.treatAllWarnings(as: .error)]
+
+func module(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
+  .target(name: name, dependencies: dependencies, swiftSettings: strict)
+}
+
+func tests(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
+  .testTarget(name: name, dependencies: dependencies, swiftSettings: strict)
+}
+
+// Libraries are linked by name: a `pkgConfig` entry warns every user who lacks that library, needed or not.
+func shim(_ name: String, linking libraries: [String]) -> Target {
+  .target(name: name, linkerSettings: libraries.map { .linkedLibrary($0) })
+}
+
+let package: Package = Package(
+  name: "swift-tpm-enclave",
+  products: [
+    .library(name: "EnclaveCrypto", targets: ["EnclaveCrypto"])
+  ],
+  targets: [
+    shim("CEnclaveCrypto", linking: ["crypto"]),
+    module("EnclaveCrypto", ["CEnclaveCrypto"]),
+
+    shim("CEnclaveSystem", linking: []),
+    module("EnclaveSystem", ["CEnclaveSystem", "EnclaveCrypto"]),
+  ],
+  swiftLanguageModes: [.v6]
+)
