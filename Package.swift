@@ -28,6 +28,9 @@ let package: Package = Package(
 
     shim("CEnclaveSystem", linking: []),
     module("EnclaveSystem", ["CEnclaveSystem", "EnclaveCrypto"]),
+    .target(
+      name: "EnclaveTestSupport", dependencies: ["EnclaveSystem"], path: "Tests/EnclaveTestSupport",
+      swiftSettings: strict),
   ],
   swiftLanguageModes: [.v6]
 )
