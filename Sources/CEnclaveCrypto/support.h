@@ -1,0 +1,26 @@
+#pragma once
+
+// OpenSSL 3 deprecates its direct SHA and EC_KEY calls in favour of EVP, whose first use builds the provider tables.
+// That would be a large part of a cold signature, so the direct calls stay, and stay inside this target.
+#define OPENSSL_SUPPRESS_DEPRECATED
+
+#include <limits.h>
+#include <openssl/ec.h>
+#include <openssl/err.h>
+#include <string.h>
+
+#include "CEnclaveCrypto.h"
+
+// Passes a result through. Only a failure touches the error queue, because its first use loads every error string.
+static inline bool settle(bool succeeded) {
+  if (!succeeded) ERR_clear_error();
+  return succeeded;
+}
+
+// libcrypto often takes a null pointer to mean "no change" rather than "empty".
+static inline const unsigned char *start_of(EnclaveBytes bytes) {
+  return bytes.start ? bytes.start : (const void *)"";
+}
+
+// Shared and never freed. Null if memory ran out.
+const EC_GROUP *enclave_p256_group(void);

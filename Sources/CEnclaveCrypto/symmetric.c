@@ -1,0 +1,93 @@
+#include "support.h"
+
+#include <openssl/core_names.h>
+#include <openssl/evp.h>
+#include <openssl/kdf.h>
+
+enum { KEY_LENGTH = 16, IV_LENGTH = 16, TAG_LENGTH = 16 };
+
+static const char *const hash_names[] = {
+    [EnclaveHashSHA1] = "SHA1",     [EnclaveHashSHA224] = "SHA224", [EnclaveHashSHA256] = "SHA256",
+    [EnclaveHashSHA384] = "SHA384", [EnclaveHashSHA512] = "SHA512",
+};
+
+bool enclave_random(void *output, size_t count) {
+  return settle(count == 0 || RAND_bytes_ex(NULL, output, count, 0) == 1);
+}
+
+bool enclave_hmac(EnclaveHash hash, EnclaveBytes key, EnclaveBytes message, void *output, size_t count) {
+  return settle(EVP_Q_mac(NULL, "HMAC", NULL, hash_names[hash], NULL, start_of(key), key.count, start_of(message),
+                          message.count, output, count, NULL) != NULL);
+}
+
+static OSSL_PARAM octets(const char *name, EnclaveBytes bytes) {
+  return OSSL_PARAM_construct_octet_string(name, (void *)start_of(bytes), bytes.count);
+}
+
+static bool derive(const char *name, EnclaveHash hash, EnclaveBytes secret, EnclaveBytes salt, EnclaveBytes info,
+                   void *output, size_t count) {
+  OSSL_PARAM parameters[5], *next = parameters;
+  *next++ = OSSL_PARAM_construct_utf8_string(OSSL_KDF_PARAM_DIGEST, (char *)hash_names[hash], 0);
+  *next++ = octets(OSSL_KDF_PARAM_KEY, secret);
+  if (salt.count) *next++ = octets(OSSL_KDF_PARAM_SALT, salt);
+  if (info.count) *next++ = octets(OSSL_KDF_PARAM_INFO, info);
+  *next = OSSL_PARAM_construct_end();
+
+  EVP_KDF *kdf = EVP_KDF_fetch(NULL, name, NULL);
+  EVP_KDF_CTX *context = kdf ? EVP_KDF_CTX_new(kdf) : NULL;
+  bool derived = context && EVP_KDF_derive(context, output, count, parameters) == 1;
+  EVP_KDF_CTX_free(context);
+  EVP_KDF_free(kdf);
+  return settle(derived);
+}
+
+bool enclave_x963(EnclaveHash hash, EnclaveBytes secret, EnclaveBytes info, void *output, size_t count) {
+  return derive(OSSL_KDF_NAME_X963KDF, hash, secret, (EnclaveBytes){0}, info, output, count);
+}
+
+bool enclave_hkdf(EnclaveHash hash, EnclaveBytes secret, EnclaveBytes salt, EnclaveBytes info, void *output,
+                  size_t count) {
+  return derive(OSSL_KDF_NAME_HKDF, hash, secret, salt, info, output, count);
+}
+
+// Runs `input` through the cipher, and returns a context that has only the tag left to deal with.
+static EVP_CIPHER_CTX *gcm(bool encrypting, EnclaveBytes key_and_iv, EnclaveBytes input, unsigned char *output) {
+  if (key_and_iv.count != KEY_LENGTH + IV_LENGTH || input.count > INT_MAX) return NULL;
+  const unsigned char *key = key_and_iv.start;
+  EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
+  int written = 0;
+  if (context && EVP_CipherInit_ex(context, EVP_aes_128_gcm(), NULL, NULL, NULL, encrypting) == 1 &&
+      EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_IVLEN, IV_LENGTH, NULL) == 1 &&
+      EVP_CipherInit_ex(context, NULL, NULL, key, key + KEY_LENGTH, encrypting) == 1 &&
+      (input.count == 0 || EVP_CipherUpdate(context, output, &written, input.start, (int)input.count) == 1) &&
+      (size_t)written == input.count)
+    return context;
+  EVP_CIPHER_CTX_free(context);
+  return NULL;
+}
+
+bool enclave_gcm_seal(EnclaveBytes key_and_iv, EnclaveBytes plaintext, void *sealed) {
+  EVP_CIPHER_CTX *context = gcm(true, key_and_iv, plaintext, sealed);
+  unsigned char *tag = (unsigned char *)sealed + plaintext.count;
+  int written;
+  bool done = context && EVP_CipherFinal_ex(context, tag, &written) == 1 &&
+              EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_GET_TAG, TAG_LENGTH, tag) == 1;
+  EVP_CIPHER_CTX_free(context);
+  return settle(done);
+}
+
+EnclaveOpen enclave_gcm_open(EnclaveBytes key_and_iv, EnclaveBytes sealed, void *plaintext) {
+  if (sealed.count < TAG_LENGTH) return EnclaveOpenForged;
+  EnclaveBytes ciphertext = {sealed.start, sealed.count - TAG_LENGTH};
+  unsigned char tag[TAG_LENGTH];
+  memcpy(tag, start_of(sealed) + ciphertext.count, TAG_LENGTH);
+
+  EVP_CIPHER_CTX *context = gcm(false, key_and_iv, ciphertext, plaintext);
+  EnclaveOpen result = EnclaveOpenFailed;
+  int written;
+  if (context && EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, TAG_LENGTH, tag) == 1)
+    result = EVP_CipherFinal_ex(context, tag, &written) == 1 ? EnclaveOpenAuthentic : EnclaveOpenForged;
+  EVP_CIPHER_CTX_free(context);
+  if (!settle(result == EnclaveOpenAuthentic) && ciphertext.count) OPENSSL_cleanse(plaintext, ciphertext.count);
+  return result;
+}

@@ -1,0 +1,87 @@
+internal import CEnclaveCrypto
+import FoundationEssentials
+
+/// A well-formed ECIES message: an ephemeral key, the ciphertext and a tag.
+package struct ECIESMessage: Sendable {
+  package static let maximumPlaintextLength: Int = 256 << 20
+  /// Room for the largest message in hex, with CRLF after every 32 digits.
+  package static let maximumEncodedLength: Int = maximumLength * 2 / 32 * 34 + 4096
+
+  static let tagLength: Int = 16
+  static let overhead: Int = P256PublicKey.pointLength + tagLength
+  private static let maximumLength: Int = maximumPlaintextLength + overhead
+
+  package let ephemeralKey: P256PublicKey
+  /// The ciphertext and the tag. It shares the memory of the input.
+  private let sealed: Data
+
+  package init(_ binary: Data) throws {
+    guard binary.count <= Self.maximumLength else { throw Self.tooLarge }
+    guard !binary.isEmpty else { throw Self.malformed("The ciphertext is empty.") }
+    guard binary.first == 0x04 else {
+      throw Self.malformed("The input is not an ECIES ciphertext: it does not start with a P-256 point.")
+    }
+    guard binary.count >= Self.overhead else {
+      throw Self.malformed("The ciphertext is cut short: it has \(binary.count) of at least \(Self.overhead) bytes.")
+    }
+    do {
+      ephemeralKey = try P256PublicKey(x963Representation: binary.prefix(P256PublicKey.pointLength))
+    } catch let error as EnclaveError where error.code == .malformedInput {
+      throw Self.malformed("The ciphertext's ephemeral key is not a point on the P-256 curve.")
+    }
+    sealed = binary.dropFirst(P256PublicKey.pointLength)
+  }
+
+  /// Reads a message as it is, or in hex, base64 or base64url.
+  package init(parsing input: Data) throws {
+    // No text starts with this byte, and every binary message does.
+    guard input.first != 0x04 else {
+      try self.init(input)
+      return
+    }
+    guard input.count <= Self.maximumEncodedLength else { throw Self.tooLarge }
+    let text = InputText(input)
+    for alphabet in [InputText.Alphabet.hex, .base64] {
+      switch text.decode(as: alphabet, limit: Self.maximumLength) {
+      case .bytes(let binary):
+        try self.init(binary)
+        return
+      case .tooLong: throw Self.tooLarge
+      case .invalid: continue
+      }
+    }
+    throw Self.malformed("The input is not an ECIES ciphertext in binary, hex or base64.")
+  }
+
+  /// Decrypts with the ECDH result for `ephemeralKey`. With no algorithm, it uses whichever one's tag fits.
+  package func open(with secret: P256SharedSecret, algorithm: ECIESAlgorithm?) throws -> Data {
+    let count = sealed.count - Self.tagLength
+    let plaintext = try Data(capacity: count) { plaintext in
+      for candidate in algorithm.map({ [$0] }) ?? ECIESAlgorithm.constructions {
+        let outcome = try candidate.keyAndIV(from: secret, ephemeralKey: ephemeralKey).withUnsafeBytes { key in
+          sealed.withUnsafeBytes { enclave_gcm_open(EnclaveBytes(key), EnclaveBytes($0), plaintext) }
+        }
+        try require(outcome != .failed, to: "decrypt")
+        if outcome == .authentic { return count }
+      }
+      return nil
+    }
+    guard let plaintext else {
+      throw EnclaveError(
+        .verificationFailed, "The ciphertext did not decrypt: it was changed or cut short, or it is for another key.",
+        hint: algorithm.map { "If the sender did not use \($0.description), name no algorithm and all are tried." }
+          ?? "Check that the sender has this key's public key, and that the whole message arrived.")
+    }
+    return plaintext
+  }
+
+  /// The refusal of a plaintext or a ciphertext that is past the limit.
+  package static let tooLarge: EnclaveError = EnclaveError(
+    .inputTooLarge, "The input is too large: ECIES is a single message, and takes at most 256 MiB of plaintext.",
+    hint: "Larger data belongs in a wallet, which is encrypted in pieces.")
+
+  private static func malformed(_ message: String) -> EnclaveError {
+    EnclaveError(
+      .malformedInput, message, hint: "Check that the whole message arrived, and that it was made for a P-256 key.")
+  }
+}

@@ -1,0 +1,92 @@
+internal import CEnclaveCrypto
+import FoundationEssentials
+
+/// Input taken as text: without its byte-order mark, and narrowed if it was UTF-16, which PowerShell writes.
+struct InputText {
+  enum Alphabet {
+    case hex
+    /// Either variant of it.
+    case base64
+  }
+
+  enum Decoding {
+    case bytes(Data)
+    case invalid
+    case tooLong
+  }
+
+  /// The most that is read as a public key or a signature.
+  static let smallInputLimit: Int = 1 << 20
+
+  let bytes: Data
+
+  init(_ input: Data) {
+    let isBigEndian = input.starts(with: [0xfe, 0xff])
+    if input.starts(with: [0xef, 0xbb, 0xbf]) {
+      bytes = input.dropFirst(3)
+    } else if isBigEndian || input.starts(with: [0xff, 0xfe]), input.count.isMultiple(of: 2) {
+      let count = input.count / 2 - 1
+      let narrowed = Data(capacity: count) { text in
+        input.dropFirst(2).withUnsafeBytes { enclave_narrow_utf16($0.baseAddress, count, isBigEndian, text) }
+        return count
+      }
+      bytes = narrowed ?? input
+    } else {
+      bytes = input
+    }
+  }
+
+  private init(narrow bytes: Data) { self.bytes = bytes }
+
+  var string: String { String(decoding: bytes, as: UTF8.self) }
+
+  /// The first byte that is not white space.
+  var firstVisible: UInt8? { bytes.first { !Self.isSpace($0) } }
+
+  var isPlain: Bool { bytes.allSatisfy { (0x20..<0x7f).contains($0) || Self.isSpace($0) } }
+
+  static func isSpace(_ byte: UInt8) -> Bool { byte == 0x20 || (byte >= 0x09 && byte <= 0x0d) }
+
+  subscript(offsets: Range<Int>) -> InputText {
+    InputText(narrow: bytes.dropFirst(offsets.lowerBound).prefix(offsets.count))
+  }
+
+  /// The offsets of the first `needle` that starts at or after `offset`.
+  func find(_ needle: String, from offset: Int = 0) -> Range<Int>? {
+    let start = bytes.withUnsafeBytes { enclave_find(EnclaveBytes($0), offset, needle) }
+    return start < 0 ? nil : start..<start + needle.utf8.count
+  }
+
+  /// Hex comes first because hex digits are base64 digits too.
+  var decoded: Data? { decoded(as: .hex) ?? decoded(as: .base64) }
+
+  func decoded(as alphabet: Alphabet) -> Data? {
+    guard case .bytes(let decoded) = decode(as: alphabet, limit: bytes.count) else { return nil }
+    return decoded
+  }
+
+  func decode(as alphabet: Alphabet, limit: Int) -> Decoding {
+    let capacity = min(limit, bytes.count)
+    let decode = alphabet == .hex ? enclave_hex_decode : enclave_base64_decode
+    var outcome = EnclaveDecode.invalid
+    let decoded = Data(capacity: capacity) { output in
+      var count = 0
+      outcome = bytes.withUnsafeBytes { decode(EnclaveBytes($0), output, capacity, &count) }
+      return outcome == .done ? count : nil
+    }
+    return decoded.map(Decoding.bytes) ?? (outcome == .overflow ? .tooLong : .invalid)
+  }
+
+  /// The bytes of a key or a signature, unless there are none or far too many.
+  static func smallInput(_ input: some DataProtocol, named name: String) throws -> Data {
+    let hint = "Check that this is the right file."
+    guard input.count <= smallInputLimit else {
+      throw EnclaveError(.inputTooLarge, "The \(name) is larger than the limit of 1 MiB.", hint: hint)
+    }
+    let bytes = input.withContiguousBytes { Data($0) }
+    guard InputText(bytes).firstVisible != nil else {
+      throw EnclaveError(.malformedInput, "The \(name) is empty.", hint: hint)
+    }
+    return bytes
+  }
+}

@@ -1,0 +1,63 @@
+internal import CEnclaveCrypto
+import FoundationEssentials
+
+package enum KeyDerivation {
+  /// X9.63 itself allows gigabytes, which no key needs.
+  package static let maximumX963Length: Int = 1 << 20
+  /// As much as libcrypto's HKDF is documented to take.
+  package static let maximumHKDFInfoLength: Int = 1024
+
+  package static func hmac(_ hash: HashAlgorithm, key: SecretBytes, message: some ContiguousBytes) throws -> SecretBytes
+  {
+    try output(count: hash.digestLength, from: key) { key, output in
+      message.withUnsafeBytes { enclave_hmac(hash.identifier, key, EnclaveBytes($0), output.baseAddress, output.count) }
+    }
+  }
+
+  /// The KDF of ANSI X9.63 (SEC 1, 3.6.1).
+  package static func x963(
+    _ hash: HashAlgorithm, secret: SecretBytes, sharedInfo: some DataProtocol, count: Int
+  ) throws -> SecretBytes {
+    try check(count, isAtMost: maximumX963Length, for: "The X9.63 KDF")
+    return try output(count: count, from: secret) { secret, output in
+      sharedInfo.withContiguousBytes {
+        enclave_x963(hash.identifier, secret, EnclaveBytes($0), output.baseAddress, output.count)
+      }
+    }
+  }
+
+  /// HKDF (RFC 5869): extract, then expand.
+  package static func hkdf(
+    _ hash: HashAlgorithm, secret: SecretBytes, salt: some DataProtocol, sharedInfo: some DataProtocol, count: Int
+  ) throws -> SecretBytes {
+    try check(count, isAtMost: 255 * hash.digestLength, for: "HKDF with \(hash.description)")
+    guard sharedInfo.count <= maximumHKDFInfoLength else {
+      throw EnclaveError(
+        .invalidArgument, "HKDF takes at most \(maximumHKDFInfoLength) bytes of shared info, not \(sharedInfo.count).",
+        hint: "Hash the info first, on both sides.")
+    }
+    return try output(count: count, from: secret) { secret, output in
+      salt.withContiguousBytes { salt in
+        sharedInfo.withContiguousBytes {
+          enclave_hkdf(hash.identifier, secret, EnclaveBytes(salt), EnclaveBytes($0), output.baseAddress, output.count)
+        }
+      }
+    }
+  }
+
+  private static func check(_ count: Int, isAtMost limit: Int, for function: String) throws {
+    guard (1...limit).contains(count) else {
+      throw EnclaveError(
+        .invalidArgument, "\(function) derives from 1 to \(limit) bytes, not \(count).",
+        hint: "The length is in bytes: a 256-bit key is 32.")
+    }
+  }
+
+  private static func output(
+    count: Int, from secret: SecretBytes, derive: (EnclaveBytes, UnsafeMutableRawBufferPointer) -> Bool
+  ) throws -> SecretBytes {
+    try SecretBytes(count: count) { output in
+      try require(secret.withUnsafeBytes { derive(EnclaveBytes($0), output) }, to: "derive a key")
+    }
+  }
+}

@@ -1,0 +1,72 @@
+import FoundationEssentials
+
+/// The line of a `.pub`, `authorized_keys` or `known_hosts` file (RFC 5656, 3.1).
+enum OpenSSHKey {
+  private static let type: String = "ecdsa-sha2-nistp256"
+  private static let curve: String = "nistp256"
+  private static let certificateSuffix: String = "-cert-v01@openssh.com"
+
+  private static let refusals: [String: EnclaveError] = [
+    "ssh-rsa": KeyRefusal.otherAlgorithm("RSA"),
+    "ssh-dss": KeyRefusal.otherAlgorithm("DSA"),
+    "ssh-ed25519": KeyRefusal.otherAlgorithm("Ed25519"),
+    "ecdsa-sha2-nistp384": KeyRefusal.otherCurve("P-384"),
+    "ecdsa-sha2-nistp521": KeyRefusal.otherCurve("P-521"),
+  ]
+
+  static func line(for key: P256PublicKey) -> String {
+    var blob: [UInt8] = []
+    for field in [[UInt8](type.utf8), [UInt8](curve.utf8), key.point] {
+      blob += [0, 0, 0, UInt8(truncatingIfNeeded: field.count)]
+      blob += field
+    }
+    return "\(type) \(TextEncoding.base64.string(blob))"
+  }
+
+  /// Nil if the text has no such line.
+  static func read(_ text: InputText) throws -> P256PublicKey? {
+    guard text.find("AAAA") != nil else { return nil }
+    let words = words(in: text)
+    // Every blob starts with a 32-bit length, and so with "AAAA".
+    let starts = words.indices.dropLast().filter { isType(words[$0]) && words[$0 + 1].hasPrefix("AAAA") }
+    guard let start = starts.first else { return nil }
+    guard starts.count == 1 else { throw KeyRefusal.several }
+
+    let name = words[start]
+    let isCertificate = name.hasSuffix(certificateSuffix)
+    let keyType = isCertificate ? String(name.dropLast(certificateSuffix.count)) : name
+    guard keyType == type else {
+      throw refusals[keyType] ?? KeyRefusal.otherAlgorithm(name.hasPrefix("sk-") ? "a FIDO security key" : nil)
+    }
+    var blob = blob(in: words[(start + 1)...], isCertificate: isCertificate)[...]
+    guard takeField(from: &blob) == Array(name.utf8), !isCertificate || takeField(from: &blob) != nil,
+      takeField(from: &blob) == Array(curve.utf8), let point = takeField(from: &blob), isCertificate || blob.isEmpty
+    else { throw KeyRefusal.damaged("OpenSSH") }
+    return try P256PublicKey(point: point)
+  }
+
+  private static func words(in text: InputText) -> [String] {
+    [UInt8](text.bytes).split { $0 == UInt8(ascii: "\n") || $0 == UInt8(ascii: "\r") }
+      .map { $0.split(whereSeparator: InputText.isSpace) }
+      .filter { $0.first?.first != UInt8(ascii: "#") }
+      .flatMap { $0.map { String(decoding: $0, as: UTF8.self) } }
+  }
+
+  private static func isType(_ word: String) -> Bool { ["ssh-", "ecdsa-", "sk-"].contains(where: word.hasPrefix) }
+
+  /// A wrapped line has its base64 in several words, so only the length tells where the comment starts.
+  private static func blob(in words: ArraySlice<String>, isCertificate: Bool) -> [UInt8] {
+    // A key is 139 digits. In a certificate the point follows a nonce of 32 bytes, well within the first 256 digits.
+    let needed = isCertificate ? 256 : 139
+    var digits = Data()
+    for word in words where digits.count < needed { digits.append(contentsOf: word.utf8) }
+    return Array(InputText(isCertificate ? digits.prefix(needed) : digits).decoded(as: .base64) ?? Data())
+  }
+
+  private static func takeField(from blob: inout ArraySlice<UInt8>) -> [UInt8]? {
+    let length = blob.prefix(4).reduce(UInt32(0)) { $0 << 8 | UInt32($1) }
+    guard let count = Int(exactly: length), count <= blob.count - 4 else { return nil }
+    defer { blob = blob.dropFirst(4 + count) }
+    return Array(blob.dropFirst(4).prefix(count))
+  }
+}

@@ -1,0 +1,47 @@
+internal import CEnclaveCrypto
+import FoundationEssentials
+
+/// A private key in ordinary memory: the ephemeral half of ECIES, and fixed keys for tests.
+package struct SoftwareP256Key: Sendable {
+  private static let width: Int = 32
+
+  /// Big-endian, in 32 bytes.
+  package let scalar: SecretBytes
+  package let publicKey: P256PublicKey
+
+  package init() throws {
+    try self.init(
+      scalar: SecretBytes(count: Self.width) { try require(enclave_p256_generate($0.baseAddress), to: "make a key") })
+  }
+
+  /// Takes a scalar with or without its leading zeros.
+  package init(scalar: SecretBytes) throws {
+    let padded = SecretBytes(count: max(0, Self.width - scalar.count)) { _ in } + scalar
+    var point = [UInt8](repeating: 0, count: P256PublicKey.pointLength)
+    guard padded.count == Self.width, padded.withUnsafeBytes({ enclave_p256_public_point($0.baseAddress, &point) })
+    else {
+      throw EnclaveError(
+        .malformedInput, "The scalar is not a P-256 private key.",
+        hint: "Give 32 big-endian bytes, above zero and below the order of the curve.")
+    }
+    self.scalar = padded
+    self.publicKey = try P256PublicKey(point: point)
+  }
+
+  package func signature(forDigest digest: some DataProtocol) throws -> P256Signature {
+    var raw = [UInt8](repeating: 0, count: 2 * Self.width)
+    let isSigned = scalar.withUnsafeBytes { scalar in
+      digest.withContiguousBytes { enclave_p256_sign(scalar.baseAddress, EnclaveBytes($0), &raw) }
+    }
+    try require(isSigned, to: "sign")
+    return try P256Signature(rawRepresentation: raw).lowS
+  }
+
+  package func sharedSecret(with peer: P256PublicKey) throws -> P256SharedSecret {
+    let secret = try SecretBytes(count: Self.width) { secret in
+      let isAgreed = scalar.withUnsafeBytes { enclave_p256_agree($0.baseAddress, peer.point, secret.baseAddress) }
+      try require(isAgreed, to: "agree on a secret")
+    }
+    return P256SharedSecret(secret)
+  }
+}
