@@ -31,6 +31,9 @@ let package: Package = Package(
     .target(
       name: "EnclaveTestSupport", dependencies: ["EnclaveSystem"], path: "Tests/EnclaveTestSupport",
       swiftSettings: strict),
+
+    module("EnclaveCommandLine", ["EnclaveCrypto"]),
+    tests("EnclaveCommandLineTests", ["EnclaveCommandLine", "EnclaveTestSupport"]),
   ],
   swiftLanguageModes: [.v6]
 )

@@ -1,0 +1,53 @@
+extension CommandPath {
+  /// What `--help` shows.
+  package var help: String {
+    var sections = [
+      Layout.wrapped(command.summary), Layout.wrapped(synopsis, after: "Usage: \(title) ", indent: 9),
+    ]
+    sections += paragraphs.map { Layout.wrapped($0) }
+    let commands = tree.dropFirst().filter { $0.command.action != nil }.map { path in
+      (String(path.title.dropFirst(title.count + 1)), path.command.summary)
+    }
+    let lists = [
+      ("Commands", commands), ("Arguments", operands.map { ($0.heading, $0.explanation) }),
+      ("Flags", ownFlags.map { ($0.heading, $0.explanation) }),
+    ]
+    for (heading, entries) in lists where !entries.isEmpty {
+      sections.append("\(heading):\n" + Layout.definitions(entries))
+    }
+    if !examples.isEmpty {
+      sections.append("Examples:\n" + examples.map { "  # \($0.purpose)\n  \($0.line)\n" }.joined())
+    }
+    if !inherited.isEmpty {
+      let names = inherited.map(\.name).joined(separator: ", ")
+      sections.append(Layout.wrapped("'\(root.name) --help' explains the flags of every command: \(names)."))
+    }
+    return sections.joined(separator: "\n")
+  }
+
+  var ownFlags: [Parameter] { command.parameters.filter { $0.kind == .flag } }
+
+  var paragraphs: [String] { command.details?.split(separator: "\n").map(String.init) ?? [] }
+
+  /// The usage line after the command's name, in pieces that should stay whole.
+  var synopsis: [String] {
+    guard command.action != nil else { return ["COMMAND", "[FLAGS]"] }
+    let alternatives = command.rules.compactMap { if case .exactlyOne(let group) = $0 { group } else { nil } }
+    var pieces: [String] = []
+    for parameter in command.parameters {
+      if let group = alternatives.first(where: { $0.contains { $0.name == parameter.name } }) {
+        if group.first?.name == parameter.name { pieces.append("(\(group.map(\.usage).joined(separator: " | ")))") }
+        continue
+      }
+      let usage = parameter.isRequired ? parameter.usage : "[\(parameter.usage)]"
+      let separator = parameter.kind == .remainder && command.runsProgram ? "-- " : ""
+      pieces.append(separator + usage + (parameter.isRepeatable ? "..." : ""))
+    }
+    return pieces.isEmpty ? ["[FLAGS]"] : pieces
+  }
+
+  /// A group with no examples of its own borrows one from each of its commands.
+  private var examples: [Command.Example] {
+    command.examples.isEmpty ? command.subcommands.compactMap(\.examples.first) : command.examples
+  }
+}

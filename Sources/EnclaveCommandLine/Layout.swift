@@ -1,0 +1,56 @@
+/// Plain text for people to read.
+package enum Layout {
+  private static let width: Int = 80
+  private static let widestTerm: Int = 28
+
+  /// Aligns cells in columns. The last cell of a row is never padded, so it may be of any length.
+  package static func table(_ rows: [[String]]) -> String {
+    var widths: [Int: Int] = [:]
+    for row in rows {
+      for (column, cell) in row.dropLast().enumerated() { widths[column] = max(widths[column] ?? 0, cell.count) }
+    }
+    return rows.map { row in
+      row.dropLast().enumerated().map { padded($1, to: (widths[$0] ?? 0) + 2) }.joined() + (row.last ?? "") + "\n"
+    }.joined()
+  }
+
+  /// Terms on the left, with their wrapped explanations on the right.
+  static func definitions(_ entries: [(term: String, text: String)]) -> String {
+    let column = (entries.map(\.term.count).filter { $0 <= widestTerm }.max() ?? 0) + 4
+    return entries.map { term, text in
+      let fits = term.count + 4 <= column
+      return (fits ? "" : "  \(term)\n") + wrapped(text, after: padded(fits ? "  \(term)" : "", to: column))
+    }.joined()
+  }
+
+  static func wrapped(_ text: String, after lead: String = "") -> String {
+    wrapped(text.split(separator: " ").map(String.init), after: lead, indent: lead.count)
+  }
+
+  /// Fills lines with `pieces`, none of which is broken.
+  static func wrapped(_ pieces: [String], after lead: String, indent: Int) -> String {
+    var result = ""
+    var line = lead + (pieces.first ?? "")
+    for piece in pieces.dropFirst() {
+      if line.count + 1 + piece.count > width {
+        result += line + "\n"
+        line = padded("", to: indent) + piece
+      } else {
+        line += " " + piece
+      }
+    }
+    return result + line + "\n"
+  }
+
+  private static func padded(_ text: String, to length: Int) -> String {
+    text + String(repeating: " ", count: max(length - text.count, 0))
+  }
+}
+
+extension [String] {
+  /// As in a sentence: `a, b or c`.
+  package func listed(joiner: String) -> String {
+    guard let last, count > 1 else { return joined() }
+    return "\(dropLast().joined(separator: ", ")) \(joiner) \(last)"
+  }
+}
