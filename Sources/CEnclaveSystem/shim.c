@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,6 +27,8 @@ int enclave_rename_new(const char *from, const char *to) {
 }
 
 int enclave_pipe(int ends[2]) { return pipe2(ends, O_CLOEXEC); }
+
+int enclave_forbid_dumps(void) { return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); }
 
 char *const *enclave_environment(void) { return environ; }
 

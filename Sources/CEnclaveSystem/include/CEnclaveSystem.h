@@ -16,6 +16,9 @@ int enclave_rename_new(const char *from, const char *to);
 /// Makes a pipe whose ends close on exec.
 int enclave_pipe(int ends[2]);
 
+/// Turns off core dumps, and tracing by other programs of the same user, until the next exec.
+int enclave_forbid_dumps(void);
+
 /// The process's environment, ended by NULL.
 char *const *enclave_environment(void);
 
