@@ -43,6 +43,10 @@ struct InputText {
   /// The first byte that is not white space.
   var firstVisible: UInt8? { bytes.first { !Self.isSpace($0) } }
 
+  /// The lines that are not empty.
+  var lines: [ArraySlice<UInt8>] { bytes.withUnsafeBytes { [UInt8]($0) }.split { $0 == 0x0a || $0 == 0x0d } }
+
+  /// Whether it is all printable ASCII and white space.
   var isPlain: Bool { bytes.allSatisfy { (0x20..<0x7f).contains($0) || Self.isSpace($0) } }
 
   static func isSpace(_ byte: UInt8) -> Bool { byte == 0x20 || (byte >= 0x09 && byte <= 0x0d) }

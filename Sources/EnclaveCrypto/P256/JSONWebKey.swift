@@ -9,6 +9,9 @@ struct JSONWebKey: Decodable {
   private let d: String?
   private let keys: [JSONWebKey]?
 
+  /// What every key has once.
+  static let marker: String = #""kty""#
+
   /// Names that a message may repeat. Anything else in the input could be a secret.
   private static let knownNames: [String] = [
     "RSA", "Ed25519", "Ed448", "X25519", "X448", "P-384", "P-521", "secp256k1",
@@ -17,9 +20,9 @@ struct JSONWebKey: Decodable {
   /// Nil if the text does not look like JSON.
   static func read(_ text: InputText) throws -> P256PublicKey? {
     let isList = text.firstVisible == UInt8(ascii: "[")
-    guard isList || text.firstVisible == UInt8(ascii: "{"), let type = text.find(#""kty""#) else { return nil }
+    guard isList || text.firstVisible == UInt8(ascii: "{"), let type = text.find(marker) else { return nil }
     // Counting catches keys on successive lines too, which are not one JSON document.
-    guard text.find(#""kty""#, from: type.upperBound) == nil else { throw KeyRefusal.several }
+    guard text.find(marker, from: type.upperBound) == nil else { throw KeyRefusal.several }
     let decoder = JSONDecoder()
     let document =
       isList

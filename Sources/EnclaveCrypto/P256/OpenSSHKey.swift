@@ -46,7 +46,7 @@ enum OpenSSHKey {
   }
 
   private static func words(in text: InputText) -> [String] {
-    [UInt8](text.bytes).split { $0 == UInt8(ascii: "\n") || $0 == UInt8(ascii: "\r") }
+    text.lines
       .map { $0.split(whereSeparator: InputText.isSpace) }
       .filter { $0.first?.first != UInt8(ascii: "#") }
       .flatMap { $0.map { String(decoding: $0, as: UTF8.self) } }

@@ -41,9 +41,15 @@ extension P256PublicKey {
   // Each of these returns nil for input that is not in its form, and throws for input that is, but will not do.
 
   private static func read(text: InputText) throws -> P256PublicKey? {
-    if let key = try JSONWebKey.read(text) ?? read(pem: text, allowingCertificate: true) ?? OpenSSHKey.read(text) {
+    if let key = try JSONWebKey.read(text) { return key }
+    let keys = try [read(pem: text, allowingCertificate: true), OpenSSHKey.read(text)].compactMap { $0 }
+    if let key = keys.first {
+      guard keys.count == 1, text.find(JSONWebKey.marker) == nil else { throw KeyRefusal.several }
       return key
     }
+    let firstLines = text.lines.prefix(2).compactMap { line in try? InputText(Data(line)).decoded.flatMap(read(binary:))
+    }
+    guard firstLines.count < 2 else { throw KeyRefusal.several }
     return try text.decoded.flatMap(read(binary:))
   }
 
