@@ -25,6 +25,9 @@ let package: Package = Package(
   targets: [
     shim("CEnclaveCrypto", linking: ["crypto"]),
     module("EnclaveCrypto", ["CEnclaveCrypto"]),
+    .testTarget(
+      name: "EnclaveCryptoTests", dependencies: ["CEnclaveCrypto", "EnclaveCrypto", "EnclaveTestSupport"],
+      exclude: ["pyca_oracle.py"], swiftSettings: strict),
 
     shim("CEnclaveSystem", linking: []),
     module("EnclaveSystem", ["CEnclaveSystem", "EnclaveCrypto"]),
