@@ -13,8 +13,8 @@ func tests(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
 }
 
 // Libraries are linked by name: a `pkgConfig` entry warns every user who lacks that library, needed or not.
-func shim(_ name: String, linking libraries: [String]) -> Target {
-  .target(name: name, linkerSettings: libraries.map { .linkedLibrary($0) })
+func shim(_ name: String, _ dependencies: [Target.Dependency] = [], linking libraries: [String]) -> Target {
+  .target(name: name, dependencies: dependencies, linkerSettings: libraries.map { .linkedLibrary($0) })
 }
 
 let package: Package = Package(
@@ -34,6 +34,12 @@ let package: Package = Package(
     .target(
       name: "EnclaveTestSupport", dependencies: ["EnclaveSystem"], path: "Tests/EnclaveTestSupport",
       swiftSettings: strict),
+
+    shim("CEnclaveMU", linking: ["tss2-mu"]),
+    module("EnclaveTPMStructures", ["CEnclaveMU", "EnclaveCrypto"]),
+
+    shim("CEnclaveESAPI", ["CEnclaveMU"], linking: ["tss2-esys", "tss2-tctildr", "tss2-rc"]),
+    module("EnclaveTPMDriver", ["CEnclaveESAPI", "EnclaveCrypto", "EnclaveSystem", "EnclaveTPMStructures"]),
 
     module("EnclaveCommandLine", ["EnclaveCrypto"]),
     tests("EnclaveCommandLineTests", ["EnclaveCommandLine", "EnclaveTestSupport"]),

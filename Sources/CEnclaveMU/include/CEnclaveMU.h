@@ -1,0 +1,3 @@
+#pragma once
+
+#include <tss2/tss2_mu.h>

@@ -1,0 +1,103 @@
+internal import CEnclaveESAPI
+import EnclaveCrypto
+import EnclaveTPMStructures
+
+/// One ESAPI context and the handles that it opened. Only its connection's worker thread touches it.
+final class ESAPI: @unchecked Sendable {
+  /// A failed call, which `TPM` turns into an `EnclaveError`.
+  struct Failure: Error {
+    let returnCode: UInt32
+  }
+
+  private(set) var context: OpaquePointer?
+  private var tcti: OpaquePointer?
+  private var turn: TPMTurn?
+  /// What must be flushed from the TPM before the turn ends.
+  private var loaded: [ESYS_TR] = []
+  private var mayHaveLeaked: Bool
+
+  init(turn: TPMTurn) {
+    self.turn = turn
+    mayHaveLeaked = turn.followsInterruption
+  }
+
+  func open(_ address: TPMAddress) throws {
+    var returnCode = Tss2_TctiLdr_Initialize(address.tcti, &tcti)
+    if returnCode == 0, tcti != nil { returnCode = Esys_Initialize(&context, tcti, nil) }
+    guard context != nil else { throw address.unreachable(returnCode: returnCode) }
+  }
+
+  /// Flushes what is still loaded and ends the turn. A failure here must not hide the caller's result or error.
+  func close() {
+    for handle in loaded.reversed() where (try? flush(handle)) == nil { mayHaveLeaked = true }
+    if !mayHaveLeaked { turn?.finishCleanly() }
+    if context != nil { Esys_Finalize(&context) }
+    if tcti != nil { Tss2_TctiLdr_Finalize(&tcti) }
+    turn = nil
+  }
+
+  func check(_ returnCode: TSS2_RC) throws {
+    guard returnCode != 0 else { return }
+    // Without the TPM's own answer there is no telling what the command left behind.
+    if ResponseCode(returnCode: returnCode) == nil { mayHaveLeaked = true }
+    throw Failure(returnCode: returnCode)
+  }
+
+  /// Lends `read` a result that ESAPI allocated, then wipes and frees it.
+  func receive<Output, Value>(
+    _ call: (inout UnsafeMutablePointer<Output>?) -> TSS2_RC, read: (inout Output) throws -> Value
+  ) throws -> Value {
+    var output: UnsafeMutablePointer<Output>?
+    // On failure ESAPI frees its outputs itself.
+    try check(call(&output))
+    guard let output else { throw EnclaveError(.internalError, "The TPM library returned no result.") }
+    defer {
+      SecretBytes.wipe(UnsafeMutableRawBufferPointer(start: output, count: MemoryLayout<Output>.size))
+      Esys_Free(output)
+    }
+    return try read(&output.pointee)
+  }
+
+  func track(_ handle: ESYS_TR) { loaded.append(handle) }
+
+  func flush(_ handle: ESYS_TR) throws {
+    try check(Esys_FlushContext(context, handle))
+    loaded.removeAll { $0 == handle }
+  }
+
+  /// Drops ESAPI's record of a handle, with no TPM command.
+  func forget(_ handle: ESYS_TR) {
+    loaded.removeAll { $0 == handle }
+    var closing = handle
+    Esys_TR_Close(context, &closing)
+  }
+
+  /// Tells ESAPI what is at a handle, with no TPM command. `kind` and `area` are in its serialization format.
+  func describe(_ handle: UInt32, name: [UInt8] = [], kind: UInt32 = 0, area: [UInt8] = []) throws -> ESYS_TR {
+    let record = try Wire.encode(handle) + Wire.encode(TPM2B_NAME(name), Tss2_MU_TPM2B_NAME_Marshal)
+    let serialized = try record + Wire.encode(kind) + area
+    var described = ESYS_TR_NONE
+    try check(Esys_TR_Deserialize(context, serialized, serialized.count, &described))
+    return described
+  }
+
+  /// Flushes what other processes left behind. It is safe only on an unmanaged TPM, under its lock.
+  func flushStrangers(_ kinds: [HandleKind]) throws {
+    let ours = try loaded.map { handle in
+      var number: TPM2_HANDLE = 0
+      try check(Esys_TR_GetTpmHandle(context, handle, &number))
+      return number
+    }
+    for stranger in try kinds.flatMap(handles) where !ours.contains(stranger) { try flush(describe(stranger)) }
+    mayHaveLeaked = false
+  }
+}
+
+/// Runs `body` on a C structure that holds a secret, and wipes it afterwards.
+func withWiped<Structure, Value>(
+  _ empty: Structure, _ body: (inout Structure) throws -> Value
+) rethrows -> Value {
+  var structure = empty
+  defer { withUnsafeMutableBytes(of: &structure, SecretBytes.wipe) }
+  return try body(&structure)
+}

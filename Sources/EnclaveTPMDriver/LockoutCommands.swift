@@ -1,0 +1,32 @@
+internal import CEnclaveESAPI
+import EnclaveCrypto
+
+extension TPM {
+  private static let lockout: Handle = Handle(reference: ESYS_TR_RH_LOCKOUT)
+
+  /// Clears the count of wrong guesses. One wrong password blocks this command for a long time.
+  package func resetLockout(password: SecretBytes) throws {
+    let authorization = try hierarchyAuthorization(password)
+    try call("reset its lockout") { esapi in
+      try esapi.authorized(authorization, for: Self.lockout) { session in
+        try esapi.check(
+          Esys_DictionaryAttackLockReset(esapi.context, ESYS_TR_RH_LOCKOUT, session, ESYS_TR_NONE, ESYS_TR_NONE))
+      }
+    }
+  }
+
+  /// Proves a hierarchy's password, for as many commands as this connection needs. An unsalted session would let
+  /// whoever recorded the bus guess it offline.
+  package func hierarchyAuthorization(_ password: SecretBytes) throws -> Authorization {
+    guard !password.isEmpty else { return .empty }
+    guard password.count <= 64 else {
+      throw EnclaveError(
+        .authenticationFailed, "That cannot be the TPM's password: it is longer than 64 bytes.",
+        hint: "Give the password's own bytes, not their hex or base64 form.")
+    }
+    let saltKey = try createSaltKey()
+    let session = try startSession(saltedTo: saltKey)
+    try flush(saltKey)
+    return session.authorization(proving: password)
+  }
+}

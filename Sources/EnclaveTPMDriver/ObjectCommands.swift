@@ -1,0 +1,111 @@
+internal import CEnclaveESAPI
+import EnclaveCrypto
+import EnclaveTPMStructures
+
+extension TPM {
+  /// Refers to a persistent object by its pinned public area, with no TPM command.
+  package func pinnedObject(at handle: UInt32, _ area: PublicArea) throws -> Handle {
+    try call("refer to a stored key") {
+      Handle(reference: try $0.describe(handle, name: area.name, kind: 1, area: area.bytes))
+    }
+  }
+
+  /// The public area of the object at `handle`, or nil if there is none, or one of a kind that we cannot name.
+  package func readPublic(at handle: UInt32) throws -> PublicArea? {
+    do {
+      return try call("read a stored key") { esapi in
+        let object = try esapi.describe(handle)
+        defer { esapi.forget(object) }
+        return try esapi.receive {
+          Esys_ReadPublic(esapi.context, object, ESYS_TR_NONE, ESYS_TR_NONE, ESYS_TR_NONE, &$0, nil, nil)
+        } read: { (output: inout TPM2B_PUBLIC) in
+          try? PublicArea(output.publicArea)
+        }
+      }
+    } catch let error as EnclaveError where error.response == .noSuchHandle {
+      return nil
+    }
+  }
+
+  /// Derives a primary key from the owner's seed. The same template gives the same key until the TPM is cleared.
+  package func createPrimary(_ template: PublicArea, owner: Authorization) throws -> (Handle, PublicArea) {
+    try createPrimary(template, in: .owner, owner)
+  }
+
+  /// Makes a key that lasts for this connection, to salt a session to where no pinned key is at hand.
+  package func createSaltKey() throws -> Handle {
+    try createPrimary(.storageParentTemplate(), in: Handle(reference: ESYS_TR_RH_NULL), .empty).0
+  }
+
+  /// Stores a copy of a loaded primary key at a free handle.
+  package func persist(_ object: Handle, at handle: UInt32, owner: Authorization) throws {
+    try call("store the parent key") { esapi in
+      try esapi.authorized(owner, for: .owner) { session in
+        var stored = ESYS_TR_NONE
+        try esapi.check(
+          Esys_EvictControl(
+            esapi.context, ESYS_TR_RH_OWNER, object.reference, session, ESYS_TR_NONE, ESYS_TR_NONE, handle, &stored))
+      }
+    }
+  }
+
+  /// Makes a key under `parent`. The session hides its authValue, and vouches for the public area that comes back.
+  package func create(_ template: PublicArea, authValue: SecretBytes, under parent: Handle, in session: Authorization)
+    throws -> KeyBlob
+  {
+    try call("create a key") { esapi in
+      try esapi.authorized(session, for: parent, encrypting: [.command, .response]) { session in
+        try withWiped(TPM2B_SENSITIVE_CREATE()) { sensitive in
+          try sensitive.sensitive.userAuth.assign(authValue)
+          var (template, pcrs) = (TPM2B_PUBLIC(size: 0, publicArea: template.fields), TPML_PCR_SELECTION())
+          var privateArea: UnsafeMutablePointer<TPM2B_PRIVATE>?
+          return try esapi.receive {
+            Esys_Create(
+              esapi.context, parent.reference, session, ESYS_TR_NONE, ESYS_TR_NONE, &sensitive, &template, nil, &pcrs,
+              &privateArea, &$0, nil, nil, nil)
+          } read: { (output: inout TPM2B_PUBLIC) in
+            defer { Esys_Free(privateArea) }
+            return try KeyBlob(
+              publicArea: PublicArea(output.publicArea), privateFields: privateArea?.pointee ?? TPM2B_PRIVATE())
+          }
+        }
+      }
+    }
+  }
+
+  package func load(_ key: KeyBlob, under parent: Handle) throws -> Handle {
+    try call("load the key") { esapi in
+      var privateArea = try key.privateFields()
+      var publicArea = TPM2B_PUBLIC(size: 0, publicArea: key.publicArea.fields)
+      var object = ESYS_TR_NONE
+      try esapi.check(
+        Esys_Load(
+          esapi.context, parent.reference, ESYS_TR_PASSWORD, ESYS_TR_NONE, ESYS_TR_NONE, &privateArea, &publicArea,
+          &object))
+      esapi.track(object)
+      return Handle(reference: object)
+    }
+  }
+
+  package func flush(_ object: Handle) throws { try call("unload a key") { try $0.flush(object.reference) } }
+
+  private func createPrimary(_ template: PublicArea, in hierarchy: Handle, _ authorization: Authorization) throws -> (
+    Handle, PublicArea
+  ) {
+    try call("derive the parent key") { esapi in
+      try esapi.authorized(authorization, for: hierarchy) { session in
+        var (sensitive, pcrs) = (TPM2B_SENSITIVE_CREATE(), TPML_PCR_SELECTION())
+        var template = TPM2B_PUBLIC(size: 0, publicArea: template.fields)
+        var object = ESYS_TR_NONE
+        return try esapi.receive {
+          Esys_CreatePrimary(
+            esapi.context, hierarchy.reference, session, ESYS_TR_NONE, ESYS_TR_NONE, &sensitive, &template, nil, &pcrs,
+            &object, &$0, nil, nil, nil)
+        } read: { (output: inout TPM2B_PUBLIC) in
+          esapi.track(object)
+          return (Handle(reference: object), try PublicArea(output.publicArea))
+        }
+      }
+    }
+  }
+}

@@ -1,0 +1,60 @@
+internal import CEnclaveESAPI
+import EnclaveCrypto
+import EnclaveTPMStructures
+
+// What firmware does to a TPM. These serve the simulator and tests.
+extension TPM {
+  package func shutdown(keepingState: Bool) throws {
+    try call("shut down") {
+      let kind = keepingState ? TPM2_SU_STATE : TPM2_SU_CLEAR
+      try $0.check(Esys_Shutdown($0.context, ESYS_TR_NONE, ESYS_TR_NONE, ESYS_TR_NONE, kind))
+    }
+  }
+
+  package func startup(keepingState: Bool) throws {
+    try call("start up") { try $0.check(Esys_Startup($0.context, keepingState ? TPM2_SU_STATE : TPM2_SU_CLEAR)) }
+  }
+
+  /// Destroys every key, through the platform hierarchy, which firmware closes on a real machine.
+  package func clear() throws {
+    try call("clear itself") {
+      try $0.check(Esys_Clear($0.context, ESYS_TR_RH_PLATFORM, ESYS_TR_PASSWORD, ESYS_TR_NONE, ESYS_TR_NONE))
+    }
+  }
+
+  /// Extends a PCR of the SHA-256 bank.
+  package func extendPCR(_ index: Int, digest: [UInt8]) throws {
+    guard (0..<24).contains(index), digest.count == 32 else {
+      throw EnclaveError(.invalidArgument, "A PCR is numbered 0 to 23, and is extended with 32 bytes.")
+    }
+    try call("extend PCR \(index)") { esapi in
+      var values = TPML_DIGEST_VALUES()
+      values.count = 1
+      values.digests.0.hashAlg = TPM2_ALG_SHA256
+      withUnsafeMutableBytes(of: &values.digests.0.digest) { $0.copyBytes(from: digest) }
+      try esapi.check(
+        Esys_PCR_Extend(
+          esapi.context, ESYS_TR_PCR0 + UInt32(index), ESYS_TR_PASSWORD, ESYS_TR_NONE, ESYS_TR_NONE, &values))
+    }
+  }
+
+  /// Wraps a known private key under `parent`. The scalar crosses the bus in clear, so this is for test keys alone.
+  package func importInClear(_ scalar: SecretBytes, as area: PublicArea, under parent: Handle) throws -> KeyBlob {
+    try call("import a test key") { esapi in
+      var sensitive = TPM2B_SENSITIVE()
+      sensitive.sensitiveArea.sensitiveType = TPM2_ALG_ECC
+      try sensitive.sensitiveArea.sensitive.ecc.assign(scalar)
+      var duplicate = try TPM2B_PRIVATE(Wire.encode(sensitive, Tss2_MU_TPM2B_SENSITIVE_Marshal))
+      var publicArea = TPM2B_PUBLIC(size: 0, publicArea: area.fields)
+      var (noSeed, noCipher) = (TPM2B_ENCRYPTED_SECRET(), TPMT_SYM_DEF_OBJECT())
+      noCipher.algorithm = TPM2_ALG_NULL
+      return try esapi.receive {
+        Esys_Import(
+          esapi.context, parent.reference, ESYS_TR_PASSWORD, ESYS_TR_NONE, ESYS_TR_NONE, nil, &publicArea, &duplicate,
+          &noSeed, &noCipher, &$0)
+      } read: { (output: inout TPM2B_PRIVATE) in
+        try KeyBlob(publicArea: area, privateFields: output)
+      }
+    }
+  }
+}

@@ -1,0 +1,84 @@
+internal import CEnclaveESAPI
+import EnclaveCrypto
+
+/// A TPM's answer, without the layer that relayed it or the number of the parameter at fault (part 2, 6.6).
+package struct ResponseCode: Hashable, Sendable {
+  private let value: UInt32
+
+  private init(_ value: UInt32) { self.value = value }
+
+  /// Returns nil where the software stack failed, and not the TPM.
+  init?(returnCode: UInt32) {
+    let (tpmLayer, managerLayers): (UInt32, ClosedRange<UInt32>) = (0, 11...12)
+    let layer = returnCode >> 16
+    guard layer == tpmLayer || managerLayers.contains(layer), returnCode & 0x180 != 0 else { return nil }
+    value = returnCode & (returnCode & 0x80 == 0 ? 0xFFF : 0xBF)
+  }
+
+  package static let hierarchyDisabled: Self = Self(0x085)
+  package static let noSuchHandle: Self = Self(0x08B)
+  /// A wrong authValue that counted toward a lockout.
+  package static let authorizationFailed: Self = Self(0x08E)
+  /// A wrong authValue that did not count.
+  package static let badAuthorization: Self = Self(0x0A2)
+  package static let notStarted: Self = Self(0x100)
+  package static let failureMode: Self = Self(0x101)
+  package static let noNVSpace: Self = Self(0x14B)
+  package static let handleTaken: Self = Self(0x14C)
+  package static let lockout: Self = Self(0x921)
+  static let noSessionHandles: Self = Self(0x905)
+
+  /// Whether the TPM found fault with a handle, a session or a parameter, as opposed to its own state.
+  package var blamesRequest: Bool { value < 0x100 || value == 0x12F }
+
+  package var isWrongAuthValue: Bool { self == .authorizationFailed || self == .badAuthorization }
+
+  /// YIELDED, TESTING, NV_RATE and RETRY: the command did not run, and may be sent again.
+  var asksForPatience: Bool { [0x908, 0x90A, 0x920, 0x922].contains(value) }
+
+  /// OBJECT_MEMORY, SESSION_MEMORY, MEMORY and SESSION_HANDLES.
+  var isOutOfSlots: Bool { (0x902...0x905).contains(value) }
+}
+
+extension EnclaveError {
+  /// What the TPM answered, if this error is its refusal.
+  package var response: ResponseCode? { tpmCode.flatMap(ResponseCode.init(returnCode:)) }
+
+  /// Describes a failed call in general terms. Callers that know more replace it.
+  init(returnCode: UInt32, action: String, address: TPMAddress) {
+    let decoded = Tss2_RC_Decode(returnCode).map { String(cString: $0) } ?? "unknown"
+    let detail = "0x\(String(returnCode, radix: 16)), \(decoded)"
+    let (code, message, hint): (Code, String, String) =
+      switch ResponseCode(returnCode: returnCode) {
+      case nil where returnCode >> 16 == 10:
+        (
+          .unavailable, "The connection to the TPM at \(address) was lost while trying to \(action).",
+          "Check that the TPM is still running, then try again."
+        )
+      case nil:
+        (
+          .unavailable, "The TPM at \(address) gave no usable answer when asked to \(action) (\(detail)).",
+          "Try again. If it persists, the TPM or the path to it is faulty."
+        )
+      case .lockout?:
+        (.lockedOut, "The TPM is locked out after too many wrong guesses.", "Wait for it to recover, then try again.")
+      case .notStarted?:
+        (
+          .unavailable, "The TPM at \(address) has not been started up.",
+          "Start swtpm with `--flags not-need-init,startup-clear`, or run `tpm2_startup -c`."
+        )
+      case .failureMode?:
+        (.unavailable, "The TPM at \(address) is in failure mode.", "Turn the machine off and on again.")
+      case .noNVSpace?:
+        (
+          .unavailable, "The TPM has no room left to \(action).",
+          "Remove persistent objects or NV indices that nothing uses any more."
+        )
+      case let response? where response.asksForPatience || response.isOutOfSlots:
+        (.unavailable, "The TPM was too busy to \(action) (\(detail)).", "Try again when other programs are done.")
+      default:
+        (.unavailable, "The TPM refused to \(action) (\(detail)).", "Check the TPM with `enclave status`.")
+      }
+    self.init(code, message, hint: hint, tpmCode: returnCode)
+  }
+}

@@ -1,0 +1,100 @@
+import EnclaveCrypto
+import EnclaveSystem
+
+/// A connection to a TPM, valid inside `connect` alone. Whatever is loaded through it is flushed when that ends.
+///
+/// ESAPI's own timeout does not work with a TPM that has stopped, so every command runs on a worker thread. When the
+/// caller gives up, that thread keeps the turn, and cleans up if the TPM ever answers.
+package final class TPM {
+  private static let pauses: [Duration] = [1, 4, 15, 60, 250, 700, 2000].map { .milliseconds($0) }
+
+  package let address: TPMAddress
+  private let timeout: Duration
+  private let worker: WorkerThread
+  private let esapi: ESAPI
+  private weak var turn: TPMTurn?
+  private var abandonment: (any Error)?
+
+  /// `timeout` bounds the wait for the TPM, and each command.
+  package static func connect<Value>(
+    _ address: TPMAddress, timeout: Duration, _ body: (TPM) throws -> Value
+  ) throws -> Value {
+    let tpm = try TPM(address, timeout: timeout)
+    defer { tpm.close() }
+    try tpm.run("connect") { try $0.open(address) }
+    if tpm.turn?.followsInterruption == true {
+      do {
+        try tpm.call("clean up after an interrupted program") { try $0.flushStrangers([.transient, .loadedSession]) }
+      } catch let error as EnclaveError where error.response == .notStarted {
+        // Nothing is loaded before a start-up, and the caller may be about to send one.
+      }
+    }
+    return try body(tpm)
+  }
+
+  private init(_ address: TPMAddress, timeout: Duration) throws {
+    self.address = address
+    self.timeout = timeout
+    worker = try WorkerThread()
+    let turn = try TPMTurn(address, timeout: timeout)
+    esapi = ESAPI(turn: turn)
+    self.turn = turn
+  }
+
+  /// Whether another thread or process is waiting for this TPM.
+  package var isWanted: Bool { turn?.isWanted ?? false }
+
+  /// Runs one command, and sends it again only where the TPM says that it did not run.
+  func call<Value: Sendable>(_ action: String, _ command: @escaping @Sendable (ESAPI) throws -> Value) throws -> Value {
+    var pauses = Self.pauses[...]
+    var mayMakeRoom = !address.isManaged
+    let deadline = Deadline(after: timeout)
+    while true {
+      do {
+        return try run(action, command)
+      } catch let error as EnclaveError {
+        guard let response = error.response, response.asksForPatience || response.isOutOfSlots else { throw error }
+        if response.isOutOfSlots, mayMakeRoom {
+          mayMakeRoom = false
+          let kinds: [HandleKind] = response == .noSessionHandles ? [.savedSession] : [.transient, .loadedSession]
+          try run("make room") { try $0.flushStrangers(kinds) }
+        } else {
+          guard let pause = pauses.popFirst(), pause < deadline.remaining else { throw error }
+          Deadline(after: pause).sleep()
+        }
+      }
+    }
+  }
+
+  private func run<Value: Sendable>(_ action: String, _ job: @escaping @Sendable (ESAPI) throws -> Value) throws
+    -> Value
+  {
+    if let abandonment { throw abandonment }
+    try Cancellation.check()
+    let (esapi, address) = (esapi, address)
+    let outcome: Result<Value, any Error>?
+    do {
+      outcome = try worker.run(until: Deadline(after: timeout)) { Result { try job(esapi) } }
+    } catch {
+      abandonment = error
+      throw error
+    }
+    switch outcome {
+    case .success(let value)?: return value
+    case .failure(let failure as ESAPI.Failure)?:
+      throw EnclaveError(returnCode: failure.returnCode, action: action, address: address)
+    case .failure(let error)?: throw error
+    case nil:
+      let error = EnclaveError(
+        .timedOut, "The TPM at \(address) did not answer within \(timeout) when asked to \(action).",
+        hint: "Check that it is running, or allow a longer timeout.")
+      abandonment = error
+      throw error
+    }
+  }
+
+  private func close() {
+    _ = try? worker.run(until: Deadline(after: abandonment == nil ? timeout : .zero)) { [esapi] in esapi.close() }
+    abandonment = EnclaveError(.internalError, "A TPM connection was used after its scope ended.")
+  }
+}

@@ -1,0 +1,93 @@
+package import CEnclaveMU
+import EnclaveCrypto
+import FoundationEssentials
+
+/// The one place that calls libtss2-mu's marshallers.
+package enum Wire {
+  package typealias Marshal<Value> = (Value, UnsafeMutablePointer<UInt8>?, Int, UnsafeMutablePointer<Int>?) -> TSS2_RC
+  package typealias Unmarshal<Value> = (
+    UnsafePointer<UInt8>?, Int, UnsafeMutablePointer<Int>?, UnsafeMutablePointer<Value>?
+  ) -> TSS2_RC
+
+  package static func encode<Value>(_ value: Value, _ marshal: Marshal<UnsafePointer<Value>?>) throws -> [UInt8] {
+    // No structure is longer on the wire than in memory.
+    try withUnsafePointer(to: value) { try encode($0, capacity: MemoryLayout<Value>.size, marshal) }
+  }
+
+  package static func encode(_ number: UInt32) throws -> [UInt8] {
+    try encode(number, capacity: 4, Tss2_MU_UINT32_Marshal)
+  }
+
+  package static func encode(_ number: UInt16) throws -> [UInt8] {
+    try encode(number, capacity: 2, Tss2_MU_UINT16_Marshal)
+  }
+
+  /// Reads a structure that must fill `bytes` exactly. `empty` is its zeroed value.
+  package static func decode<Value>(_ bytes: [UInt8], as empty: Value, _ unmarshal: Unmarshal<Value>) throws -> Value {
+    var (value, offset) = (empty, 0)
+    guard unmarshal(bytes, bytes.count, &offset, &value) == 0, offset == bytes.count else {
+      throw EnclaveError(.malformedInput, "A TPM structure in it is malformed.")
+    }
+    return value
+  }
+
+  private static func encode<Value>(_ value: Value, capacity: Int, _ marshal: Marshal<Value>) throws -> [UInt8] {
+    try [UInt8](unsafeUninitializedCapacity: capacity) { buffer, length in
+      var written = 0
+      guard marshal(value, buffer.baseAddress, capacity, &written) == 0 else {
+        throw EnclaveError(.malformedInput, "A TPM structure holds a value that cannot be encoded.")
+      }
+      length = written
+    }
+  }
+}
+
+/// A TPM2B structure: a 16-bit size, then a fixed array, which Swift imports as a tuple.
+package protocol SizedBuffer {
+  init()
+  var size: UInt16 { get set }
+}
+
+extension SizedBuffer {
+  package init(_ content: some ContiguousBytes) throws {
+    self.init()
+    try assign(content)
+  }
+
+  /// Fills the buffer in place, so that a secret leaves no copy behind.
+  package mutating func assign(_ content: some ContiguousBytes) throws {
+    try content.withUnsafeBytes { content in
+      guard content.count <= MemoryLayout<Self>.size - 2, let length = UInt16(exactly: content.count) else {
+        throw EnclaveError(.malformedInput, "A value of \(content.count) bytes is too long for the TPM.")
+      }
+      size = length
+      withUnsafeMutableBytes(of: &self) { UnsafeMutableRawBufferPointer(rebasing: $0[2...]).copyMemory(from: content) }
+    }
+  }
+
+  package var content: [UInt8] { withUnsafeBytes(of: self) { Array($0.dropFirst(2).prefix(Int(size))) } }
+}
+
+extension TPM2B_DIGEST: SizedBuffer {}
+extension TPM2B_NAME: SizedBuffer {}
+extension TPM2B_ECC_PARAMETER: SizedBuffer {}
+extension TPM2B_PUBLIC_KEY_RSA: SizedBuffer {}
+extension TPM2B_PRIVATE: SizedBuffer {}
+
+extension TPMS_ECC_POINT {
+  package init(_ key: P256PublicKey) throws {
+    self.init(x: try TPM2B_ECC_PARAMETER(key.x), y: try TPM2B_ECC_PARAMETER(key.y))
+  }
+}
+
+extension HashAlgorithm {
+  package init?(tpmIdentifier: UInt16) {
+    switch tpmIdentifier {
+    case TPM2_ALG_SHA1: self = .sha1
+    case TPM2_ALG_SHA256: self = .sha256
+    case TPM2_ALG_SHA384: self = .sha384
+    case TPM2_ALG_SHA512: self = .sha512
+    default: return nil
+    }
+  }
+}
