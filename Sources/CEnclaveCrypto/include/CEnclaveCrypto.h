@@ -17,7 +17,14 @@ typedef struct {
 
 // digest.c
 
-typedef ENCLAVE_ENUM { EnclaveHashSHA1, EnclaveHashSHA224, EnclaveHashSHA256, EnclaveHashSHA384, EnclaveHashSHA512 } EnclaveHash;
+typedef ENCLAVE_ENUM {
+  EnclaveHashSHA1,
+  EnclaveHashSHA224,
+  EnclaveHashSHA256,
+  EnclaveHashSHA384,
+  EnclaveHashSHA512
+} EnclaveHash;
+
 typedef struct EnclaveHasher EnclaveHasher;
 
 EnclaveHasher *enclave_hasher_new(EnclaveHash hash);
@@ -32,7 +39,8 @@ void enclave_sha256(EnclaveBytes input, uint8_t *digest);
 bool enclave_random(void *output, size_t count);
 bool enclave_hmac(EnclaveHash hash, EnclaveBytes key, EnclaveBytes message, void *output, size_t count);
 bool enclave_x963(EnclaveHash hash, EnclaveBytes secret, EnclaveBytes info, void *output, size_t count);
-bool enclave_hkdf(EnclaveHash hash, EnclaveBytes secret, EnclaveBytes salt, EnclaveBytes info, void *output, size_t count);
+bool enclave_hkdf(EnclaveHash hash, EnclaveBytes secret, EnclaveBytes salt, EnclaveBytes info, void *output,
+                  size_t count);
 
 typedef ENCLAVE_ENUM { EnclaveOpenAuthentic, EnclaveOpenForged, EnclaveOpenFailed } EnclaveOpen;
 
@@ -43,7 +51,12 @@ EnclaveOpen enclave_gcm_open(EnclaveBytes key_and_iv, EnclaveBytes sealed, void 
 
 // p256.c. A point is 65 bytes (04, x, y), a scalar or shared secret 32, and a signature 64 (r, s).
 
-typedef ENCLAVE_ENUM { EnclavePointValid, EnclavePointNotCanonical, EnclavePointOffCurve, EnclavePointFailed } EnclavePoint;
+typedef ENCLAVE_ENUM {
+  EnclavePointValid,
+  EnclavePointNotCanonical,
+  EnclavePointOffCurve,
+  EnclavePointFailed
+} EnclavePoint;
 
 // Takes the 33-byte compressed form too.
 EnclavePoint enclave_p256_read_point(EnclaveBytes encoded, uint8_t *point);
