@@ -31,6 +31,7 @@ let package: Package = Package(
 
     shim("CEnclaveSystem", linking: []),
     module("EnclaveSystem", ["CEnclaveSystem", "EnclaveCrypto"]),
+    tests("EnclaveSystemTests", ["EnclaveSystem", "EnclaveTestSupport"]),
     .target(
       name: "EnclaveTestSupport", dependencies: ["EnclaveSystem"], path: "Tests/EnclaveTestSupport",
       swiftSettings: strict),

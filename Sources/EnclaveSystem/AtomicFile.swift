@@ -91,7 +91,7 @@ package final class AtomicFile {
       try file.synchronize()
       if try !link(as: destination) {
         // A link cannot replace a file, so the draft needs a name for a moment.
-        let temporary = Self.temporaryName(beside: destination)
+        let temporary = Files.temporaryName(beside: destination)
         guard replacing, try link(as: temporary) else { throw EnclaveError.alreadyExists(file.name) }
         draft = .named(temporary)
         try move(temporary)
@@ -131,13 +131,9 @@ package final class AtomicFile {
       let opened = enclave_open_unnamed(Files.parent(of: path), mode)
       if opened >= 0 { return (opened, .unnamed) }
     }
-    let temporary = temporaryName(beside: path)
+    let temporary = Files.temporaryName(beside: path)
     let opened = try systemCall("write \(path)") { open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode) }
     return (opened, .named(temporary))
-  }
-
-  private static func temporaryName(beside path: String) -> String {
-    "\(Files.parent(of: path))/.enclave-\(Files.randomName()).tmp"
   }
 
   private static func followingLinks(_ path: String) -> String {

@@ -95,6 +95,17 @@ package enum Files {
     try synchronize(directory: parent(of: path))
   }
 
+  /// Makes `path` a symbolic link to the absolute path `target`, with no moment at which it is absent.
+  package static func link(_ path: String, to target: String) throws {
+    try validate(path)
+    try validate(target)
+    guard self.target(ofLink: path) != target else { return }
+    let temporary = temporaryName(beside: path)
+    try systemCall("make the link \(path)") { symlink(target, temporary) }
+    defer { unlink(temporary) }
+    try systemCall("make the link \(path)") { rename(temporary, path) }
+  }
+
   /// Whether anything has this name, a link to nowhere included. Throws where that cannot be known.
   package static func exists(_ path: String) throws -> Bool {
     try validate(path)

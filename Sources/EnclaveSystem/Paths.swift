@@ -62,6 +62,8 @@ extension Files {
   /// A name that nobody else has taken or can guess.
   package static func randomName() -> String { String(UInt64.random(in: 1 << 63 ... .max), radix: 36) }
 
+  static func temporaryName(beside path: String) -> String { "\(parent(of: path))/.enclave-\(randomName()).tmp" }
+
   static let slash: UInt8 = UInt8(ascii: "/")
 
   // By bytes, as a slash and a combining mark after it are one Character.

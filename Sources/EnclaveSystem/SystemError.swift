@@ -56,7 +56,3 @@ package func systemCall<Result: SignedInteger>(_ action: @autoclosure () -> Stri
   guard result != -1 else { throw EnclaveError.system(errno, action()) }
   return result
 }
-
-extension String {
-  var printable: String { unicodeScalars.map { $0.value < 0x20 ? $0.escaped(asASCII: true) : String($0) }.joined() }
-}

@@ -1,3 +1,4 @@
+import EnclaveCrypto
 import EnclaveSystem
 import FoundationEssentials
 
@@ -9,6 +10,13 @@ package struct RunResult: Sendable {
 
   /// Standard output as text, untrimmed.
   package var text: String { String(decoding: output, as: UTF8.self) }
+
+  /// Throws unless the status is 0.
+  @discardableResult
+  package func succeeded() throws -> RunResult {
+    guard status == 0 else { throw EnclaveError(.internalError, "The program exited \(status).", hint: errors) }
+    return self
+  }
 }
 
 /// Runs a program to its end, as `RunningProgram` describes.
