@@ -42,6 +42,12 @@ let package: Package = Package(
     shim("CEnclaveESAPI", ["CEnclaveMU"], linking: ["tss2-esys", "tss2-tctildr", "tss2-rc"]),
     module("EnclaveTPMDriver", ["CEnclaveESAPI", "EnclaveCrypto", "EnclaveSystem", "EnclaveTPMStructures"]),
 
+    .target(
+      name: "EnclaveSimulator", dependencies: ["EnclaveSystem", "EnclaveTPMDriver"],
+      resources: ["swtpm_setup.conf", "swtpm-localca.conf", "swtpm-localca.options"].map {
+        .embedInCode("../../swtpm-config/\($0)")
+      }, swiftSettings: strict),
+
     module("EnclaveCommandLine", ["EnclaveCrypto"]),
     tests("EnclaveCommandLineTests", ["EnclaveCommandLine", "EnclaveTestSupport"]),
   ],

@@ -43,7 +43,8 @@ struct ChildProcessTests {
     defer { for file in [output, stray] { file.close() } }
     let script = "for n in 0 2 4 5 \(stray.rawValue); do readlink /proc/$$/fd/$n || echo closed; done; pwd -P"
     try ChildProcess(
-      ["sh", "-c", script], descriptors: [1: output, 5: output], keepsInheritedDescriptors: keepsInherited, directory: "/"
+      ["sh", "-c", script], descriptors: [1: output, 5: output], keepsInheritedDescriptors: keepsInherited,
+      directory: "/"
     ).wait()
     let seen = try scratch.text("out").split(separator: "\n").map { $0.hasSuffix("/out") ? "out" : String($0) }
     #expect(seen.prefix(2) == ["/dev/null", "/dev/null"])

@@ -21,7 +21,9 @@ struct FilesTests {
     #expect(truncate(path, 1 << 32) == 0)
     let file = try FileDescriptor.open(path)
     defer { file.close() }
-    expectError(.inputTooLarge, "256 MiB. Use a wallet.") { try file.readToEnd(limit: 256 << 20, hint: "Use a wallet.") }
+    expectError(.inputTooLarge, "256 MiB. Use a wallet.") {
+      try file.readToEnd(limit: 256 << 20, hint: "Use a wallet.")
+    }
     #expect(lseek(file.rawValue, 0, SEEK_CUR) == 0)
   }
 

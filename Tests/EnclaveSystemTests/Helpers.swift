@@ -6,7 +6,6 @@ func permissions(_ path: String) -> mode_t {
   return status.st_mode & 0o777
 }
 
-
 /// Root passes every check of permissions. Call this only inside an exit test.
 func dropPrivileges() {
   if geteuid() == 0, setuid(65534) != 0 { exit(99) }
