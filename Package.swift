@@ -20,7 +20,8 @@ func shim(_ name: String, _ dependencies: [Target.Dependency] = [], linking libr
 let package: Package = Package(
   name: "swift-tpm-enclave",
   products: [
-    .library(name: "EnclaveCrypto", targets: ["EnclaveCrypto"])
+    .library(name: "EnclaveCrypto", targets: ["EnclaveCrypto"]),
+    .library(name: "TPMEnclave", targets: ["TPMEnclave"]),
   ],
   targets: [
     shim("CEnclaveCrypto", linking: ["crypto"]),
@@ -47,6 +48,9 @@ let package: Package = Package(
       resources: ["swtpm_setup.conf", "swtpm-localca.conf", "swtpm-localca.options"].map {
         .embedInCode("../../swtpm-config/\($0)")
       }, swiftSettings: strict),
+
+    module(
+      "TPMEnclave", ["EnclaveCrypto", "EnclaveSimulator", "EnclaveSystem", "EnclaveTPMDriver", "EnclaveTPMStructures"]),
 
     module("EnclaveCommandLine", ["EnclaveCrypto"]),
     tests("EnclaveCommandLineTests", ["EnclaveCommandLine", "EnclaveTestSupport"]),

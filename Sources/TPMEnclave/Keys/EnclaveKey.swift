@@ -1,0 +1,99 @@
+import EnclaveSystem
+import EnclaveTPMStructures
+import FoundationEssentials
+
+/// A P-256 key whose private half exists in clear only inside one TPM. It signs, agrees and decrypts.
+public struct EnclaveKey: Sendable {
+  let file: KeyFile
+  /// The key's name in its store, or nil if it is not stored there.
+  public let name: String?
+  let enclave: Enclave
+
+  /// The public key, which verifies and encrypts with no TPM.
+  public var publicKey: P256PublicKey { file.publicKey }
+  /// What the TPM demands before it uses the key.
+  public var accessControl: AccessControl { file.accessControl }
+  /// What the key may be used for.
+  public var usage: KeyUsage { KeyUsage(file.blob.publicArea) }
+  /// The key in a form that only its TPM can use: the content of its key file.
+  public var dataRepresentation: Data { file.encoded }
+  /// Whether the key belongs to a software TPM, and so is only as safe as that TPM's files.
+  public var isSoftware: Bool { file.origin.contains(.softwareTPM) }
+  /// False for an adopted key that was imported into the TPM, of which a copy may exist elsewhere.
+  public var wasGeneratedInTPM: Bool { attributes.contains(.sensitiveDataOrigin) && isNonExportable }
+
+  package var isNonExportable: Bool { attributes.isSuperset(of: [.fixedTPM, .fixedParent]) }
+  package var isAdopted: Bool { file.origin.contains(.adopted) }
+  package var needsPassword: Bool { file.hasForeignPassword }
+  package var parentHandle: UInt32 { file.parent.handle }
+
+  /// Whether the key can do `operation`, as `SecKeyIsAlgorithmSupported` tells. This needs no TPM.
+  public func supports(_ operation: KeyOperation) -> Bool { usage.contains(operation.usage) }
+
+  /// Signs a message with ECDSA. The signature is low-S, and has been verified.
+  public func signature(
+    for message: some DataProtocol, hash: HashAlgorithm = .sha256, context: AuthenticationContext? = nil
+  ) async throws -> P256Signature {
+    try await signature(forDigest: hash.hash(message), context: context)
+  }
+
+  /// Signs a message that arrives in pieces, without holding it in memory.
+  public func signature<Chunks: AsyncSequence>(
+    forStream chunks: Chunks, hash: HashAlgorithm = .sha256, context: AuthenticationContext? = nil,
+    isolation: isolated (any Actor)? = #isolation
+  ) async throws -> P256Signature where Chunks.Element: DataProtocol {
+    try require(.sign)
+    let hasher = try MessageHasher(hash)
+    for try await chunk in chunks {
+      try Task.checkCancellation()
+      try hasher.update(chunk)
+    }
+    return try await signature(forDigest: hasher.finish(), context: context)
+  }
+
+  /// Signs the digest of a message, made by any `HashAlgorithm`.
+  public func signature(forDigest digest: some DataProtocol, context: AuthenticationContext? = nil) async throws
+    -> P256Signature
+  {
+    let digest = Array(digest)
+    return try await BlockingPool.run { try blocking.signature(forDigest: digest, context: context) }
+  }
+
+  /// Computes the ECDH secret that this key shares with the holder of `peer`.
+  public func sharedSecret(with peer: P256PublicKey, context: AuthenticationContext? = nil) async throws
+    -> P256SharedSecret
+  {
+    try await BlockingPool.run { try blocking.sharedSecret(with: peer, context: context) }
+  }
+
+  /// Decrypts a message in Apple's ECIES. Without `algorithm`, it takes whichever variant authenticates.
+  public func decrypt(
+    _ ciphertext: some DataProtocol, algorithm: ECIESAlgorithm? = nil, context: AuthenticationContext? = nil
+  ) async throws -> Data {
+    let message = try ECIESMessage(parsing: Data(ciphertext))
+    return try await BlockingPool.run { try blocking.decrypt(message, algorithm: algorithm, context: context) }
+  }
+
+  /// The same operations for code that is not `async`. They block the calling thread.
+  public var blocking: Blocking { Blocking(key: self) }
+
+  /// How messages refer to this key, in mid-sentence.
+  var label: String { name.map { "the key \"\($0)\"" } ?? "the key" }
+
+  func require(_ needed: KeyUsage) throws {
+    guard !usage.contains(needed) else { return }
+    let (verb, flag) = needed == .sign ? ("sign", "sign") : ("agree or decrypt", "agree")
+    throw EnclaveError(
+      .invalidArgument, "The TPM does not allow \(label) to \(verb): it was made for another use.",
+      hint: "Use another key, or create one with `--usage \(flag)`.")
+  }
+
+  private var attributes: ObjectAttributes { file.blob.publicArea.attributes }
+}
+
+extension EnclaveKey: CustomStringConvertible {
+  /// The key's name and thumbprint, and whether it is a software key.
+  public var description: String {
+    "\(name ?? "unnamed key") (\(publicKey.thumbprint)\(isSoftware ? ", software" : ""))"
+  }
+}

@@ -1,0 +1,63 @@
+import EnclaveSystem
+import EnclaveTPMDriver
+
+extension EnclaveKey {
+  /// Loads the key: in one TPM command where its parent is at the pinned handle, and else by finding that parent.
+  func load(into tpm: TPM, context: AuthenticationContext?) throws -> (key: Handle, parent: Handle) {
+    let pinned = file.parent
+    // A load under a stranger's key can count as a wrong guess. After that has happened once, look first.
+    let lookFirstMarker = "\(enclave.store)/.parent-\(String(pinned.handle, radix: 16))-replaced"
+    var refusal: EnclaveError?
+    if (try? Files.exists(lookFirstMarker)) != true {
+      do {
+        let parent = try pinned.reference(in: tpm)
+        return (try tpm.load(file.blob, under: parent), parent)
+      } catch let error as EnclaveError where error.response?.blamesRequest == true || error.response == .lockout {
+        if error.response == .authorizationFailed {
+          try? Files.createDirectory(enclave.store)
+          try? Files.write([UInt8](), to: lookFirstMarker, mode: 0o600, replacing: true)
+        }
+        refusal = error
+      }
+    }
+    if try tpm.readPublic(at: pinned.handle) == pinned.area {
+      if let refusal { throw explained(refusal) }
+      return try loadExplaining(under: pinned.reference(in: tpm), in: tpm)
+    }
+    return try loadUnderMovedParent(tpm, context: context)
+  }
+
+  private func loadUnderMovedParent(_ tpm: TPM, context: AuthenticationContext?) throws -> (Handle, Handle) {
+    let pinned = file.parent
+    let wrongTPM = "Cannot use \(label): it belongs to another TPM, or this TPM has been cleared since it was made."
+    do {
+      let purpose = "derive the parent of \(label), which is not in this TPM"
+      let found = try StorageParent.locate(like: pinned, in: tpm, to: purpose, context: context) { area, parent in
+        area == pinned.area ? try loadExplaining(under: parent(), in: tpm) : nil
+      }
+      if let found { return found.value }
+    } catch let error as EnclaveError where error.code == .authenticationRequired {
+      // Without the owner password the two cases look alike, but another parent in its place suggests another TPM.
+      guard try tpm.readPublic(at: pinned.handle) != nil else { throw error }
+      throw EnclaveError(
+        .wrongTPM, wrongTPM, hint: "If only its parent key was replaced, --owner-password-file derives that again.")
+    }
+    throw EnclaveError(
+      .wrongTPM, wrongTPM,
+      hint: "A key works only in the TPM that made it. Check --tpm and ENCLAVE_TPM; after a clear, make a new key.")
+  }
+
+  private func loadExplaining(under parent: Handle, in tpm: TPM) throws -> (Handle, Handle) {
+    do { return (try tpm.load(file.blob, under: parent), parent) } catch let error as EnclaveError {
+      throw explained(error)
+    }
+  }
+
+  /// Explains a refusal to load under the right parent.
+  private func explained(_ refusal: EnclaveError) -> EnclaveError {
+    guard let response = refusal.response, response.blamesRequest, !response.isWrongAuthValue else { return refusal }
+    return EnclaveError(
+      .malformedInput, "The TPM will not load \(label), though its parent is there: the key's data is damaged.",
+      hint: "Restore it from a backup.", tpmCode: refusal.tpmCode)
+  }
+}
