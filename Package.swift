@@ -22,6 +22,7 @@ let package: Package = Package(
   products: [
     .library(name: "EnclaveCrypto", targets: ["EnclaveCrypto"]),
     .library(name: "TPMEnclave", targets: ["TPMEnclave"]),
+    .library(name: "EnclaveTesting", targets: ["EnclaveTesting"]),
   ],
   targets: [
     shim("CEnclaveCrypto", linking: ["crypto"]),
@@ -34,7 +35,7 @@ let package: Package = Package(
     module("EnclaveSystem", ["CEnclaveSystem", "EnclaveCrypto"]),
     tests("EnclaveSystemTests", ["EnclaveSystem", "EnclaveTestSupport"]),
     .target(
-      name: "EnclaveTestSupport", dependencies: ["EnclaveSystem"], path: "Tests/EnclaveTestSupport",
+      name: "EnclaveTestSupport", dependencies: ["EnclaveTesting"], path: "Tests/EnclaveTestSupport",
       swiftSettings: strict),
 
     shim("CEnclaveMU", linking: ["tss2-mu"]),
@@ -51,6 +52,9 @@ let package: Package = Package(
 
     module(
       "TPMEnclave", ["EnclaveCrypto", "EnclaveSimulator", "EnclaveSystem", "EnclaveTPMDriver", "EnclaveTPMStructures"]),
+
+    module("EnclaveTesting", ["EnclaveSimulator", "TPMEnclave"]),
+    tests("EnclaveTestingTests", ["EnclaveTesting", "EnclaveTestSupport"]),
 
     module("EnclaveCommandLine", ["EnclaveCrypto"]),
     tests("EnclaveCommandLineTests", ["EnclaveCommandLine", "EnclaveTestSupport"]),
