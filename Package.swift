@@ -23,6 +23,7 @@ let package: Package = Package(
     .library(name: "EnclaveCrypto", targets: ["EnclaveCrypto"]),
     .library(name: "TPMEnclave", targets: ["TPMEnclave"]),
     .library(name: "EnclaveTesting", targets: ["EnclaveTesting"]),
+    .executable(name: "enclave", targets: ["enclave"]),
   ],
   targets: [
     shim("CEnclaveCrypto", linking: ["crypto"]),
@@ -58,6 +59,9 @@ let package: Package = Package(
 
     module("EnclaveCommandLine", ["EnclaveCrypto"]),
     tests("EnclaveCommandLineTests", ["EnclaveCommandLine", "EnclaveTestSupport"]),
+    .executableTarget(
+      name: "enclave", dependencies: ["EnclaveCommandLine", "EnclaveSimulator", "EnclaveSystem", "TPMEnclave"],
+      swiftSettings: strict),
   ],
   swiftLanguageModes: [.v6]
 )

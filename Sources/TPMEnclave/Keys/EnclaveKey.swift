@@ -80,7 +80,7 @@ public struct EnclaveKey: Sendable {
   /// How messages refer to this key, in mid-sentence.
   var label: String { name.map { "the key \"\($0)\"" } ?? "the key" }
 
-  func require(_ needed: KeyUsage) throws {
+  package func require(_ needed: KeyUsage) throws {
     guard !usage.contains(needed) else { return }
     let (verb, flag) = needed == .sign ? ("sign", "sign") : ("agree or decrypt", "agree")
     throw EnclaveError(

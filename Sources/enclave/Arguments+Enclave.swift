@@ -1,0 +1,64 @@
+import EnclaveCommandLine
+import EnclaveSystem
+import TPMEnclave
+
+// From the shared parameters to the library's types. Nothing here reaches the TPM.
+extension Arguments {
+  func enclave() throws -> Enclave {
+    guard let timeout = try duration(.timeout) else { return try Enclave.open(tpm: self[.tpm], home: self[.home]) }
+    return try Enclave.open(tpm: self[.tpm], home: self[.home], timeout: timeout)
+  }
+
+  func context() throws -> AuthenticationContext {
+    AuthenticationContext(
+      credentials: .fixed(password: try secret(.passwordFile), ownerPassword: try secret(.ownerPasswordFile)))
+  }
+
+  /// The key that `-k` names, refused now if it is not for `usage`, and not after a long input has been read.
+  func key(for usage: KeyUsage) throws -> EnclaveKey {
+    let key = try enclave().keys.load(value(of: .key))
+    try key.require(usage)
+    return key
+  }
+
+  func publicKeyFile() throws -> P256PublicKey {
+    try Input(value(of: .publicKey)).parse { try P256PublicKey(parsing: $0) }
+  }
+
+  func hash() throws -> HashAlgorithm { try choice(.hash, HashAlgorithm.init(name:)) ?? .sha256 }
+
+  /// The value of `--digest`. Its length has to fit `--hash`, or without that flag any known hash.
+  func digest() throws -> [UInt8]? {
+    guard let digest = try bytes(.digest) else { return nil }
+    let lengths = (has(.hash) ? [try hash()] : HashAlgorithm.all).map(\.digestLength)
+    guard lengths.contains(digest.count) else {
+      let expected = lengths.map { String($0) }.listed(joiner: "or")
+      throw path.usageError("--digest must be \(expected) bytes long, not \(digest.count).")
+    }
+    return digest
+  }
+
+  func algorithm(_ parameter: Parameter) throws -> ECIESAlgorithm? {
+    try value(
+      of: parameter, expected: "one of Apple's ECIES names, such as \(ECIESAlgorithm.default)",
+      ECIESAlgorithm.init(name:))
+  }
+
+  var mayPrompt: Bool {
+    let setting = Parameter.noPrompt.variable.flatMap(Environment.value)?.lowercased() ?? "0"
+    return !has(.noPrompt) && ["0", "false", "no"].contains(setting)
+  }
+
+  private func secret(_ flag: Parameter) throws -> SecretBytes? {
+    guard let path = self[flag] else { return nil }
+    do {
+      return try Files.readSecret(path == "-" ? "/dev/stdin" : path)
+    } catch  where (try? Files.exists(path)) != true && path != "-" {
+      // What names no file may be the secret itself, so the usual message, which quotes it, will not do.
+      let code = (error as? EnclaveError)?.code ?? .inputOutput
+      throw EnclaveError(
+        code, "The file given to \(flag.name) cannot be found or reached.",
+        hint: "That flag takes the name of a file that holds the secret, not the secret itself.")
+    }
+  }
+}

@@ -1,0 +1,69 @@
+import EnclaveCommandLine
+import EnclaveCrypto
+import EnclaveSystem
+import FoundationEssentials
+import Glibc
+
+/// A file that the user named, or standard input.
+final class Input {
+  static let chunkLength: Int = 64 << 10
+  private static let smallFileLimit: Int = 1 << 20
+  private static let namesOfStandardInput: [String] = ["-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"]
+
+  let descriptor: FileDescriptor
+
+  init(_ path: String?) throws {
+    guard let path, path != "-" else {
+      descriptor = .standardInput
+      return
+    }
+    descriptor = try .open(path)
+  }
+
+  deinit {
+    if descriptor.rawValue != STDIN_FILENO { descriptor.close() }
+  }
+
+  /// The second reader would find nothing left, and an empty message would be signed in place of the real one.
+  static func refuseSharedStandardInput(in arguments: Arguments) throws {
+    let own = arguments.path.command.parameters
+    let readers = (own.filter { $0.kind == .operand } + arguments.path.flags).filter { parameter in
+      guard case .file = parameter.completion, parameter.name != Parameter.output.name else { return false }
+      if let path = arguments[parameter] { return namesOfStandardInput.contains(path) }
+      return parameter.kind == .operand && !arguments.has(.digest)
+    }
+    guard readers.count > 1 else { return }
+    throw EnclaveError(
+      .invalidArgument, "\(readers.map(\.name).listed(joiner: "and")) would share standard input.",
+      hint: "Name a file for all but one of them.")
+  }
+
+  /// The length of a regular file.
+  var length: Int? { (try? descriptor.status()).flatMap { $0.isRegularFile ? $0.st_size : nil } }
+
+  /// Reads a key or a signature, and names the file if `convert` refuses it.
+  func parse<Value>(_ convert: (Data) throws -> Value) throws -> Value {
+    let contents = try descriptor.readToEnd(
+      limit: Self.smallFileLimit, hint: "No key or signature is that large. Check that it is the right file.")
+    do {
+      return try convert(contents)
+    } catch let error as EnclaveError {
+      throw error.located(descriptor.name)
+    }
+  }
+
+  /// Hashes the rest of the input in constant memory.
+  func digest(_ hash: HashAlgorithm) throws -> [UInt8] {
+    let hasher = try MessageHasher(hash)
+    let progress = Progress("Hashing", reading: self)
+    defer { progress.clear() }
+    var chunk = [UInt8](repeating: 0, count: Self.chunkLength)
+    return try chunk.withUnsafeMutableBytes { buffer in
+      while case let count = try descriptor.read(into: buffer), count > 0 {
+        try hasher.update(UnsafeRawBufferPointer(rebasing: buffer.prefix(count)))
+        progress.advance(by: count)
+      }
+      return try hasher.finish()
+    }
+  }
+}

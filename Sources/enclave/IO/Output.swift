@@ -1,0 +1,127 @@
+import EnclaveCommandLine
+import EnclaveCrypto
+import EnclaveSystem
+import FoundationEssentials
+import Glibc
+
+/// Where a command's result goes: standard output, or the file of `-o`, which appears only on `finish`.
+struct Output {
+  static var standard: Output { Output(file: nil, wantsJSON: false) }
+
+  private let file: AtomicFile?
+  private let wantsJSON: Bool
+
+  var isTerminal: Bool { file?.isTerminal ?? FileDescriptor.standardOutput.isTerminal }
+
+  /// Whether the result goes to a disk, and so cannot turn up on a terminal.
+  var isFile: Bool {
+    file.map { !$0.isStream } ?? ((try? FileDescriptor.standardOutput.status().isRegularFile) == true)
+  }
+
+  /// Whether a short write would return at once.
+  var isReady: Bool { file?.isReadyToWrite ?? FileDescriptor.standardOutput.isReadyToWrite }
+
+  /// The value of `--encoding`, or the default for this destination.
+  func encoding(_ arguments: Arguments) throws -> TextEncoding {
+    let encoding = try arguments.choice(.encoding, TextEncoding.init) ?? (isTerminal ? .base64 : .binary)
+    if encoding == .binary { try refuseTerminal("The result is binary") }
+    return encoding
+  }
+
+  func write(_ bytes: some ContiguousBytes) throws {
+    if let file { try file.write(bytes) } else { try FileDescriptor.standardOutput.write(bytes) }
+  }
+
+  func finish(text: String = "") throws {
+    try write(Array(text.utf8))
+    try file?.commit()
+  }
+
+  func finish(line: String) throws { try finish(text: line.hasSuffix("\n") ? line : line + "\n") }
+
+  /// For whatever lists or reports. With no `text`, success is quiet unless JSON was asked for.
+  func finish(report: @autoclosure () throws -> JSON, text: @autoclosure () -> String = "") throws {
+    try finish(text: wantsJSON ? report().text + "\n" : text())
+  }
+
+  func finish(_ bytes: some DataProtocol & ContiguousBytes, as encoding: TextEncoding) throws {
+    guard encoding != .binary else {
+      try refuseTerminal("The result is binary")
+      try write(bytes)
+      return try finish()
+    }
+    var text = encoding.encode(bytes)
+    defer { text.withUnsafeMutableBytes(SecretBytes.wipe) }
+    try write(text)
+    try finish(text: "\n")
+  }
+
+  /// Whoever encrypted it chose these bytes, so a terminal gets them only if they cannot steer it.
+  func finish(plaintext: Data) throws {
+    let isTerminal = isTerminal
+    if isTerminal && !plaintext.isPlainText { try refuseTerminal("The plaintext is not plain text") }
+    try write(plaintext)
+    try finish(text: isTerminal && !plaintext.isEmpty && plaintext.last != UInt8(ascii: "\n") ? "\n" : "")
+  }
+
+  private func refuseTerminal(_ reason: String) throws {
+    guard isTerminal else { return }
+    throw EnclaveError(
+      .invalidArgument, "\(reason), so it is not written to a terminal.", hint: "Use -o FILE, or a pipe.")
+  }
+}
+
+extension Output {
+  private static let startOfKeyFile: [UInt8] = Array("-----BEGIN TSS2 PRIVATE KEY-----".utf8)
+
+  /// Make this before any other work, so that an `-o` that cannot be written costs nothing.
+  init(_ arguments: Arguments, isSecret: Bool = false) throws {
+    let wantsJSON = arguments.has(.json)
+    guard let path = arguments[.output], path != "-" else {
+      self.init(file: nil, wantsJSON: wantsJSON)
+      return
+    }
+    guard !Self.holdsKey(path) else {
+      throw EnclaveError(
+        .alreadyExists, "The file \(path.printable) holds a TPM key, which even --force does not replace.",
+        hint: "Choose another name.")
+    }
+    do {
+      let file = try AtomicFile(path: path, mode: isSecret ? 0o600 : 0o666, replacing: arguments.has(.force))
+      self.init(file: file, wantsJSON: wantsJSON)
+    } catch let error as EnclaveError where error.code == .alreadyExists {
+      throw EnclaveError(error.code, error.message, hint: "Add --force to replace it, or choose another name.")
+    }
+  }
+
+  /// `key public NAME -o NAME.pem --force`, run in the wrong folder, would otherwise destroy the key.
+  private static func holdsKey(_ path: String) -> Bool {
+    var status = stat()
+    guard stat(path, &status) == 0, status.isRegularFile, let file = try? FileDescriptor.open(path) else {
+      return false
+    }
+    defer { file.close() }
+    var start = [UInt8](repeating: 0, count: startOfKeyFile.count)
+    _ = try? start.withUnsafeMutableBytes(file.read(into:))
+    return start == startOfKeyFile
+  }
+}
+
+extension Data {
+  /// UTF-8 with no control character but tabs and line ends.
+  fileprivate var isPlainText: Bool {
+    var bytes = makeIterator()
+    var decoder = UTF8()
+    var isAfterReturn = false
+    while true {
+      switch decoder.decode(&bytes) {
+      case .emptyInput: return !isAfterReturn
+      case .error: return false
+      case .scalarValue(let scalar):
+        let isControl = scalar.value < 0x20 || (0x7f...0x9f).contains(scalar.value)
+        if isAfterReturn ? scalar != "\n" : isControl && !"\t\n\r".unicodeScalars.contains(scalar) { return false }
+        isAfterReturn = scalar == "\r"
+      }
+    }
+  }
+}

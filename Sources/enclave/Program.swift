@@ -1,0 +1,75 @@
+import EnclaveCommandLine
+import EnclaveCrypto
+import EnclaveSystem
+import Glibc
+
+/// The top of the command table, and the one place where a failure becomes a message and an exit status.
+@main
+enum Program {
+  static let version: String = "0.1.0"
+
+  /// As with `env`: the failure was ours, and not that of the program that we were to run.
+  static let ownFailureStatus: Int32 = 125
+
+  static let root: Command = Command(
+    "enclave", "Keep P-256 keys in a TPM 2.0, and use them to sign, agree and decrypt.",
+    details: """
+      Flags go before or after arguments. Input is FILE, or standard input if that is absent or '-'. Results go to \
+      standard output and all else to standard error. 'enclave help COMMAND' says more about one command.
+      """,
+    parameters: [.tpm, .home, .timeout, .passwordFile, .ownerPasswordFile, .noPrompt, .json, .help, .version],
+    examples: [
+      .init("With no TPM, use the simulator, whose keys are software", "export ENCLAVE_TPM=simulator"),
+      .init("Make a key", "enclave key create release"),
+      .init("Sign a file", "enclave sign -k release notes.txt -o notes.sig"),
+      .init("Check the signature", "enclave verify -k release --signature notes.sig notes.txt"),
+    ],
+    subcommands: [
+      StatusCommand.command, KeyCommand.command, SignCommand.command, VerifyCommand.command, EncryptCommand.command,
+      DecryptCommand.command, AgreeCommand.command, SimulatorCommand.command, CompletionsCommand.command,
+      HelpCommand.command,
+    ])
+
+  static func main() {
+    ProcessSetup.prepare()
+    let words = Array(CommandLine.arguments.dropFirst())
+    let arguments = Arguments(parsing: words, root: root)
+    do {
+      if words.first == Completer.request {
+        try Output.standard.finish(text: Completer.answer(Array(words.dropFirst()), root: root))
+      } else {
+        try run(arguments)
+      }
+    } catch let ending as Ending {
+      if let error = ending.error { Diagnostics.report(error, status: ending.status, asJSON: arguments.has(.json)) }
+      exit(ending.status)
+    } catch {
+      let failure = error as? EnclaveError ?? EnclaveError(.internalError, "Something unforeseen failed: \(error).")
+      let status = arguments.path.command.runsProgram ? ownFailureStatus : failure.code.exitStatus
+      Diagnostics.report(failure, status: status, asJSON: arguments.has(.json))
+      exit(status)
+    }
+  }
+
+  private static func run(_ arguments: Arguments) throws {
+    if arguments.has(.help) && arguments.namesCommand { return try Output.standard.finish(text: arguments.path.help) }
+    if arguments.has(.version) {
+      let text = arguments.has(.json) ? (["version": .string(version)] as JSON).text : "enclave \(version)"
+      return try Output.standard.finish(text: text + "\n")
+    }
+    if CommandLine.arguments.count == 1 {
+      try? FileDescriptor.standardError.write(Array(arguments.path.help.utf8))
+      throw Ending(status: EnclaveError.Code.invalidArgument.exitStatus)
+    }
+    try arguments.validate()
+    try ProcessSetup.refuseArgumentsThatAreNotUTF8()
+    try Input.refuseSharedStandardInput(in: arguments)
+    try arguments.path.command.action?(arguments)
+  }
+}
+
+/// Ends the program with a status that no error code stands for, once everything in scope has been cleaned up.
+struct Ending: Error {
+  let status: Int32
+  var error: EnclaveError?
+}

@@ -1,0 +1,69 @@
+import EnclaveCommandLine
+import EnclaveSystem
+import TPMEnclave
+
+// Parameters that several commands take. One that a single command takes is declared beside that command.
+extension Parameter {
+  static let tpm: Parameter = .flag(
+    "--tpm", value: "SPEC",
+    "A TCTI string, or 'simulator' for a software TPM kept in the home. The default is device:/dev/tpmrm0.",
+    completion: .lookup { _ in ["simulator", "device:/dev/tpmrm0"] }, variable: "ENCLAVE_TPM")
+  static let home: Parameter = .flag(
+    "--home", value: "DIR", "Where keys are stored. The default is $XDG_DATA_HOME/enclave or ~/.local/share/enclave.",
+    completion: .directory, variable: "ENCLAVE_HOME")
+  static let timeout: Parameter = .flag(
+    "--timeout", value: "TIME", "How long to wait for the TPM, such as 500ms or 2m. The default is 30s.")
+  static let passwordFile: Parameter = .secretFile("--password-file", "the key's password")
+  static let ownerPasswordFile: Parameter = .secretFile("--owner-password-file", "the TPM's owner password")
+  static let noPrompt: Parameter = .flag("--no-prompt", "Fail instead of asking.", variable: "ENCLAVE_NO_PROMPT")
+  static let json: Parameter = .flag("--json", "Write reports and errors as JSON.")
+
+  static let output: Parameter = .flag(
+    "--output", short: "-o", value: "FILE", "Write here instead of to standard output: in full, or not at all.",
+    completion: .file)
+  static let force: Parameter = .flag("--force", "Let -o replace a file.")
+  static let yes: Parameter = .flag("--yes", short: "-y", "Do not ask for confirmation.")
+
+  static let input: Parameter = .operand(
+    "FILE", "The input. The default, or '-', is standard input.", completion: .file)
+  static let key: Parameter = .flag("--key", short: "-k", value: "NAME", "A stored key.", completion: .keyNames)
+  static let publicKey: Parameter = .flag(
+    "--public-key", value: "FILE", "A public key as PEM, DER, X9.63, JWK, an OpenSSH line or a certificate.",
+    completion: .file)
+  static let hash: Parameter = .flag(
+    "--hash", value: "HASH", "The hash function. The default is sha256.",
+    completion: .choices(["sha1", "sha224", "sha256", "sha384", "sha512"]))
+  static let digest: Parameter = .flag("--digest", value: "HEX", "The message's digest, in place of the message.")
+
+  static func encoding(_ defaults: String) -> Parameter {
+    .flag(
+      "--encoding", value: "ENCODING", "How to write the result. \(defaults)", completion: .cases(of: TextEncoding.self)
+    )
+  }
+
+  static let encoding: Parameter = .encoding("The default is binary, or base64 on a terminal.")
+
+  static func algorithm(_ defaults: String) -> Parameter {
+    .flag(
+      "--algorithm", value: "APPLE_NAME", "One of Apple's 18 ECIES names. \(defaults)",
+      completion: .lookup { _ in ECIESAlgorithm.all.map(\.description) })
+  }
+
+  /// A secret is only ever named by the file that holds it. The parser relies on the name ending in `-file`.
+  static func secretFile(_ name: String, _ secret: String) -> Parameter {
+    .flag(name, value: "FILE", "Read \(secret) from this file, less one line end.", completion: .file)
+  }
+}
+
+extension Parameter.Completion {
+  static let keyNames: Self = .lookup { arguments in
+    // The shell has not expanded the line yet.
+    let home = arguments[.home].map { $0.hasPrefix("~/") ? (Environment.value("HOME") ?? "~") + $0.dropFirst() : $0 }
+    return (try? Enclave.open(tpm: arguments[.tpm], home: home).keys.list().map(\.name)) ?? []
+  }
+}
+
+extension Rule {
+  /// For a command that succeeds in silence, and so has something for `-o` only under `--json`.
+  static let outputNeedsJSON: Rule = .needs(.output, .json)
+}
