@@ -47,7 +47,7 @@ struct Swtpm: Sendable {
       try find("swtpm", package: "swtpm"), "socket", "--tpm2", "--tpmstate", "dir=.,mode=0600",
       "--server", "type=unixio,path=\(socketName),mode=0600", "--ctrl", "type=unixio,path=\(socketName).ctrl,mode=0600",
       "--flags", "not-need-init,startup-clear",
-    ] + (logsBus ? ["--log", "fd=2,level=2"] : [])
+    ] + (logsBus ? ["--log", "file=log,level=2"] : [])
   }
 
   func openLog(emptied: Bool) throws -> FileDescriptor {
