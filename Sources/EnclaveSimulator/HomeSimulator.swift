@@ -15,12 +15,13 @@ package struct HomeSimulator: Sendable {
 
   package init(directory: String) { self.directory = directory }
 
-  package var isRunning: Bool { swtpm.control.isListening }
-
   private var swtpm: Swtpm { Swtpm(directory: directory) }
 
   /// Present once there has been a state, so that a lost one is not taken for a first run.
   private var marker: String { swtpm.file("manufactured") }
+
+  /// swtpm inherits a lock on this file, which shows it even before it has made its sockets or locked its state.
+  private var lifePath: String { swtpm.file("running.lock") }
 
   /// Starts the simulator unless it runs, and gives its TCTI.
   package func start(timeout: Duration) throws -> String {
@@ -29,7 +30,7 @@ package struct HomeSimulator: Sendable {
       try Files.createDirectory(directory)
       try whileLocked(by: deadline) {
         // A caller that was killed may have left a swtpm on its way up.
-        _ = min(deadline, Deadline(after: Self.startingTime)).poll { hasSockets || stateHolder == nil ? true : nil }
+        _ = min(deadline, Deadline(after: Self.startingTime)).poll { hasSockets || !isAlive ? true : nil }
         if !hasSockets {
           try terminate(by: deadline)
           try launch(by: deadline)
@@ -41,7 +42,7 @@ package struct HomeSimulator: Sendable {
         }
       }
     }
-    return try tcti()
+    return try endpoint().tcti
   }
 
   /// Shuts the TPM down in good order and ends its process. False if it was not running.
@@ -49,11 +50,14 @@ package struct HomeSimulator: Sendable {
     guard try Files.exists(directory) else { return false }
     let deadline = Deadline(after: timeout)
     return try whileLocked(by: deadline) {
-      guard isRunning || stateHolder != nil else { return false }
+      guard isAlive else { return false }
       signal(SIGCONT)
+      var link: String?
       if hasSockets {
         do {
-          try TPM.connect(TPMAddress(tcti()), timeout: deadline.remaining) { [swtpm] tpm in
+          let endpoint = try endpoint()
+          link = endpoint.link
+          try TPM.connect(TPMAddress(endpoint.tcti), timeout: deadline.remaining) { [swtpm] tpm in
             // A TPM that loses power unannounced counts that as a wrong guess.
             try tpm.shutdown(keepingState: false)
             try swtpm.control.send(.shutDown, by: deadline)
@@ -64,11 +68,12 @@ package struct HomeSimulator: Sendable {
       }
       try terminate(by: deadline)
       try synchronizeState()
+      if let link { unlink(link) }
       return true
     }
   }
 
-  private var hasSockets: Bool { access(swtpm.file(Swtpm.socketName), F_OK) == 0 && isRunning }
+  private var hasSockets: Bool { access(swtpm.file(Swtpm.socketName), F_OK) == 0 && swtpm.control.isListening }
 
   private var isReady: Bool { access(marker, F_OK) == 0 && hasSockets }
 
@@ -95,18 +100,25 @@ package struct HomeSimulator: Sendable {
     swtpm.removeSockets()
     let log = try swtpm.openLog(emptied: true)
     defer { log.close() }
-    // swtpm alone keeps the writing end, so the pipe ends when it does.
-    let (reader, writer) = try FileDescriptor.pipe()
-    defer { reader.close() }
     do {
-      defer { writer.close() }
+      let life = try FileDescriptor.open(lifePath, flags: O_RDWR | O_CREAT)
+      defer { life.close() }
+      try systemCall("lock \(lifePath)") { flock(life.rawValue, LOCK_EX) }
       // The shell ends at once, which leaves swtpm to init. Its own --daemon would leave the folder.
       let shell = try ChildProcess(
         ["/bin/sh", "-c", "\"$@\" &", "enclave-simulator"] + command, environment: Swtpm.environment,
-        descriptors: [2: log, 3: writer], directory: directory, newSession: true)
+        descriptors: [2: log, 3: life], directory: directory, newSession: true)
       _ = try? shell.wait()
     }
-    try swtpm.waitUntilReady(by: deadline, hint: hint) { !reader.isReadyToRead }
+    try swtpm.waitUntilReady(by: deadline, hint: hint) { isAlive }
+  }
+
+  /// Whether a swtpm exists here, answering or not.
+  private var isAlive: Bool {
+    guard stateHolder == nil else { return true }
+    guard let life = try? FileDescriptor.open(lifePath) else { return false }
+    defer { life.close() }
+    return flock(life.rawValue, LOCK_SH | LOCK_NB) != 0
   }
 
   /// The process that has swtpm's own lock on the state; 0 if it is in another PID namespace.
@@ -129,7 +141,7 @@ package struct HomeSimulator: Sendable {
 
   private func terminate(by deadline: Deadline) throws {
     let hasEnded: Bool? = deadline.poll {
-      guard stateHolder != nil else { return true }
+      guard isAlive else { return true }
       // Again each time, since swtpm misses a signal that comes while it starts.
       signal(SIGTERM)
       signal(SIGCONT)
@@ -152,9 +164,9 @@ package struct HomeSimulator: Sendable {
   }
 
   /// A folder whose path a TCTI cannot hold is reached through a short link.
-  private func tcti() throws -> String {
+  private func endpoint() throws -> (tcti: String, link: String?) {
     let path = try Files.absolute(directory)
-    if let tcti = Swtpm.tcti(in: path) { return tcti }
+    if let tcti = Swtpm.tcti(in: path) { return (tcti, nil) }
     var status = stat()
     try systemCall("examine \(path)") { stat(path, &status) }
     let link = try Files.runtimeDirectory(under: nil) + "/simulator-\(status.st_dev)-\(status.st_ino)"
@@ -162,6 +174,6 @@ package struct HomeSimulator: Sendable {
     guard let tcti = Swtpm.tcti(in: link) else {
       throw EnclaveError(.internalError, "The link \(link) is too long for a socket's address.")
     }
-    return tcti
+    return (tcti, link)
   }
 }

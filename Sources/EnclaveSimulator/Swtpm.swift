@@ -11,13 +11,14 @@ struct Swtpm: Sendable {
   static let socketName: String = "tpm"
   static let stateName: String = "tpm2-00.permall"
 
+  private static let logName: String = "log"
   /// What is left of a socket address's 108 bytes after ".ctrl" and a NUL.
   private static let longestSocketPath: Int = 102
 
   let directory: String
 
   var control: ControlSocket { ControlSocket(directory: directory, name: Self.socketName + ".ctrl") }
-  var logPath: String { file("log") }
+  var logPath: String { file(Self.logName) }
 
   func file(_ name: String) -> String { "\(directory)/\(name)" }
 
@@ -47,7 +48,7 @@ struct Swtpm: Sendable {
       try find("swtpm", package: "swtpm"), "socket", "--tpm2", "--tpmstate", "dir=.,mode=0600",
       "--server", "type=unixio,path=\(socketName),mode=0600", "--ctrl", "type=unixio,path=\(socketName).ctrl,mode=0600",
       "--flags", "not-need-init,startup-clear",
-    ] + (logsBus ? ["--log", "file=log,level=2"] : [])
+    ] + (logsBus ? ["--log", "file=\(logName),level=2"] : [])
   }
 
   func openLog(emptied: Bool) throws -> FileDescriptor {

@@ -27,7 +27,7 @@ extension Files {
     guard status.isDirectory, status.st_uid == geteuid(), status.st_mode & 0o077 == 0 else {
       throw EnclaveError(
         .inputOutput, "The path \(path.printable) is not a folder that belongs to this user alone.",
-        hint: "Remove it, or set XDG_RUNTIME_DIR to a private folder.")
+        hint: "Remove it, or have its owner remove it.")
     }
     return path
   }

@@ -47,8 +47,7 @@ struct HomeSimulatorTests {
     #expect(try !home.simulator.stop())
     #expect(try home.start().identity() == identity)
     #expect(try home.simulator.stop())
-    let folder = Files.parent(of: String(probe.tcti.dropFirst("swtpm:path=".count)))
-    if folder != home.simulator.directory { try Files.remove(folder) }
+    #expect(try !Files.exists(String(probe.tcti.dropFirst("swtpm:path=".count))))
   }
 
   @Test func racersShareOneProcess() throws {
@@ -80,6 +79,21 @@ struct HomeSimulatorTests {
     unlink(home.file("tpm.ctrl"))
     #expect(try home.simulator.stop())
     #expect(try eventually { try home.running().isEmpty })
+  }
+
+  @Test func aProcessLeftStartingByAnotherCallerIsNotDoubled() async {
+    await #expect(processExitsWith: .success) {
+      let home = try Home()
+      let (real, gate) = (try ChildProcess.find("swtpm"), home.scratch.file("gate"))
+      let script = "#!/bin/sh\necho >> launches\nuntil [ -e '\(gate)' ]; do sleep 0.01; done\nexec '\(real)' \"$@\""
+      try home.scratch.write("bin/swtpm", script, mode: 0o700)
+      setenv("PATH", home.scratch.file("bin") + ":" + ChildProcess.defaultSearchPath, 1)
+      for _ in 0..<2 { expectError(.timedOut, "simulator") { try home.simulator.start(timeout: .milliseconds(100)) } }
+      try home.scratch.write("gate", "")
+      #expect(eventually { exists(home.file("tpm2-00.permall")) })
+      #expect(try home.start().wrongGuesses() == "0x0")
+      #expect(try Files.read(home.file("launches"), limit: 9).count == 1)
+    }
   }
 
   @Test func aLostOrDamagedStateIsNeverReplaced() throws {
@@ -119,7 +133,7 @@ struct HomeSimulatorTests {
       #expect(getsid(process) != getsid(0))
       unsetenv("XDG_RUNTIME_DIR")
       #expect(try home.start().tcti == tcti && home.running() == [process])
-      try Files.remove(Files.parent(of: String(tcti.dropFirst("swtpm:path=".count))))
+      #expect(try home.simulator.stop())
     }
   }
 }
