@@ -62,6 +62,7 @@ let package: Package = Package(
     .executableTarget(
       name: "enclave", dependencies: ["EnclaveCommandLine", "EnclaveSimulator", "EnclaveSystem", "TPMEnclave"],
       swiftSettings: strict),
+    tests("CommandTests", ["enclave", "EnclaveTestSupport"]),
   ],
   swiftLanguageModes: [.v6]
 )

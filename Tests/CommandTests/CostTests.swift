@@ -1,0 +1,67 @@
+import EnclaveTestSupport
+import EnclaveTesting
+import Testing
+
+/// TPM commands, memory and limits.
+struct CostTests {
+  @Test(arguments: [0, 3_000_000]) func coldOperations(size: Int) throws {
+    let bench = try Workbench(keys: "k")
+    try bench.ok("head -c \(size) /dev/zero > payload; enclave encrypt -k k payload -o box")
+    #expect(try bench.tpm.recordBus { try bench.ok("enclave sign -k k payload -o sig") }.commands.count == 3)
+    #expect(try bench.tpm.recordBus { try bench.ok("enclave decrypt -k k box -o plain") }.commands.count == 4)
+  }
+
+  @Test func eachReadyLineCostsOneCommand() throws {
+    let bench = try Workbench(keys: "k")
+    try bench.ok("seq -f %01000g 200 > log")
+    #expect(try bench.tpm.recordBus { try bench.ok("enclave sign -k k --lines log > sigs") }.commands.count == 202)
+  }
+
+  @Test func publicOperationsNeedNoTPM() throws {
+    let bench = try Workbench(keys: "k")
+    try bench.ok("enclave sign -k k message -o sig")
+    bench.tpm.kill()
+    try bench.ok(
+      """
+      enclave verify -k k --signature sig message; enclave encrypt -k k message -o box
+      enclave key public k | cmp - k.pub; enclave key list | grep ^k; enclave key show k
+      unset HOME ENCLAVE_HOME; ENCLAVE_TPM=nonsense
+      enclave verify --public-key k.pub --signature sig message; enclave encrypt --public-key k.pub message
+      """)
+  }
+
+  @Test(arguments: [("", 1 << 30), ("--lines", 128 << 20)]) func signingTakesLittleMemory(flag: String, size: Int)
+    throws
+  {
+    let bench = try Workbench(keys: "k")
+    let payload = "head -c \(size) /dev/zero"
+    try bench.ok(
+      "\(payload) | /usr/bin/time -f %M -o peak enclave sign -k k \(flag) --encoding base64 | base64 -d > sig")
+    let kibibytes = try #require(Int(bench.folder.text("peak").dropLast()))
+    #expect(kibibytes < 32 << 10)
+    try bench.ok("\(payload) | openssl dgst -sha256 -verify k.pub -signature sig")
+  }
+
+  @Test func eciesTakesUpTo256MiB() throws {
+    let bench = try Workbench(keys: "k")
+    try bench.ok(
+      """
+      truncate -s 256M largest; truncate -s \((256 << 20) + 1) over; truncate -s 10G huge
+      enclave encrypt -k k largest | basenc --base16 -w 64 | enclave decrypt -k k | cmp - largest
+      """)
+    try bench.refuses("enclave encrypt -k k over", 10, "256 MiB", "wallet")
+    try bench.refuses("enclave encrypt -k k /dev/zero", 10, "256 MiB", "wallet")
+    try bench.refuses("enclave decrypt -k k huge", 10, "256 MiB", "wallet")
+  }
+
+  @Test func keyAndSignatureFilesOver1MiBAreRefused() throws {
+    let bench = try Workbench(keys: "k")
+    try bench.ok("{ cat k.pub; head -c 1M /dev/zero | tr '\\0' '\\n'; } > long")
+    for file in ["long", "/dev/zero"] {
+      try bench.refuses("enclave encrypt --public-key \(file) message", 10, "1 MiB")
+      try bench.refuses("enclave verify -k k --signature \(file) message", 10, "1 MiB")
+      try bench.refuses("enclave key adopt other \(file)", 10, "1 MiB")
+    }
+    try bench.refuses("cp long \(bench.keyFile("k")); enclave sign -k k message", 10, "1 MiB")
+  }
+}

@@ -1,0 +1,80 @@
+import EnclaveCommandLine
+import EnclaveSystem
+import EnclaveTestSupport
+import Testing
+
+@testable import enclave
+
+/// Help, the manual page and the reference, held against the command table.
+struct DocumentationTests {
+  let paths = CommandPath(root: Program.root).tree
+  var runnable: [CommandPath] { paths.filter { $0.command.action != nil } }
+
+  @Test func theReferenceNamesEveryCommandFlagAndVariable() throws {
+    let reference = String(
+      decoding: try Files.read(repositoryRoot + "/docs/commands.md", limit: 1 << 20), as: UTF8.self)
+    let sections = reference.split(separator: "\n#")
+    let everywhere = try #require(sections.first { $0.hasPrefix("# Everywhere") })
+    let shared = Program.root.parameters + [.output, .force]
+    for word in shared.map(\.name) + shared.compactMap(\.variable) { #expect(everywhere.contains(word)) }
+    for path in runnable {
+      let section = try #require(sections.first { $0.hasPrefix("## \(path.title)\n") }, "\(path.title)")
+      for parameter in path.command.parameters where parameter.name != "--force" {
+        #expect(section.contains(parameter.short ?? parameter.name), "\(path.title) \(parameter.name)")
+        guard case .choices(let choices) = parameter.completion else { continue }
+        for choice in choices { #expect(reference.contains(choice)) }
+      }
+    }
+  }
+
+  /// A flag may come before its command, so whether it takes a value cannot depend on the command.
+  @Test func aFlagHasOneShapeEverywhere() {
+    let flags = paths.flatMap(\.flags)
+    for (name, uses) in Dictionary(grouping: flags, by: \.name) {
+      #expect(Set(uses.map { "\($0.short ?? "") \($0.placeholder == nil)" }).count == 1, "\(name)")
+    }
+    for (short, uses) in Dictionary(grouping: flags, by: \.short) where short != nil {
+      #expect(Set(uses.map(\.name)).count == 1)
+    }
+  }
+
+  @Test func everyCommandHasHelpWithAnExample() throws {
+    for path in paths {
+      let words = path.title.split(separator: " ").dropFirst().map(String.init)
+      let help = try run([enclaveProgram] + words + ["--help"])
+      #expect(help.status == 0 && help.text.contains("Usage: \(path.title)") && help.text.contains("Examples:"))
+      #expect(try run([enclaveProgram, "help"] + words).text == help.text)
+      #expect(path.command.action == nil || path.command.examples.contains { $0.line.contains(path.title) })
+    }
+    #expect(try run([enclaveProgram, "--version"]).text == "enclave 0.1.0\n")
+  }
+
+  /// Each runs in a folder that holds whatever it reads and nothing that it writes.
+  @Test func theExamplesRun() throws {
+    let bench = try Workbench(keys: "release")
+    try bench.ok(
+      """
+      mkdir given; cd given; cp ../release.pub .; cp release.pub peer.pub; cp \(bench.keyFile("release")) release.key
+      openssl genpkey \(PeerTests.provider) -algorithm EC -pkeyopt group:P-256 -out server-key.pem
+      echo notes > notes.txt; enclave sign -k release notes.txt -o notes.sig; enclave encrypt -k release notes.txt -o notes.enc
+      seq 3 > audit.log; enclave sign -k release --lines audit.log -o audit.sigs
+      """)
+    for line in runnable.flatMap(\.command.examples).map(\.line) where !line.contains("completions") {
+      let written = line.split(separator: " -o ").dropFirst().joined()
+      let key = try bench.keyFile("release")
+      try bench.ok(
+        """
+        rm -rf work; cp -r given work; cd work; rm -f \(written)
+        \(line.hasSuffix("key create release") ? "rm \(key)" : "cp release.key \(key)")
+        \(line.replacing("tail -f", with: "tail").replacing("man -l -", with: "groff -man -Tascii"))
+        """)
+    }
+  }
+
+  @Test func theManualPageFormatsCleanly() throws {
+    let page = try run(
+      ["groff", "-man", "-Tascii", "-P-cbou", "-ww"], input: run([enclaveProgram, "help", "--man"]).output)
+    #expect(page.errors == "")
+    for word in runnable.map(\.title) + paths.flatMap(\.flags).map(\.name) { #expect(page.text.contains(word)) }
+  }
+}

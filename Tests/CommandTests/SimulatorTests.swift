@@ -1,0 +1,56 @@
+import EnclaveSystem
+import EnclaveTestSupport
+import Glibc
+import Testing
+
+struct SimulatorTests {
+  @Test func execGivesAThrowawayTPMAndHome() throws {
+    let bench = try Workbench(keys: "k")
+    let lines = try bench.ok(
+      """
+      enclave simulator exec -- sh -ec 'enclave key create new; enclave key list; tpm2_getcap handles-persistent
+        cat - /dev/fd/3; echo "$ENCLAVE_HOME"' < message 3< message
+      """
+    ).split(separator: "\n")
+    #expect(lines.map { $0.prefix(5) }.dropLast() == ["new  ", "- 0x8", "hello", "hello"])
+    #expect(try !Files.exists(String(try #require(lines.last))))
+    #expect(try bench.ok("enclave key list | cut -d' ' -f1") == "k\n")
+  }
+
+  @Test func execKeepsItsOwnFailuresApart() throws {
+    let bench = try Workbench()
+    try bench.refuses("enclave simulator exec sh -c 'exit 3'", 3)
+    try bench.refuses("enclave simulator exec sh -c 'kill -PIPE $$'", 128 + SIGPIPE)
+    try bench.refuses("enclave simulator exec", 125, "CMD")
+    try bench.refuses("enclave simulator exec --bogus -- true", 125, "--bogus")
+    try bench.refuses("PATH=$PWD '\(enclaveProgram)' simulator exec /bin/true", 125, "swtpm")
+    try bench.refuses("enclave simulator exec ./message", 126, "permission denied")
+    try bench.refuses("enclave simulator exec no-such-program", 127, "no-such-program")
+  }
+
+  @Test(arguments: [SIGTERM, SIGINT, SIGHUP]) func execPassesSignalsOn(number: Int32) throws {
+    let bench = try Workbench()
+    let program = try bench.start(
+      "exec enclave simulator exec sh -c 'trap \"exit 42\" \(number); echo $ENCLAVE_HOME; while :; do sleep 0.05; done'"
+    )
+    let home = try #require(try program.readLine())
+    program.process.signal(number)
+    #expect(try program.finish().status == 42)
+    #expect(try !Files.exists(home))
+  }
+
+  @Test func theHomesSimulatorKeepsItsOwnKeysAcrossAStop() throws {
+    let bench = try Workbench(keys: "other")
+    defer { _ = try? bench.sh("enclave simulator stop") }
+    let output = try bench.ok(
+      """
+      enclave simulator stop --json
+      export ENCLAVE_TPM=simulator
+      enclave key create k; enclave encrypt -k k message -o box
+      enclave simulator stop --json; enclave key list | cut -d' ' -f1; enclave simulator stop --json
+      enclave decrypt -k k box
+      """)
+    #expect(output == "{\"stopped\":false}\n{\"stopped\":true}\nk\n{\"stopped\":false}\nhello\n")
+    #expect(try bench.ok("enclave key list | cut -d' ' -f1") == "other\n")
+  }
+}

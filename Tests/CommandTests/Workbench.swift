@@ -1,0 +1,70 @@
+import EnclaveSystem
+import EnclaveTestSupport
+import EnclaveTesting
+import FoundationEssentials
+import Testing
+
+/// A user's shell: a TPM of its own, a folder that holds the file `message`, and the built command on the PATH.
+struct Workbench {
+  static let peer = "\(EnclaveTestSupport.python) -B '\(repositoryRoot)/Examples/python/enclave_peer.py'"
+
+  let tpm: SoftwareTPM
+  let folder: Scratch
+
+  /// Each key comes with its public half in NAME.pub.
+  init(keys: String...) throws {
+    tpm = try SoftwareTPM()
+    folder = try Scratch()
+    try folder.write("message", "hello\n")
+    for key in keys { try ok("enclave key create \(key); enclave key public \(key) -o \(key).pub") }
+  }
+
+  var environment: [String: String] {
+    let path = "\(buildDirectory):\(Environment.value("PATH") ?? ChildProcess.defaultSearchPath)"
+    return tpm.environment.merging(["PATH": path, "TERM": "xterm", "LC_ALL": "C.UTF-8"]) { $1 }
+  }
+
+  func start(_ script: String) throws -> RunningProgram {
+    try RunningProgram(["bash", "-euo", "pipefail", "-c", script], environment: environment, directory: folder.path)
+  }
+
+  func sh(_ script: String) throws -> RunResult { try start(script).finish() }
+
+  /// Requires success, and gives standard output.
+  @discardableResult
+  func ok(_ script: String, sourceLocation: SourceLocation = #_sourceLocation) throws -> String {
+    let result = try sh(script)
+    try #require(result.status == 0, "\(script)\n\(result.text)\n\(result.errors)", sourceLocation: sourceLocation)
+    return result.text
+  }
+
+  /// Expects this status, these words on standard error, and nothing on standard output.
+  func refuses(_ script: String, _ status: Int32, _ words: String..., sourceLocation: SourceLocation = #_sourceLocation)
+    throws
+  {
+    let result = try sh(script)
+    let comment: Comment = "\(script)\n\(result.errors)"
+    #expect(result.status == status, comment, sourceLocation: sourceLocation)
+    #expect(result.output.isEmpty, comment, sourceLocation: sourceLocation)
+    #expect(words.allSatisfy { result.errors.contains($0) }, comment, sourceLocation: sourceLocation)
+  }
+
+  /// Runs Python with pyca/cryptography's usual names imported.
+  @discardableResult
+  func python(_ source: String, sourceLocation: SourceLocation = #_sourceLocation) throws -> String {
+    let imports = """
+      import base64, json, subprocess, sys
+      from pathlib import Path
+      from cryptography.hazmat.primitives import hashes, serialization
+      from cryptography.hazmat.primitives.asymmetric import ec, utils
+      sys.path.insert(0, "\(repositoryRoot)/Examples/python")
+      def enclave(*arguments, input=b""):
+          return subprocess.run(["enclave", *arguments], input=input, stdout=subprocess.PIPE, check=True).stdout
+
+      """
+    try folder.write("script.py", imports + source)
+    return try ok("\(EnclaveTestSupport.python) -B script.py", sourceLocation: sourceLocation)
+  }
+
+  func keyFile(_ name: String) throws -> String { try tpm.enclave.keys.path(of: name) }
+}
