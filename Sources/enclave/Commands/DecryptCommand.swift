@@ -26,7 +26,7 @@ enum DecryptCommand {
   }
 
   private static func read(_ input: Input) throws -> ECIESMessage {
-    let encoded = try input.descriptor.readToEnd(
+    let encoded = try input.readToEnd(
       limit: ECIESMessage.maximumEncodedLength, hint: ECIESMessage.tooLarge.hint)
     return try Progress.announcing("Decoding", length: encoded.count) { try ECIESMessage(parsing: encoded) }
   }

@@ -21,7 +21,7 @@ enum EncryptCommand {
     let encoding = try output.encoding(arguments)
     // A key that only signs could never open the result.
     let key = try arguments.has(.key) ? arguments.key(for: .agree).publicKey : arguments.publicKeyFile()
-    let plaintext = try Input(arguments[.input]).descriptor.readToEnd(
+    let plaintext = try Input(arguments[.input]).readToEnd(
       limit: ECIESMessage.maximumPlaintextLength, hint: ECIESMessage.tooLarge.hint)
     let ciphertext = try Progress.announcing("Encrypting", length: plaintext.count) {
       try key.encrypt(plaintext, algorithm: algorithm)

@@ -74,7 +74,7 @@ enum SignCommand {
           let text = line(try signer.signature(forDigest: digest))
           guard output.isReady, !signer.shouldYield else { return text }
           try output.write(text)
-          next = try digests.next { input.descriptor.isReadyToRead && !signer.shouldYield }
+          next = try digests.next { input.isReady && !signer.shouldYield }
         }
         return []
       }

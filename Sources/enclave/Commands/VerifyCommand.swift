@@ -76,7 +76,7 @@ extension LineReader {
   /// Every way to read the next line that is not blank.
   fileprivate func nextSignature() throws -> [P256Signature]? {
     while true {
-      let place = "\(input.descriptor.name), line \(count + 1)"
+      let place = "\(input.name), line \(count + 1)"
       var line: [UInt8] = []
       let isComplete = try next { piece in
         guard line.count + piece.count <= Self.longestSignatureLine else {

@@ -10,7 +10,8 @@ final class Input {
   private static let smallFileLimit: Int = 1 << 20
   private static let namesOfStandardInput: [String] = ["-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"]
 
-  let descriptor: FileDescriptor
+  /// Private, because a copy could outlive this object, which closes it.
+  private let descriptor: FileDescriptor
 
   init(_ path: String?) throws {
     guard let path, path != "-" else {
@@ -38,8 +39,16 @@ final class Input {
       hint: "Name a file for all but one of them.")
   }
 
+  var name: String { descriptor.name }
+  var isTerminal: Bool { descriptor.isTerminal }
+  var isReady: Bool { descriptor.isReadyToRead }
+
   /// The length of a regular file.
   var length: Int? { (try? descriptor.status()).flatMap { $0.isRegularFile ? $0.st_size : nil } }
+
+  func read(into buffer: UnsafeMutableRawBufferPointer) throws -> Int { try descriptor.read(into: buffer) }
+
+  func readToEnd(limit: Int, hint: String?) throws -> Data { try descriptor.readToEnd(limit: limit, hint: hint) }
 
   /// Reads a key or a signature, and names the file if `convert` refuses it.
   func parse<Value>(_ convert: (Data) throws -> Value) throws -> Value {

@@ -25,7 +25,7 @@ final class LineReader {
     while !isAtEnd {
       if unread.isEmpty {
         guard mayRead() else { return false }
-        unread = 0..<(try input.descriptor.read(into: buffer))
+        unread = 0..<(try input.read(into: buffer))
         isAtEnd = unread.isEmpty
         continue
       }

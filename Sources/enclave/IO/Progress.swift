@@ -23,7 +23,7 @@ final class Progress {
 
   /// Stays out of the way of someone who is typing the input.
   convenience init(_ activity: String, reading input: Input) {
-    self.init(activity, total: input.length, isWanted: !input.descriptor.isTerminal)
+    self.init(activity, total: input.length, isWanted: !input.isTerminal)
   }
 
   /// For work that is a single step, and so cannot count.
