@@ -44,8 +44,8 @@ struct KeyTests {
     #expect(try bench.ok("enclave encrypt -k a message | enclave decrypt -k a") == "hello\n")
     // /dev/zero never ends.
     try bench.refuses("enclave sign -k a /dev/zero", 2, "sign")
-    try bench.refuses("enclave encrypt -k s /dev/zero", 2, "sign")
-    try bench.refuses("enclave decrypt -k s /dev/zero", 2, "sign")
+    try bench.refuses("enclave encrypt -k s /dev/zero", 2, "decrypt")
+    try bench.refuses("enclave decrypt -k s /dev/zero", 2, "decrypt")
     try bench.refuses("enclave sign -k missing /dev/zero", 3, "missing")
     try bench.refuses("enclave verify -k missing --signature message /dev/zero", 3, "missing")
   }

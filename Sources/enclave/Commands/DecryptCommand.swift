@@ -27,7 +27,7 @@ enum DecryptCommand {
 
   private static func read(_ input: Input) throws -> ECIESMessage {
     let encoded = try input.readToEnd(
-      limit: ECIESMessage.maximumEncodedLength, hint: ECIESMessage.tooLarge.hint)
+      limit: ECIESMessage.maximumEncodedLength, tooLarge: ECIESMessage.tooLarge)
     return try Progress.announcing("Decoding", length: encoded.count) { try ECIESMessage(parsing: encoded) }
   }
 }

@@ -22,7 +22,7 @@ enum EncryptCommand {
     // A key that only signs could never open the result.
     let key = try arguments.has(.key) ? arguments.key(for: .agree).publicKey : arguments.publicKeyFile()
     let plaintext = try Input(arguments[.input]).readToEnd(
-      limit: ECIESMessage.maximumPlaintextLength, hint: ECIESMessage.tooLarge.hint)
+      limit: ECIESMessage.maximumPlaintextLength, tooLarge: ECIESMessage.tooLarge)
     let ciphertext = try Progress.announcing("Encrypting", length: plaintext.count) {
       try key.encrypt(plaintext, algorithm: algorithm)
     }

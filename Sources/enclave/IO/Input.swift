@@ -48,7 +48,14 @@ final class Input {
 
   func read(into buffer: UnsafeMutableRawBufferPointer) throws -> Int { try descriptor.read(into: buffer) }
 
-  func readToEnd(limit: Int, hint: String?) throws -> Data { try descriptor.readToEnd(limit: limit, hint: hint) }
+  /// Reads it all. `tooLarge` words the limit as the user knows it, which for encoded input is not `limit`.
+  func readToEnd(limit: Int, tooLarge: EnclaveError) throws -> Data {
+    do {
+      return try descriptor.readToEnd(limit: limit)
+    } catch let error as EnclaveError where error.code == .inputTooLarge {
+      throw tooLarge
+    }
+  }
 
   /// Reads a key or a signature, and names the file if `convert` refuses it.
   func parse<Value>(_ convert: (Data) throws -> Value) throws -> Value {
