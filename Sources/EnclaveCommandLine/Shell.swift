@@ -59,7 +59,8 @@ package enum Shell: String, CaseIterable, Sendable {
     \#(function)() {
       local -a answer candidates
       local line program=${(Q)words[1]}
-      answer=("${(@f)$("${program/#\~\//$HOME/}" \#(Completer.request) "${(@Q)words[2,CURRENT-1]}" "$PREFIX" 2>/dev/null)}")
+      program=${program/#\~\//$HOME/}
+      answer=("${(@f)$("$program" \#(Completer.request) "${(@Q)words[2,CURRENT-1]}" "$PREFIX" 2>/dev/null)}")
       case $answer[1] in
         files) compset -P 1 '--[^=]#='; _files ;;
         directories) compset -P 1 '--[^=]#='; _files -/ ;;

@@ -56,7 +56,8 @@ struct DocumentationTests {
       """
       mkdir given; cd given; cp ../release.pub .; cp release.pub peer.pub; cp \(bench.keyFile("release")) release.key
       openssl genpkey \(PeerTests.provider) -algorithm EC -pkeyopt group:P-256 -out server-key.pem
-      echo notes > notes.txt; enclave sign -k release notes.txt -o notes.sig; enclave encrypt -k release notes.txt -o notes.enc
+      echo notes > notes.txt; enclave sign -k release notes.txt -o notes.sig
+      enclave encrypt -k release notes.txt -o notes.enc
       seq 3 > audit.log; enclave sign -k release --lines audit.log -o audit.sigs
       """)
     for line in runnable.flatMap(\.command.examples).map(\.line) where !line.contains("completions") {

@@ -12,7 +12,7 @@ struct InputFormTests {
         texts = [data.hex().encode(), data.hex().upper().encode(), base64.b64encode(data),
                  base64.urlsafe_b64encode(data).rstrip(b"=")]
         wrapped = [b"".join(text[i:i + 20] + b"\\n" for i in range(0, len(text), 20)) for text in texts]
-        return [data, *texts, *(b"\\xef\\xbb\\xbf\\r\\n" + text.replace(b"\\n", b"\\r\\n") + b"\\r\\n" for text in wrapped)]
+        return [data, *texts, *(untidy(b"\\n" + text + b"\\n")[1] for text in wrapped)]
 
     """
 
@@ -44,7 +44,8 @@ struct InputFormTests {
             assert enclave("key", "public", "k", "--format", name) == expected, name
         assert json.loads(enclave("key", "public", "k", "--format", "jwk")).items() >= jwk.items()
         binaries = [written["der"], point, written["compressed"], point[1:], Path("certificate.der").read_bytes()]
-        texts = [written["pem"], written["ssh"], json.dumps(jwk, indent=2).encode(), Path("certificate.pem").read_bytes()]
+        texts = [written["pem"], written["ssh"],
+                 json.dumps(jwk, indent=2).encode(), Path("certificate.pem").read_bytes()]
         for form in sum(map(forms, binaries), []) + sum(map(untidy, texts), []):
             enclave("verify", "--public-key", "-", "--signature", "sig", "message", input=form)
         """)
@@ -67,6 +68,7 @@ struct InputFormTests {
         for form in forms(enclave("encrypt", "-k", "k", input=plain)):
             assert enclave("decrypt", "-k", "k", input=form) == plain, form
         for name, decode in {"hex": base64.b16decode, "base64": base64.b64decode}.items():
+            plain *= 200
             line = enclave("encrypt", "-k", "k", "--encoding", name, input=plain).removesuffix(b"\\n")
             assert enclave("decrypt", "-k", "k", input=decode(line.upper() if name == "hex" else line)) == plain
         """)

@@ -61,7 +61,8 @@ struct OutputTests {
       """
       import os, resource, signal
       resource.setrlimit(resource.RLIMIT_CORE, (resource.getrlimit(resource.RLIMIT_CORE)[1],) * 2)
-      signer = subprocess.Popen("enclave sign -k k --lines".split(), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+      signer = subprocess.Popen(
+          "enclave sign -k k --lines".split(), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
       signer.stdin.write(b"line\\n")
       signer.stdout.readline()
       signer.send_signal(signal.SIGXCPU)

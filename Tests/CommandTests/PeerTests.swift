@@ -54,7 +54,10 @@ struct PeerTests {
     let bench = try Workbench(keys: "k")
     #expect(try bench.ok("\(Workbench.peer) encrypt --public-key k.pub < message | enclave decrypt -k k") == "hello\n")
     try bench.ok(
-      "enclave sign -k k message --format raw > sig; \(Workbench.peer) verify --public-key k.pub --signature sig < message"
+      """
+      enclave sign -k k message --format raw > sig
+      \(Workbench.peer) verify --public-key k.pub --signature sig < message
+      """
     )
     #expect(try bench.folder.read("sig").count == 64)
   }
@@ -82,7 +85,8 @@ struct PeerTests {
     let bench = try Workbench(keys: "k")
     try bench.ok(
       """
-      openssl ecparam -name prime256v1 -genkey -noout -out theirs.key; openssl pkey -in theirs.key -pubout -out theirs.pub
+      openssl ecparam -name prime256v1 -genkey -noout -out theirs.key
+      openssl pkey -in theirs.key -pubout -out theirs.pub
       for hash in sha1 sha224 sha256 sha384 sha512; do
         digest=$(${hash}sum < message | cut -d' ' -f1)
         enclave sign -k k --hash $hash message > sig;  openssl dgst -$hash -verify k.pub -signature sig message
@@ -122,10 +126,11 @@ struct PeerTests {
 
   @Test(arguments: [false, true]) func weSignWithTPM2OpenSSLsKeyFile(hasPassword: Bool) throws {
     let bench = try Workbench()
+    let option = hasPassword ? "-pkeyopt user-auth:sesame" : ""
     let password = hasPassword ? "--password-file <(printf 'sesame\\r\\n')" : ""
     try bench.ok(
       """
-      openssl genpkey \(Self.provider) -algorithm EC -pkeyopt group:P-256 \(hasPassword ? "-pkeyopt user-auth:sesame" : "") -out theirs.pem
+      openssl genpkey \(Self.provider) -algorithm EC -pkeyopt group:P-256 \(option) -out theirs.pem
       openssl pkey \(Self.provider) -in theirs.pem -passin pass:sesame -pubout -out theirs.pub
       enclave key adopt theirs theirs.pem
       enclave sign -k theirs message \(password) > sig

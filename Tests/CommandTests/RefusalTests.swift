@@ -32,7 +32,9 @@ struct RefusalTests {
     try bench.ok(
       """
       printf '04%0128d' 1 > off-curve; cat k.pub other.pub > several
-      for curve in secp384r1 secp256k1; do openssl ecparam -name $curve -genkey -noout | openssl pkey -pubout > $curve; done
+      for curve in secp384r1 secp256k1; do
+        openssl ecparam -name $curve -genkey -noout | openssl pkey -pubout > $curve
+      done
       """)
     for (file, words) in [
       ("off-curve", "not a point"), ("secp384r1", "not on P-256"), ("secp256k1", "not on P-256"),
@@ -98,12 +100,13 @@ struct RefusalTests {
       """
       for arguments, code, status in [
           (["sign", "-k", "absent"], "not-found", 3), (["--bogus"], "invalid-argument", 2),
-          (["encrypt", "--public-key", 'a"\\\\\\n\\x1b'], "not-found", 3), (["simulator", "exec", "./absent"], "not-found", 127),
+          (["encrypt", "--public-key", 'a"\\\\\\n\\x1b'], "not-found", 3),
+          (["simulator", "exec", "./absent"], "not-found", 127),
       ]:
           result = subprocess.run(["enclave", "--json", *arguments], capture_output=True)
           error = json.loads(result.stderr)["error"]
-          assert (error["code"], error["status"], result.returncode, result.stdout) == (code, status, status, b""), result
-          assert error["message"]
+          assert (error["code"], error["status"], result.returncode) == (code, status, status), result
+          assert error["message"] and not result.stdout
       """)
   }
 }

@@ -8,6 +8,9 @@ import Glibc
 struct Output {
   static var standard: Output { Output(file: nil, wantsJSON: false) }
 
+  /// A multiple of 3, so that only the last piece of base64 is padded.
+  private static let pieceLength: Int = 3 << 16
+
   private let file: AtomicFile?
   private let wantsJSON: Bool
 
@@ -44,15 +47,19 @@ struct Output {
     try finish(text: wantsJSON ? report().text + "\n" : text())
   }
 
-  func finish(_ bytes: some DataProtocol & ContiguousBytes, as encoding: TextEncoding) throws {
+  func finish(_ bytes: some ContiguousBytes, as encoding: TextEncoding) throws {
     guard encoding != .binary else {
       try refuseTerminal("The result is binary")
       try write(bytes)
       return try finish()
     }
-    var text = encoding.encode(bytes)
-    defer { text.withUnsafeMutableBytes(SecretBytes.wipe) }
-    try write(text)
+    try bytes.withUnsafeBytes { all in
+      for start in stride(from: 0, to: all.count, by: Self.pieceLength) {
+        var text = encoding.encode(UnsafeRawBufferPointer(rebasing: all.dropFirst(start).prefix(Self.pieceLength)))
+        defer { text.withUnsafeMutableBytes(SecretBytes.wipe) }
+        try write(text)
+      }
+    }
     try finish(text: "\n")
   }
 
