@@ -57,6 +57,8 @@ let package: Package = Package(
     module("EnclaveTesting", ["EnclaveSimulator", "TPMEnclave"]),
     tests("EnclaveTestingTests", ["EnclaveTesting", "EnclaveTestSupport"]),
 
+    tests("TPMEnclaveTests", ["TPMEnclave", "EnclaveTesting", "EnclaveTestSupport"]),
+
     module("EnclaveCommandLine", ["EnclaveCrypto"]),
     tests("EnclaveCommandLineTests", ["EnclaveCommandLine", "EnclaveTestSupport"]),
     .executableTarget(

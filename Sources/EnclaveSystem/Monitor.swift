@@ -53,7 +53,8 @@ package final class Monitor<State>: @unchecked Sendable {
   /// As `wait`, but throws `CancellationError` as soon as the work on this thread is cancelled.
   package func waitUnlessCancelled<Result>(until deadline: Deadline?, take: (inout State) -> Result?) throws -> Result?
   {
-    try Cancellation.observing(onCancel: { self.withLock { _ in } }) {
+    let wake: @Sendable () -> Void = { self.withLock { _ in } }
+    return try Cancellation.observing(onCancel: wake) {
       try wait(until: deadline) { state in
         if let result = take(&state) { return result }
         try Cancellation.check()

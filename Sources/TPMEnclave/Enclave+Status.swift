@@ -31,7 +31,7 @@ extension Enclave.Blocking {
       return Enclave.Status(
         manufacturer: identity.manufacturer, firmwareVersion: identity.firmwareVersion, isSoftware: identity.isSoftware,
         hasOwnerPassword: try tpm.state().hasOwnerPassword,
-        storageParent: try StorageParent.candidates(tpm).first?.handle)
+        storageParent: try StorageParent.candidates(among: tpm.handles(.persistent), in: tpm).first?.handle)
     }
   }
 }

@@ -8,8 +8,9 @@ import FoundationEssentials
 ///
 /// An `Enclave` holds no connection: each operation opens its own, so one value can be shared and kept for ever.
 public struct Enclave: Sendable {
-  /// The enclave that `SecureEnclave` uses in this task. Without one, it uses `Enclave.open()`.
+  /// The enclave of this task: `SecureEnclave` uses it, and `open` takes its defaults from it before the variables.
   @TaskLocal public static var current: Enclave?
+  private static let isUnderTest: Monitor<Bool> = Monitor(false)
 
   /// The TPM: a TCTI string, or `simulator`.
   public let tpm: String
@@ -30,7 +31,7 @@ public struct Enclave: Sendable {
     guard timeout > .zero else {
       throw EnclaveError(.invalidArgument, "The timeout must be longer than zero.", hint: "The default is 30 seconds.")
     }
-    let tpm = tpm ?? Environment.value("ENCLAVE_TPM") ?? TPMAddress.defaultDevice
+    let tpm = try tpm ?? defaultTPM()
     let address = tpm == "simulator" ? nil : try TPMAddress(tpm)
     return Enclave(
       tpm: address?.tcti ?? tpm, home: try Files.absolute(home ?? defaultHome()), timeout: timeout, address: address)
@@ -79,8 +80,22 @@ public struct Enclave: Sendable {
     try TPM.connect(address ?? TPMAddress(simulator.start(timeout: timeout)), timeout: timeout, body)
   }
 
+  /// Keeps a process that runs tests away from the machine's own TPM, since a task-local does not reach a dispatch
+  /// queue or a detached task.
+  package static func forbidImplicitDevice() { isUnderTest.withLock { $0 = true } }
+
+  private static func defaultTPM() throws -> String {
+    if let current { return current.tpm }
+    guard !isUnderTest.withLock({ $0 }) else {
+      throw EnclaveError(
+        .unavailable, "This process uses a software TPM, but the calling task has none.",
+        hint: "In a dispatch queue or a detached task, wrap the call in `Enclave.$current.withValue(tpm.enclave)`.")
+    }
+    return Environment.value("ENCLAVE_TPM") ?? TPMAddress.defaultDevice
+  }
+
   private static func defaultHome() throws -> String {
-    if let home = Environment.value("ENCLAVE_HOME") { return home }
+    if let home = current?.home ?? Environment.value("ENCLAVE_HOME") { return home }
     // The XDG specification says to ignore a relative path.
     if let data = Environment.value("XDG_DATA_HOME"), data.hasPrefix("/") { return "\(data)/enclave" }
     guard let user = Environment.value("HOME") ?? Account.homeDirectory else {

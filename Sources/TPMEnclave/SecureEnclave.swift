@@ -1,10 +1,9 @@
-import EnclaveSystem
 import FoundationEssentials
 
 /// CryptoKit's `SecureEnclave`, on a TPM. Like CryptoKit's, its calls block. It uses `Enclave.current`.
 public enum SecureEnclave {
   /// Whether a TPM answers and can hold P-256 keys.
-  public static var isAvailable: Bool { (try? Enclave.ambient().blocking.status()) != nil }
+  public static var isAvailable: Bool { (try? (Enclave.current ?? .open()).blocking.status()) != nil }
 
   /// Keys on the NIST P-256 curve.
   public enum P256 {
@@ -19,13 +18,14 @@ public enum SecureEnclave {
         public init(
           accessControl: AccessControl = .privateKeyUsage, authenticationContext: AuthenticationContext? = nil
         ) throws {
-          key = try Enclave.ambient().blocking.createKey(accessControl: accessControl, context: authenticationContext)
+          key = try (Enclave.current ?? .open()).blocking.createKey(
+            accessControl: accessControl, context: authenticationContext)
           context = authenticationContext
         }
 
         /// Reads a saved key.
         public init(dataRepresentation: Data, authenticationContext: AuthenticationContext? = nil) throws {
-          key = try Enclave.ambient().key(dataRepresentation: dataRepresentation)
+          key = try (Enclave.current ?? .open()).key(dataRepresentation: dataRepresentation)
           context = authenticationContext
         }
 
@@ -58,13 +58,14 @@ public enum SecureEnclave {
         public init(
           accessControl: AccessControl = .privateKeyUsage, authenticationContext: AuthenticationContext? = nil
         ) throws {
-          key = try Enclave.ambient().blocking.createKey(accessControl: accessControl, context: authenticationContext)
+          key = try (Enclave.current ?? .open()).blocking.createKey(
+            accessControl: accessControl, context: authenticationContext)
           context = authenticationContext
         }
 
         /// Reads a saved key.
         public init(dataRepresentation: Data, authenticationContext: AuthenticationContext? = nil) throws {
-          key = try Enclave.ambient().key(dataRepresentation: dataRepresentation)
+          key = try (Enclave.current ?? .open()).key(dataRepresentation: dataRepresentation)
           context = authenticationContext
         }
 
@@ -80,23 +81,5 @@ public enum SecureEnclave {
         }
       }
     }
-  }
-}
-
-extension Enclave {
-  private static let isUnderTest: Monitor<Bool> = Monitor(false)
-
-  /// Stops the facade from opening the machine's own TPM in a process that runs tests. A task-local does not reach a
-  /// dispatch queue or a detached task, and test keys must not end up in a real TPM for that.
-  package static func forbidImplicitDevice() { isUnderTest.withLock { $0 = true } }
-
-  fileprivate static func ambient() throws -> Enclave {
-    if let current { return current }
-    guard !isUnderTest.withLock({ $0 }) else {
-      throw EnclaveError(
-        .unavailable, "This process uses a software TPM, but the calling task has none.",
-        hint: "In a dispatch queue or a detached task, wrap the call in `Enclave.$current.withValue(tpm.enclave)`.")
-    }
-    return try open()
   }
 }

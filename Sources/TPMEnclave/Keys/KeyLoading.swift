@@ -20,7 +20,7 @@ extension EnclaveKey {
         refusal = error
       }
     }
-    if try tpm.readPublic(at: pinned.handle) == pinned.area {
+    if refusal?.response != .badAuthorization, try tpm.readPublic(at: pinned.handle) == pinned.area {
       if let refusal { throw explained(refusal) }
       return try loadExplaining(under: pinned.reference(in: tpm), in: tpm)
     }

@@ -15,9 +15,9 @@ struct StorageParent: Hashable, Sendable {
   func reference(in tpm: TPM) throws -> Handle { try tpm.pinnedObject(at: handle, area) }
 
   /// The stored parents fit for new keys, best first: any suitable root key, then those of our own template.
-  static func candidates(_ tpm: TPM) throws -> [StorageParent] {
+  static func candidates(among present: [UInt32], in tpm: TPM) throws -> [StorageParent] {
     let template = try PublicArea.storageParentTemplate()
-    return try stored(in: tpm) { handles.contains($0) }.filter {
+    return try read(present.filter(handles.contains), in: tpm).filter {
       $0.handle == handles.lowerBound
         ? $0.area.isStorageKey && $0.area.attributes.contains(.noDA) : try $0.hasShape(of: template)
     }
@@ -27,7 +27,8 @@ struct StorageParent: Hashable, Sendable {
   static func withDefault<Value>(
     in tpm: TPM, context: AuthenticationContext?, _ body: (StorageParent) throws -> Value
   ) throws -> Value {
-    for candidate in try candidates(tpm) {
+    let present = try tpm.handles(.persistent)
+    for candidate in try candidates(among: present, in: tpm) {
       do { return try body(candidate) } catch let error as EnclaveError where error.response == .badAuthorization {
         // It has a password, which only trying can show. Being `noDA`, it counted nothing.
       }
@@ -35,7 +36,7 @@ struct StorageParent: Hashable, Sendable {
     try tpm.requireP256()
     let parent = try tpm.asOwner(to: "store a parent key, once", context: context) { owner in
       let (primary, area) = try tpm.createPrimary(.storageParentTemplate(), owner: owner)
-      let parent = try persist(primary, area, preferring: handles.lowerBound, in: tpm, owner: owner)
+      let parent = try persist(primary, area, preferring: handles.lowerBound, passing: present, in: tpm, owner: owner)
       try tpm.flush(primary)
       return parent
     }
@@ -48,15 +49,22 @@ struct StorageParent: Hashable, Sendable {
     like model: StorageParent, in tpm: TPM, to purpose: String, context: AuthenticationContext?,
     attempt: (PublicArea, _ reference: () throws -> Handle) throws -> Value?
   ) throws -> (parent: StorageParent, value: Value)? {
-    for parent in try stored(in: tpm, where: { _ in true }) where try parent.hasShape(of: model.area) {
-      if let value = try attempt(parent.area, { try parent.reference(in: tpm) }) { return (parent, value) }
+    let present = try tpm.handles(.persistent)
+    for parent in try read(present, in: tpm) where try parent.hasShape(of: model.area) {
+      do {
+        if let value = try attempt(parent.area, { try parent.reference(in: tpm) }) { return (parent, value) }
+      } catch let error as EnclaveError where error.response == .badAuthorization {
+        // A password is no part of a public area, so someone's guarded copy looks the same.
+      }
     }
     return try tpm.asOwner(to: purpose, context: context) { owner in
       for template in try model.area.likelyTemplates() {
         let (primary, area) = try tpm.createPrimary(template, owner: owner)
         if let value = try attempt(area, { primary }) {
           do {
-            return (try persist(primary, area, preferring: model.handle, in: tpm, owner: owner), value)
+            return (
+              try persist(primary, area, preferring: model.handle, passing: present, in: tpm, owner: owner), value
+            )
           } catch let error as EnclaveError where error.response == .noNVSpace {
             // A full TPM must not strand a key: its parent can be derived at every use.
             return (StorageParent(handle: model.handle, area: area), value)
@@ -72,19 +80,20 @@ struct StorageParent: Hashable, Sendable {
     try area.isStorageKey && area.likelyTemplates().first == other.likelyTemplates().first
   }
 
-  private static func stored(in tpm: TPM, where isWanted: (UInt32) -> Bool) throws -> [StorageParent] {
-    try tpm.handles(.persistent).filter(isWanted).compactMap { handle in
+  private static func read(_ present: [UInt32], in tpm: TPM) throws -> [StorageParent] {
+    try present.compactMap { handle in
       try tpm.readPublic(at: handle).map { StorageParent(handle: handle, area: $0) }
     }
   }
 
   private static func persist(
-    _ primary: Handle, _ area: PublicArea, preferring preferred: UInt32, in tpm: TPM, owner: Authorization
+    _ primary: Handle, _ area: PublicArea, preferring preferred: UInt32, passing rejected: [UInt32], in tpm: TPM,
+    owner: Authorization
   ) throws -> StorageParent {
     // Behind a resource manager no lock is held, so another process may store the same parent first.
     for _ in 0..<attempts {
       let taken = try tpm.handles(.persistent)
-      if let same = try taken.first(where: { try tpm.readPublic(at: $0) == area }) {
+      if let same = try taken.first(where: { try !rejected.contains($0) && tpm.readPublic(at: $0) == area }) {
         return StorageParent(handle: same, area: area)
       }
       guard let free = ([preferred] + handles).first(where: { !taken.contains($0) }) else { break }
