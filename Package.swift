@@ -65,6 +65,7 @@ let package: Package = Package(
       name: "enclave", dependencies: ["EnclaveCommandLine", "EnclaveSimulator", "EnclaveSystem", "TPMEnclave"],
       swiftSettings: strict),
     tests("CommandTests", ["enclave", "EnclaveTestSupport"]),
+    tests("ExampleTests", ["enclave", "EnclaveTestSupport"]),
   ],
   swiftLanguageModes: [.v6]
 )

@@ -1,0 +1,25 @@
+import EnclaveSystem
+import EnclaveTestSupport
+import FoundationEssentials
+
+/// A shell as a reader has it: `enclave` on the PATH, and a folder of its own in which `Examples` is at hand.
+struct UserShell {
+  let folder: Scratch
+  private let environment: [String: String]
+
+  init(environment: [String: String] = [:]) throws {
+    folder = try Scratch()
+    try FileManager.default.createSymbolicLink(
+      atPath: folder.file("Examples"), withDestinationPath: "\(repositoryRoot)/Examples")
+    let own = [
+      "PATH": "\(buildDirectory):\(Environment.value("PATH") ?? "")", "HOME": folder.path,
+      "XDG_RUNTIME_DIR": folder.path,
+    ]
+    self.environment = own.merging(environment) { $1 }
+  }
+
+  @discardableResult
+  func callAsFunction(_ script: String) throws -> RunResult {
+    try run(["bash", "-euo", "pipefail", "-c", script], environment: environment, directory: folder.path)
+  }
+}
