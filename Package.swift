@@ -42,7 +42,7 @@ let package: Package = Package(
     shim("CEnclaveMU", linking: ["tss2-mu"]),
     module("EnclaveTPMStructures", ["CEnclaveMU", "EnclaveCrypto"]),
 
-    shim("CEnclaveESAPI", ["CEnclaveMU"], linking: ["tss2-esys", "tss2-tctildr", "tss2-rc"]),
+    shim("CEnclaveESAPI", ["CEnclaveMU"], linking: ["tss2-esys", "tss2-sys", "tss2-tctildr", "tss2-rc"]),
     module("EnclaveTPMDriver", ["CEnclaveESAPI", "EnclaveCrypto", "EnclaveSystem", "EnclaveTPMStructures"]),
 
     .target(

@@ -39,8 +39,13 @@ package final class ThrowawaySimulator: Sendable {
 
   /// What points `enclave`, tpm2-tools and tpm2-openssl at this TPM.
   package var environment: [String: String] {
-    ["ENCLAVE_TPM": tcti, "ENCLAVE_HOME": home, "TPM2TOOLS_TCTI": tcti, "TPM2OPENSSL_TCTI": tcti]
+    [
+      "ENCLAVE_TPM": tcti, "ENCLAVE_HOME": home, "ENCLAVE_RUNTIME_DIR": runtimeDirectory, "TPM2TOOLS_TCTI": tcti,
+      "TPM2OPENSSL_TCTI": tcti,
+    ]
   }
+
+  package var runtimeDirectory: String { directory + "/run" }
 
   package var logPath: String { Swtpm(directory: directory).logPath }
 

@@ -58,6 +58,15 @@ final class ESAPI: @unchecked Sendable {
     return try read(&output.pointee)
   }
 
+  /// ESAPI decrypts a response in place, in a buffer that it later frees as it is.
+  func wipeLastResponse() {
+    var (system, size, parameters): (OpaquePointer?, Int, UnsafePointer<UInt8>?) = (nil, 0, nil)
+    guard Esys_GetSysContext(context, &system) == 0, Tss2_Sys_GetRpBuffer(system, &size, &parameters) == 0 else {
+      return
+    }
+    SecretBytes.wipe(UnsafeMutableRawBufferPointer(start: UnsafeMutablePointer(mutating: parameters), count: size))
+  }
+
   func track(_ handle: ESYS_TR) { loaded.append(handle) }
 
   func flush(_ handle: ESYS_TR) throws {

@@ -36,6 +36,7 @@ extension TPM {
         return try esapi.receive {
           Esys_ECDH_ZGen(esapi.context, key.reference, session, ESYS_TR_NONE, ESYS_TR_NONE, &point, &$0)
         } read: { (output: inout TPM2B_ECC_POINT) in
+          esapi.wipeLastResponse()
           let length = Int(output.point.x.size)
           guard (1...32).contains(length) else { throw Self.impossibleAnswer }
           return SecretBytes(count: 32) { padded in

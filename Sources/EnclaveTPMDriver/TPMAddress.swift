@@ -24,6 +24,9 @@ package struct TPMAddress: Hashable, Sendable, CustomStringConvertible {
     let prefix = "libtss2-tcti-"
     kind = String(file.dropFirst(file.hasPrefix(prefix) ? prefix.count : 0).prefix { $0 != "." })
     configuration = String(tcti.dropFirst(library.count + 1))
+    guard setting("path") != "" else {
+      throw EnclaveError(.invalidArgument, "\"\(text.printable)\" names no socket.", hint: Self.spellingHint)
+    }
   }
 
   package var description: String { tcti.printable }

@@ -21,7 +21,7 @@ public final class SoftwareTPM: Sendable {
   public init(endorsementCertificate: Bool = false) throws {
     Enclave.forbidImplicitDevice()
     simulator = try ThrowawaySimulator(endorsementCertificate: endorsementCertificate, logsBus: true)
-    enclave = try Enclave.open(tpm: simulator.tcti, home: simulator.home)
+    enclave = try simulator.enclave(home: simulator.home)
   }
 
   /// The TPM's address, as `--tpm` and other TPM tools take it.
@@ -46,7 +46,7 @@ public final class SoftwareTPM: Sendable {
     try simulator.checkNotStopped()
     let home = "\(simulator.directory)/home-\(Files.randomName())"
     try Files.createDirectory(home)
-    return try Enclave.open(tpm: tcti, home: home)
+    return try simulator.enclave(home: home)
   }
 
   /// Restarts the TPM as a reboot does. Keys keep working, and PCRs start afresh.
@@ -105,4 +105,12 @@ public final class SoftwareTPM: Sendable {
 
   /// Ends the TPM and removes its files. Whatever uses it afterwards fails with `.unavailable`.
   public func stop() { simulator.stop() }
+}
+
+extension ThrowawaySimulator {
+  package func enclave(home: String) throws -> Enclave {
+    var enclave = try Enclave.open(tpm: tcti, home: home)
+    enclave.privateRuntimeDirectory = runtimeDirectory
+    return enclave
+  }
 }

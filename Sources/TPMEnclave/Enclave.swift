@@ -17,6 +17,9 @@ public struct Enclave: Sendable {
   /// The absolute path of the home folder.
   public let home: String
   package let timeout: Duration
+  /// Where to keep what lasts until a reboot, in place of the machine's own places. A throwaway TPM has its own.
+  package var privateRuntimeDirectory: String? =
+    current?.privateRuntimeDirectory ?? Environment.value("ENCLAVE_RUNTIME_DIR")
   /// Nil for the simulator, whose address is known only once it runs.
   private let address: TPMAddress?
 
@@ -75,6 +78,13 @@ public struct Enclave: Sendable {
   package var store: String { address == nil ? "\(home)/simulator" : home }
 
   package var simulator: HomeSimulator { HomeSimulator(directory: "\(home)/simulator/tpm") }
+
+  /// Not under XDG_RUNTIME_DIR, so that a login and a cron job of one user agree on it.
+  func runtimeDirectory() throws -> String {
+    guard let privateRuntimeDirectory else { return try Files.runtimeDirectory(under: nil) }
+    try Files.createDirectory(privateRuntimeDirectory)
+    return privateRuntimeDirectory
+  }
 
   package func withTPM<Value>(_ body: (TPM) throws -> Value) throws -> Value {
     try TPM.connect(address ?? TPMAddress(simulator.start(timeout: timeout)), timeout: timeout, body)

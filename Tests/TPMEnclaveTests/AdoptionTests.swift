@@ -66,6 +66,11 @@ import Testing
     #expect(key.publicKey.isValidSignature(try key.blocking.signature(for: payload), for: payload))
   }
 
+  @Test func aFileThatClaimsAPasswordIsAskedWhereThatIsFree() throws {
+    let attributes = "fixedtpm|fixedparent|sensitivedataorigin|userwithauth|sign|decrypt|noda"
+    try expectWorks(keys.adopt("k", keyFile: madeByTools("tpm2_create -G ecc -a '\(attributes)'", emptyAuth: false)))
+  }
+
   @Test func anImportedKeySaysSo() throws {
     let key = try keys.adopt("k", keyFile: madeByTools("tpm2_import -G ecc -i soft.pem"))
     #expect(!key.wasGeneratedInTPM)

@@ -89,7 +89,7 @@ import Testing
     let key = try tpm.enclave.blocking.createKey()
     try tpm.tools("tpm2_evictcontrol -Q -c 0x81000001")
     try tpm.persistPrimary("-G ecc -p secret")
-    for _ in 0..<3 { try expectWorks(key) }
+    for _ in 0..<3 { try expectWorks(tpm.enclaveWithNewHome().key(dataRepresentation: key.dataRepresentation)) }
     #expect(try tpm.handles("persistent") == [0x8100_0001, 0x8100_0002])
     #expect(try tpm.failedTries() <= 1)
   }

@@ -10,21 +10,32 @@ extension Enclave {
     let subject = "The key file"
     guard let foreign = try KeyFile.foreignKey(in: input, describedAs: subject) else {
       let key = EnclaveKey(file: try KeyFile(input, describedAs: subject), name: nil, enclave: self)
-      try withTPM { _ = try key.load(into: $0, context: context) }
+      try withTPM { _ = try key.load(into: $0, lookingFirst: true, context: context) }
       return key.file
     }
     let blob = try KeyBlob(publicArea: PublicArea(bytes: foreign.publicArea), privateArea: foreign.privateArea)
     try KeyFile.requireAdoptable(blob.publicArea)
-    // Some tools write `emptyAuth` wrongly, so a password that is given counts for more, and is tried below.
-    let password = context?.credentials.password
-    let file = try withTPM { tpm in
-      try KeyFile(
-        blob: blob, parent: parent(of: blob, named: foreign.parent, in: tpm, context: context),
-        origin: tpm.keyOrigin().union(.adopted), writtenParent: foreign.parent,
-        hasForeignPassword: password.map { !$0.isEmpty } ?? !foreign.emptyAuth)
+    let (parent, origin) = try withTPM {
+      (try self.parent(of: blob, named: foreign.parent, in: $0, context: context), try $0.keyOrigin())
     }
-    if password != nil || foreign.emptyAuth { try tryOut(file, context: context) }
-    return file
+    func file(hasPassword: Bool) throws -> KeyFile {
+      try KeyFile(
+        blob: blob, parent: parent, origin: origin.union(.adopted), writtenParent: foreign.parent,
+        hasForeignPassword: hasPassword)
+    }
+    // Some tools write `emptyAuth` wrongly, so the TPM has the last word wherever asking it is wanted or free.
+    let password = context?.credentials.password
+    let isStated = password != nil || foreign.emptyAuth
+    guard isStated || blob.publicArea.attributes.contains(.noDA) else { return try file(hasPassword: true) }
+    let candidate = try file(hasPassword: password?.isEmpty == false)
+    do {
+      try tryOut(candidate, context: context)
+      return candidate
+    } catch let error as EnclaveError where error.code == .authenticationFailed {
+      guard isStated else { return try file(hasPassword: true) }
+      guard foreign.emptyAuth, candidate.hasForeignPassword else { throw error }
+      throw EnclaveError(.authenticationFailed, error.message, hint: "Its file says that it has none.")
+    }
   }
 
   private func tryOut(_ file: KeyFile, context: AuthenticationContext?) throws {

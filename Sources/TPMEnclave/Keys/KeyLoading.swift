@@ -3,19 +3,21 @@ import EnclaveTPMDriver
 
 extension EnclaveKey {
   /// Loads the key: in one TPM command where its parent is at the pinned handle, and else by finding that parent.
-  func load(into tpm: TPM, context: AuthenticationContext?) throws -> (key: Handle, parent: Handle) {
+  /// `lookingFirst` spends a command to be sure that no try is spent.
+  func load(into tpm: TPM, lookingFirst: Bool = false, context: AuthenticationContext?) throws -> (
+    key: Handle, parent: Handle
+  ) {
     let pinned = file.parent
     // A load under a stranger's key can count as a wrong guess. After that has happened once, look first.
-    let lookFirstMarker = "\(enclave.store)/.parent-\(String(pinned.handle, radix: 16))-replaced"
+    let marker = try? strangerMarker()
     var refusal: EnclaveError?
-    if (try? Files.exists(lookFirstMarker)) != true {
+    if !lookingFirst, let marker, (try? Files.exists(marker)) == false {
       do {
         let parent = try pinned.reference(in: tpm)
         return (try tpm.load(file.blob, under: parent), parent)
       } catch let error as EnclaveError where error.response?.blamesRequest == true || error.response == .lockout {
         if error.response == .authorizationFailed {
-          try? Files.createDirectory(enclave.store)
-          try? Files.write([UInt8](), to: lookFirstMarker, mode: 0o600, replacing: true)
+          try? Files.write([UInt8](), to: marker, mode: 0o600, replacing: true)
         }
         refusal = error
       }
@@ -25,6 +27,11 @@ extension EnclaveKey {
       return try loadExplaining(under: pinned.reference(in: tpm), in: tpm)
     }
     return try loadUnderMovedParent(tpm, context: context)
+  }
+
+  private func strangerMarker() throws -> String {
+    let place = try HashAlgorithm.sha256.hash(Array("\(enclave.tpm) \(file.parent.handle)".utf8)).prefix(12).hex
+    return try "\(enclave.runtimeDirectory())/stranger-\(place)"
   }
 
   private func loadUnderMovedParent(_ tpm: TPM, context: AuthenticationContext?) throws -> (Handle, Handle) {
@@ -44,7 +51,8 @@ extension EnclaveKey {
     }
     throw EnclaveError(
       .wrongTPM, wrongTPM,
-      hint: "A key works only in the TPM that made it. Check --tpm and ENCLAVE_TPM; after a clear, make a new key.")
+      hint: "A key works only in the TPM that made it, so check --tpm and ENCLAVE_TPM. Keep its file: if another tool "
+        + "made the parent at 0x\(String(pinned.handle, radix: 16)) and removed it, putting that back revives the key.")
   }
 
   private func loadExplaining(under parent: Handle, in tpm: TPM) throws -> (Handle, Handle) {

@@ -80,7 +80,8 @@ extension EnclaveKey {
     guard needsPassword else { return .empty }
     guard let password = context?.credentials.password else {
       throw EnclaveError(
-        .authenticationRequired, "A password is needed to use \(label).", hint: "Pass it with --password-file.")
+        .authenticationRequired, "A password is needed to use \(label).",
+        hint: "Pass it with --password-file. If it has none, adopt it again with `--password-file /dev/null`.")
     }
     let hash = file.blob.publicArea.nameAlgorithm
     guard password.count > hash.digestLength else { return password }

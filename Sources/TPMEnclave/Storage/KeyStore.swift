@@ -111,9 +111,12 @@ public struct KeyStore: Sendable {
 
   private func namingAbsence<Value>(of name: String, _ body: () throws -> Value) throws -> Value {
     do { return try body() } catch let error as EnclaveError where error.code == .notFound {
+      let isSimulated = (try? Files.exists("\(enclave.home)/simulator/keys/\(name)\(Self.suffix)")) == true
       throw EnclaveError(
         .notFound, "There is no key named \"\(name)\" in \(directory.printable).",
-        hint: "See `enclave key list`, or make it with `enclave key create \(name)`.")
+        hint: isSimulated
+          ? "The simulator has a key of that name: add `--tpm simulator`."
+          : "See `enclave key list`, or make it with `enclave key create \(name)`.")
     }
   }
 
