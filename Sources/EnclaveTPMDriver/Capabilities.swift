@@ -71,7 +71,7 @@ extension TPM {
   /// Exactly `count` values, with zero for any that this TPM does not report.
   private func properties(from first: UInt32, count: UInt32) throws -> [UInt32] {
     try call("describe itself") { esapi in
-      let found = try esapi.list(TPM2_CAP_TPM_PROPERTIES, in: first..<first + count, key: { $0.property }) {
+      let found = try esapi.list(TPM2_CAP_TPM_PROPERTIES, in: first..<first + count, key: \.property) {
         elements(of: $0.tpmProperties.tpmProperty, count: $0.tpmProperties.count, as: TPMS_TAGGED_PROPERTY.self)
       }
       return (first..<first + count).map { wanted in found.first { $0.property == wanted }?.value ?? 0 }
@@ -83,7 +83,8 @@ extension ESAPI {
   func handles(_ kind: HandleKind) throws -> [UInt32] {
     let first = kind.rawValue << 24
     // Sessions are listed under either of their two prefixes, so only the low bytes give the position.
-    return try list(TPM2_CAP_HANDLES, in: first..<first + 0x100_0000, key: { first | $0 & 0xFF_FFFF }) {
+    func position(_ handle: UInt32) -> UInt32 { first | handle & 0xFF_FFFF }
+    return try list(TPM2_CAP_HANDLES, in: first..<first + 0x100_0000, key: position) {
       elements(of: $0.handles.handle, count: $0.handles.count, as: UInt32.self)
     }
   }

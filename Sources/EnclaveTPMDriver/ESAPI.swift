@@ -22,6 +22,7 @@ final class ESAPI: @unchecked Sendable {
   }
 
   func open(_ address: TPMAddress) throws {
+    TSSLog.silence()
     var returnCode = Tss2_TctiLdr_Initialize(address.tcti, &tcti)
     if returnCode == 0, tcti != nil { returnCode = Esys_Initialize(&context, tcti, nil) }
     guard context != nil else { throw address.unreachable(returnCode: returnCode) }

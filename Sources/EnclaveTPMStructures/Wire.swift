@@ -24,6 +24,7 @@ package enum Wire {
 
   /// Reads a structure that must fill `bytes` exactly. `empty` is its zeroed value.
   package static func decode<Value>(_ bytes: [UInt8], as empty: Value, _ unmarshal: Unmarshal<Value>) throws -> Value {
+    TSSLog.silence()
     var (value, offset) = (empty, 0)
     guard unmarshal(bytes, bytes.count, &offset, &value) == 0, offset == bytes.count else {
       throw EnclaveError(.malformedInput, "A TPM structure in it is malformed.")
@@ -32,7 +33,8 @@ package enum Wire {
   }
 
   private static func encode<Value>(_ value: Value, capacity: Int, _ marshal: Marshal<Value>) throws -> [UInt8] {
-    try [UInt8](unsafeUninitializedCapacity: capacity) { buffer, length in
+    TSSLog.silence()
+    return try [UInt8](unsafeUninitializedCapacity: capacity) { buffer, length in
       var written = 0
       guard marshal(value, buffer.baseAddress, capacity, &written) == 0 else {
         throw EnclaveError(.malformedInput, "A TPM structure holds a value that cannot be encoded.")
