@@ -15,8 +15,6 @@ package final class AtomicFile {
     case stream
   }
 
-  private static let mostLinks: Int = 40
-
   private let file: FileDescriptor
   private let destination: String
   private let replacing: Bool
@@ -37,9 +35,9 @@ package final class AtomicFile {
     let exists = stat(path, &status) == 0
     guard exists || errno == ENOENT else { throw EnclaveError.system(errno, "write \(path)") }
     guard !status.isDirectory, path.utf8.last != Files.slash else { throw EnclaveError.system(EISDIR, "write \(path)") }
-    destination = Self.followingLinks(path)
+    destination = Files.followingLinks(path)
 
-    if acceptsStreams, let inherited = FileDescriptor.inherited(as: destination) {
+    if acceptsStreams, let inherited = try FileDescriptor.inherited(as: destination) {
       (file, draft) = (try FileDescriptor(rawValue: inherited.rawValue, name: path).duplicate(), .stream)
     } else if acceptsStreams, exists, status.isStream || (replacing && !status.isRegularFile) {
       (file, draft) = (try FileDescriptor.open(path, flags: O_WRONLY), .stream)
@@ -134,14 +132,5 @@ package final class AtomicFile {
     let temporary = Files.temporaryName(beside: path)
     let opened = try systemCall("write \(path)") { open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode) }
     return (opened, .named(temporary))
-  }
-
-  private static func followingLinks(_ path: String) -> String {
-    var path = path
-    for _ in 0..<mostLinks {
-      guard FileDescriptor.inherited(as: path) == nil, let target = Files.target(ofLink: path) else { break }
-      path = target
-    }
-    return path
   }
 }

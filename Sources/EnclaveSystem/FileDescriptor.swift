@@ -23,11 +23,12 @@ package struct FileDescriptor: Sendable {
   /// Opens a path, never to be inherited. Throws `.notFound` only if the file is definitely absent.
   package static func open(_ path: String, flags: Int32 = O_RDONLY, mode: mode_t = 0o600) throws -> FileDescriptor {
     try Files.validate(path)
+    let inherited = try inherited(as: Files.followingLinks(path))
     let opened = retryingInterrupts { Glibc.open(path, flags | O_CLOEXEC | O_NOCTTY, mode) }
     if opened >= 0 { return FileDescriptor(rawValue: opened, name: path) }
     let code = errno
     // Linux cannot reopen a socket, or another user's pipe, through /dev/fd.
-    if code == ENXIO || code == EACCES, let inherited = inherited(as: path) { return try inherited.duplicate() }
+    if code == ENXIO || code == EACCES, let inherited { return try inherited.duplicate() }
     throw flags & O_CREAT == 0 ? Files.failure(code, "open", path) : EnclaveError.system(code, "create \(path)")
   }
 
@@ -45,13 +46,17 @@ package struct FileDescriptor: Sendable {
     return (FileDescriptor(rawValue: ends[0], name: "a pipe"), FileDescriptor(rawValue: ends[1], name: "a pipe"))
   }
 
-  /// The descriptor of this process that a path such as /dev/stdout or /dev/fd/3 names.
-  static func inherited(as path: String) -> FileDescriptor? {
-    let standard = ["/dev/stdin", "/dev/stdout", "/dev/stderr"].firstIndex(of: path).flatMap { Int32(exactly: $0) }
-    let numbered = ["/dev/fd/", "/proc/self/fd/"].first(where: path.hasPrefix).flatMap {
-      Int32(path.dropFirst($0.count))
+  /// The descriptor that a path such as /dev/stdout or /dev/fd/3 names. A number that the caller left closed may by now
+  /// be one of this process's own files, which are all marked close-on-exec, so both are refused.
+  static func inherited(as path: String) throws -> FileDescriptor? {
+    guard let number = Files.descriptorNumber(of: path) else { return nil }
+    let flags = fcntl(number, F_GETFD)
+    guard flags != -1, flags & FD_CLOEXEC == 0 else {
+      throw EnclaveError(
+        .inputOutput, "Could not open \(path.printable): descriptor \(number) was not passed to this program.",
+        hint: "Redirect it, as in \(number)< FILE or \(number)> FILE. Note that sudo closes descriptors above 2.")
     }
-    return (standard ?? numbered).map { FileDescriptor(rawValue: $0, name: path) }
+    return FileDescriptor(rawValue: number, name: path)
   }
 
   package func duplicate(atLeast lowest: Int32 = 3) throws -> FileDescriptor {
@@ -100,12 +105,16 @@ package struct FileDescriptor: Sendable {
     }
   }
 
-  /// Reads all that is left. More than `limit` bytes is `.inputTooLarge`, with `hint`.
+  /// Reads all that is left. More than `limit` bytes is `.inputTooLarge`, with `hint`. The result is the only copy.
   package func readToEnd(limit: Int, hint: String? = nil) throws -> Data {
     let status = try status()
     let expected = status.isRegularFile ? max(status.st_size - max(lseek(rawValue, 0, SEEK_CUR), 0), 0) : 0
     guard expected <= limit else { throw tooLarge(limit: limit, hint: hint) }
-    var data = Data(capacity: expected)
+    // Data would keep a few bytes inline, and would leave its old memory unwiped if it grew by itself.
+    var capacity = max(expected, 256)
+    var data = Data(capacity: capacity)
+    var isComplete = false
+    defer { if !isComplete { data.withUnsafeMutableBytes(SecretBytes.wipe) } }
     let chunk = UnsafeMutableRawBufferPointer.allocate(byteCount: Self.chunkLength, alignment: 16)
     var used = 0
     defer {
@@ -115,8 +124,16 @@ package struct FileDescriptor: Sendable {
     while case let count = try read(into: chunk), count > 0 {
       used = max(used, count)
       guard count <= limit - data.count else { throw tooLarge(limit: limit, hint: hint) }
+      if count > capacity - data.count {
+        capacity = data.count + min(max(data.count, count), limit - data.count)
+        var larger = Data(capacity: capacity)
+        larger.append(data)
+        data.withUnsafeMutableBytes(SecretBytes.wipe)
+        data = larger
+      }
       data.append(UnsafeRawBufferPointer(rebasing: chunk.prefix(count)).assumingMemoryBound(to: UInt8.self))
     }
+    isComplete = true
     return data
   }
 

@@ -26,7 +26,8 @@ package enum Files {
     return try file.readToEnd(limit: limit)
   }
 
-  /// Reads a password, less a byte-order mark and one line end, straight into memory that is wiped.
+  /// Reads a password, less a byte-order mark and one line end, straight into memory that is wiped. UTF-16 with a
+  /// byte-order mark comes back as UTF-8.
   package static func readSecret(_ path: String) throws -> SecretBytes {
     let file = try FileDescriptor.open(path)
     defer { file.close() }
@@ -41,8 +42,13 @@ package enum Files {
     guard length <= maximumSecretLength else {
       throw file.tooLarge(limit: maximumSecretLength, hint: "The file should hold the secret alone.")
     }
-    return buffer.withUnsafeBytes { bytes in
-      var secret = bytes.prefix(length)
+    guard let text = buffer.prefix(length).convertingUTF16() else {
+      throw EnclaveError(
+        .malformedInput, "The file \(path.printable) starts as UTF-16 text, but is not valid UTF-16.",
+        hint: "Save it again as UTF-8.")
+    }
+    return text.withUnsafeBytes { bytes in
+      var secret = bytes[...]
       if secret.starts(with: byteOrderMark) { secret = secret.dropFirst(byteOrderMark.count) }
       if secret.last == UInt8(ascii: "\n") {
         secret = secret.dropLast(secret.dropLast().last == UInt8(ascii: "\r") ? 2 : 1)

@@ -59,11 +59,55 @@ extension Files {
     return buffer.first == slash ? target : parent(of: path) + "/" + target
   }
 
+  /// Follows the last component's links, and stops at the name of a descriptor.
+  static func followingLinks(_ path: String) -> String {
+    var path = path
+    for _ in 0..<mostLinks {
+      guard descriptorNumber(of: path) == nil, let target = target(ofLink: path) else { break }
+      path = target
+    }
+    return path
+  }
+
+  /// The 3 of /dev/fd/3, however its folder is spelled.
+  static func descriptorNumber(of path: String) -> Int32? {
+    if let standard = ["/dev/stdin", "/dev/stdout", "/dev/stderr"].firstIndex(of: path) {
+      return Int32(exactly: standard)
+    }
+    guard let number = components(of: path).last.flatMap({ Int32($0) }) else { return nil }
+    let folders = ["/dev/fd", "/proc/self/fd", "/proc/thread-self/fd"].map(resolved)
+    return folders.contains(resolved(parent(of: path))) ? number : nil
+  }
+
+  /// Whether `path`, or what it links to, is `folder` or lies below it. Neither has to exist.
+  package static func isInside(_ path: String, folder: String) -> Bool {
+    let folder = components(of: resolved(folder))
+    return [resolved(parent(of: path)), resolved(followingLinks(path))].contains {
+      components(of: $0).starts(with: folder)
+    }
+  }
+
+  /// The path without links, as far as it exists.
+  private static func resolved(_ path: String) -> String {
+    var existing = components(of: path)
+    var missing: [String] = []
+    let start = path.utf8.first == slash ? "/" : "./"
+    while true {
+      if let real = realpath(start + existing.joined(separator: "/"), nil) {
+        defer { free(real) }
+        return ([String(cString: real)] + missing.reversed()).joined(separator: "/")
+      }
+      guard errno != ENAMETOOLONG, let last = existing.popLast() else { return path }
+      missing.append(last)
+    }
+  }
+
   /// A name that nobody else has taken or can guess.
   package static func randomName() -> String { String(UInt64.random(in: 1 << 63 ... .max), radix: 36) }
 
   static func temporaryName(beside path: String) -> String { "\(parent(of: path))/.enclave-\(randomName()).tmp" }
 
+  private static let mostLinks: Int = 40
   static let slash: UInt8 = UInt8(ascii: "/")
 
   // By bytes, as a slash and a combining mark after it are one Character.
@@ -76,5 +120,6 @@ extension stat {
   package var isRegularFile: Bool { st_mode & S_IFMT == S_IFREG }
   package var isDirectory: Bool { st_mode & S_IFMT == S_IFDIR }
   package var isSymbolicLink: Bool { st_mode & S_IFMT == S_IFLNK }
+  package var isPipeOrSocket: Bool { st_mode & S_IFMT == S_IFIFO || st_mode & S_IFMT == S_IFSOCK }
   var isStream: Bool { st_mode & S_IFMT == S_IFIFO || st_mode & S_IFMT == S_IFCHR }
 }

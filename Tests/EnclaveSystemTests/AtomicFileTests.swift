@@ -106,6 +106,8 @@ struct AtomicFileTests {
   @Test func aRedirectedDescriptorIsAppendedTo() throws {
     let log = try FileDescriptor.open(scratch.write("log", "old "), flags: O_WRONLY | O_APPEND)
     defer { log.close() }
+    expectError(.inputOutput, "was not passed") { try draft("/dev/fd/\(log.rawValue)", replacing: false) }
+    try #require(fcntl(log.rawValue, F_SETFD, 0) == 0)
     let file = try draft("/dev/fd/\(log.rawValue)", replacing: false)
     try file.write(new)
     try file.commit()

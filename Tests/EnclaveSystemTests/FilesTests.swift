@@ -103,6 +103,15 @@ struct FilesTests {
     #expect(try Files.readSecret(scratch.write("s", content)) == SecretBytes(secret))
   }
 
+  @Test(arguments: [String.Encoding.utf16LittleEndian, .utf16BigEndian])
+  func aSecretMayBeUTF16(encoding: String.Encoding) throws {
+    let bytes = try #require("\u{FEFF}pä€😀\r\n".data(using: encoding))
+    #expect(try Files.readSecret(scratch.write("s", bytes)) == SecretBytes("pä€😀"))
+    for cut in [1, 6] {
+      expectError(.malformedInput, "not valid UTF-16") { try Files.readSecret(scratch.write("s", bytes.dropLast(cut))) }
+    }
+  }
+
   @Test func aSecretHasALimit() throws {
     #expect(try Files.readSecret(scratch.write("s", Data(count: 65536))).count == 65536)
     expectError(.inputTooLarge, "64 KiB") { try Files.readSecret("/dev/zero") }
@@ -114,6 +123,8 @@ struct FilesTests {
     defer { for end in ends { close(end) } }
     write(ends[1], "pw\n", 3)
     shutdown(ends[1], Int32(SHUT_WR))
+    expectError(.inputOutput, "was not passed") { try Files.readSecret("/dev/fd/\(ends[0])") }
+    try #require(fcntl(ends[0], F_SETFD, 0) == 0)
     #expect(try Files.readSecret("/dev/fd/\(ends[0])") == SecretBytes("pw"))
   }
 

@@ -21,8 +21,9 @@ enum EncryptCommand {
     let encoding = try output.encoding(arguments)
     // A key that only signs could never open the result.
     let key = try arguments.has(.key) ? arguments.key(for: .agree).publicKey : arguments.publicKeyFile()
-    let plaintext = try Input(arguments[.input]).readToEnd(
+    var plaintext = try Input(arguments[.input]).readToEnd(
       limit: ECIESMessage.maximumPlaintextLength, tooLarge: ECIESMessage.tooLarge)
+    defer { plaintext.withUnsafeMutableBytes(SecretBytes.wipe) }
     let ciphertext = try Progress.announcing("Encrypting", length: plaintext.count) {
       try key.encrypt(plaintext, algorithm: algorithm)
     }

@@ -65,6 +65,11 @@ enum VerifyCommand {
       throw EnclaveError(
         .verificationFailed, "Line \(digests.lines.count + 1) is missing: there are more signatures than lines.")
     }
+    guard digests.lines.count > 0 else {
+      throw EnclaveError(
+        .verificationFailed, "Nothing was verified: there are no lines and no signatures.",
+        hint: "Check the files, and any command that should have written them.")
+    }
     return digests.lines.count
   }
 }

@@ -6,6 +6,12 @@ import Glibc
 
 /// A file that the user named, or standard input.
 final class Input {
+  /// What only one reader can have.
+  private enum Source: Equatable {
+    case standardInput
+    case pipe(device: dev_t, inode: ino_t)
+  }
+
   static let chunkLength: Int = 64 << 10
   private static let smallFileLimit: Int = 1 << 20
   private static let namesOfStandardInput: [String] = ["-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"]
@@ -28,15 +34,30 @@ final class Input {
   /// The second reader would find nothing left, and an empty message would be signed in place of the real one.
   static func refuseSharedStandardInput(in arguments: Arguments) throws {
     let own = arguments.path.command.parameters
-    let readers = (own.filter { $0.kind == .operand } + arguments.path.flags).filter { parameter in
-      guard case .file = parameter.completion, parameter.name != Parameter.output.name else { return false }
-      if let path = arguments[parameter] { return namesOfStandardInput.contains(path) }
-      return parameter.kind == .operand && !arguments.has(.digest)
+    let readers = (own.filter { $0.kind == .operand } + arguments.path.flags).compactMap {
+      parameter -> (name: String, source: Source)? in
+      guard case .file = parameter.completion, parameter.name != Parameter.output.name else { return nil }
+      let implied = parameter.kind == .operand && !arguments.has(.digest) ? "-" : nil
+      return (arguments[parameter] ?? implied).flatMap(source).map { (parameter.name, $0) }
     }
-    guard readers.count > 1 else { return }
-    throw EnclaveError(
-      .invalidArgument, "\(readers.map(\.name).listed(joiner: "and")) would share standard input.",
-      hint: "Name a file for all but one of them.")
+    for reader in readers {
+      let names = readers.filter { $0.source == reader.source }.map(\.name)
+      guard names.count > 1 else { continue }
+      let shared = reader.source == source(of: "-") ? "standard input" : "one pipe"
+      throw EnclaveError(
+        .invalidArgument, "\(names.listed(joiner: "and")) would share \(shared).",
+        hint: "Name a file for all but one of them.")
+    }
+  }
+
+  /// Nil for what each reader can open afresh.
+  private static func source(of path: String) -> Source? {
+    let isStandardInput = namesOfStandardInput.contains(path)
+    var status = stat()
+    if (isStandardInput ? fstat(STDIN_FILENO, &status) : stat(path, &status)) == 0, status.isPipeOrSocket {
+      return .pipe(device: status.st_dev, inode: status.st_ino)
+    }
+    return isStandardInput ? .standardInput : nil
   }
 
   var name: String { descriptor.name }

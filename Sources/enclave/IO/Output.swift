@@ -79,8 +79,6 @@ struct Output {
 }
 
 extension Output {
-  private static let startOfKeyFile: [UInt8] = Array("-----BEGIN TSS2 PRIVATE KEY-----".utf8)
-
   /// Make this before any other work, so that an `-o` that cannot be written costs nothing.
   init(_ arguments: Arguments, isSecret: Bool = false) throws {
     let wantsJSON = arguments.has(.json)
@@ -88,29 +86,13 @@ extension Output {
       self.init(file: nil, wantsJSON: wantsJSON)
       return
     }
-    guard !Self.holdsKey(path) else {
-      throw EnclaveError(
-        .alreadyExists, "The file \(path.printable) holds a TPM key, which even --force does not replace.",
-        hint: "Choose another name.")
-    }
+    try KeyProtection.refuseOutput(to: path, home: arguments[.home])
     do {
       let file = try AtomicFile(path: path, mode: isSecret ? 0o600 : 0o666, replacing: arguments.has(.force))
       self.init(file: file, wantsJSON: wantsJSON)
     } catch let error as EnclaveError where error.code == .alreadyExists {
       throw EnclaveError(error.code, error.message, hint: "Add --force to replace it, or choose another name.")
     }
-  }
-
-  /// `key public NAME -o NAME.pem --force`, run in the wrong folder, would otherwise destroy the key.
-  private static func holdsKey(_ path: String) -> Bool {
-    var status = stat()
-    guard stat(path, &status) == 0, status.isRegularFile, let file = try? FileDescriptor.open(path) else {
-      return false
-    }
-    defer { file.close() }
-    var start = [UInt8](repeating: 0, count: startOfKeyFile.count)
-    _ = try? start.withUnsafeMutableBytes(file.read(into:))
-    return start == startOfKeyFile
   }
 }
 
