@@ -61,8 +61,8 @@ final class ESAPI: @unchecked Sendable {
 
   /// ESAPI decrypts a response in place, in a buffer that it later frees as it is.
   func wipeLastResponse() {
-    var (system, size, parameters): (OpaquePointer?, Int, UnsafePointer<UInt8>?) = (nil, 0, nil)
-    guard Esys_GetSysContext(context, &system) == 0, Tss2_Sys_GetRpBuffer(system, &size, &parameters) == 0 else {
+    var (size, parameters): (Int, UnsafePointer<UInt8>?) = (0, nil)
+    guard (try? Tss2_Sys_GetRpBuffer(system(), &size, &parameters)) == 0 else {
       return
     }
     SecretBytes.wipe(UnsafeMutableRawBufferPointer(start: UnsafeMutablePointer(mutating: parameters), count: size))
@@ -91,13 +91,27 @@ final class ESAPI: @unchecked Sendable {
     return described
   }
 
+  func describe(_ handle: UInt32, _ object: PublicArea) throws -> ESYS_TR {
+    try describe(handle, name: object.name, kind: 1, area: object.bytes)
+  }
+
+  /// The TPM's own number for one of ESAPI's handles.
+  func number(of handle: ESYS_TR) throws -> UInt32 {
+    var number: TPM2_HANDLE = 0
+    try check(Esys_TR_GetTpmHandle(context, handle, &number))
+    return number
+  }
+
+  /// The system API's context, which lies beneath ESAPI's.
+  func system() throws -> OpaquePointer? {
+    var system: OpaquePointer?
+    try check(Esys_GetSysContext(context, &system))
+    return system
+  }
+
   /// Flushes what other processes left behind. It is safe only on an unmanaged TPM, under its lock.
   func flushStrangers(_ kinds: [HandleKind]) throws {
-    let ours = try loaded.map { handle in
-      var number: TPM2_HANDLE = 0
-      try check(Esys_TR_GetTpmHandle(context, handle, &number))
-      return number
-    }
+    let ours = try loaded.map(number)
     for stranger in try kinds.flatMap(handles) where !ours.contains(stranger) { try flush(describe(stranger)) }
     mayHaveLeaked = false
   }

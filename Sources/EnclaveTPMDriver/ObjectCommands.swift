@@ -6,7 +6,7 @@ extension TPM {
   /// Refers to a persistent object by its pinned public area, with no TPM command.
   package func pinnedObject(at handle: UInt32, _ area: PublicArea) throws -> Handle {
     try call("refer to a stored key") {
-      Handle(reference: try $0.describe(handle, name: area.name, kind: 1, area: area.bytes))
+      Handle(reference: try $0.describe(handle, area))
     }
   }
 
@@ -73,16 +73,24 @@ extension TPM {
     }
   }
 
+  /// Goes through ESAPI's system context and checks the Name here. `Esys_Load` sets up a whole OpenSSL context for that
+  /// one hash, which is a fifth of a cold signature.
   package func load(_ key: KeyBlob, under parent: Handle) throws -> Handle {
     try call("load the key") { esapi in
       var privateArea = try key.privateFields()
       var publicArea = TPM2B_PUBLIC(size: 0, publicArea: key.publicArea.fields)
-      var object = ESYS_TR_NONE
+      var emptyPassword = TSS2L_SYS_AUTH_COMMAND()
+      emptyPassword.count = 1
+      emptyPassword.auths.0.sessionHandle = TPM2_RS_PW
+      var (number, name): (UInt32, TPM2B_NAME) = (0, TPM2B_NAME())
       try esapi.check(
-        Esys_Load(
-          esapi.context, parent.reference, ESYS_TR_PASSWORD, ESYS_TR_NONE, ESYS_TR_NONE, &privateArea, &publicArea,
-          &object))
+        Tss2_Sys_Load(
+          esapi.system(), esapi.number(of: parent.reference), &emptyPassword, &privateArea, &publicArea, &number, &name,
+          nil))
+      guard number >> 24 == HandleKind.transient.rawValue else { throw Self.impossibleAnswer }
+      let object = try esapi.describe(number, key.publicArea)
       esapi.track(object)
+      guard name.content == key.publicArea.name else { throw Self.impossibleAnswer }
       return Handle(reference: object)
     }
   }

@@ -5,6 +5,7 @@ import Glibc
 /// What has to hold for the whole process before any command runs.
 enum ProcessSetup {
   static func prepare() {
+    startLibcryptoWithoutConfiguration()
     occupyClosedStandardDescriptors()
     // A closed pipe or a size limit then fails the write, which is reported, instead of killing us in mid-operation.
     signal(SIGPIPE, SIG_IGN)
