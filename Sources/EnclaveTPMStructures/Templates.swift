@@ -22,6 +22,15 @@ extension PublicArea {
     return try PublicArea(fields)
   }
 
+  /// An outside key whose signatures a policy asks for.
+  package static func policySigner(_ key: P256PublicKey) throws -> PublicArea {
+    var fields = p256Fields([.userWithAuth, .sign])
+    fields.parameters.eccDetail.scheme.scheme = TPM2_ALG_ECDSA
+    fields.parameters.eccDetail.scheme.details.ecdsa.hashAlg = TPM2_ALG_SHA256
+    fields.unique.ecc = try TPMS_ECC_POINT(key)
+    return try PublicArea(fields)
+  }
+
   /// The templates that tools derive a primary key like this one from: `unique` empty, or zeros as the TCG advises.
   package func likelyTemplates() throws -> [PublicArea] {
     var empty = fields

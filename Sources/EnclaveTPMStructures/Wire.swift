@@ -75,6 +75,7 @@ extension TPM2B_NAME: SizedBuffer {}
 extension TPM2B_ECC_PARAMETER: SizedBuffer {}
 extension TPM2B_PUBLIC_KEY_RSA: SizedBuffer {}
 extension TPM2B_PRIVATE: SizedBuffer {}
+extension TPM2B_MAX_NV_BUFFER: SizedBuffer {}
 
 extension TPMS_ECC_POINT {
   package init(_ key: P256PublicKey) throws {

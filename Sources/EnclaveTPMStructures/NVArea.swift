@@ -1,0 +1,41 @@
+package import CEnclaveMU
+import EnclaveCrypto
+
+/// The public half of an NV index.
+package struct NVArea: Hashable, Sendable {
+  private static let written: UInt32 = 1 << 29
+
+  /// The marshalled TPM2B_NV_PUBLIC.
+  package let bytes: [UInt8]
+  /// The Name, which changes when the index is first written.
+  package let name: [UInt8]
+  package let fields: TPMS_NV_PUBLIC
+
+  /// Names the index with SHA-256, as all of ours are. Another's index is only ever compared with ours.
+  package init(_ fields: TPMS_NV_PUBLIC) throws {
+    self.fields = fields
+    bytes = try Wire.encode(TPM2B_NV_PUBLIC(size: 0, nvPublic: fields), Tss2_MU_TPM2B_NV_PUBLIC_Marshal)
+    name = try Wire.encode(TPM2_ALG_SHA256) + HashAlgorithm.sha256.hash(bytes.dropFirst(2))
+  }
+
+  /// An index as it is once written.
+  init(handle: UInt32, attributes: UInt32, policy: Policy, size: UInt16) throws {
+    try self.init(
+      TPMS_NV_PUBLIC(
+        nvIndex: handle, nameAlg: TPM2_ALG_SHA256, attributes: attributes | Self.written,
+        authPolicy: TPM2B_DIGEST(policy.digest), dataSize: size))
+  }
+
+  package var handle: UInt32 { fields.nvIndex }
+
+  /// The same index before its first write.
+  package func unwritten() throws -> NVArea {
+    var fields = fields
+    fields.attributes &= ~Self.written
+    return try NVArea(fields)
+  }
+
+  package static func == (first: Self, second: Self) -> Bool { first.bytes == second.bytes }
+
+  package func hash(into hasher: inout Hasher) { hasher.combine(bytes) }
+}

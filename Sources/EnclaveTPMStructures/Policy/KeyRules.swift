@@ -1,0 +1,88 @@
+import EnclaveCrypto
+
+/// What a key demands, apart from the particular indices, service and PCR values that it pins.
+package struct KeyRules: Hashable, Sendable {
+  /// What the user must give at each use. The raw values are stored.
+  package enum User: UInt8, CaseIterable, Sendable {
+    case none, passcode, presence, biometry, currentSet
+    case passcodeAndBiometry, passcodeAndCurrentSet, passcodeOrBiometry, passcodeOrCurrentSet
+
+    package var factor: PresenceFactor? {
+      switch self {
+      case .none, .passcode: nil
+      case .presence: .presence
+      case .biometry, .passcodeAndBiometry, .passcodeOrBiometry: .biometry
+      case .currentSet, .passcodeAndCurrentSet, .passcodeOrCurrentSet: .biometryCurrentSet
+      }
+    }
+
+    package var demandsPasscode: Bool { [.passcode, .passcodeAndBiometry, .passcodeAndCurrentSet].contains(self) }
+
+    /// Whether the passcode can stand in for the factor.
+    package var takesEither: Bool { [.presence, .passcodeOrBiometry, .passcodeOrCurrentSet].contains(self) }
+  }
+
+  /// The state that the home must be in. The raw values are stored.
+  package enum Availability: UInt8, CaseIterable, Sendable {
+    case always, afterFirstUnlock, whenUnlocked, whenPasscodeSet
+
+    package var token: PasscodeIndices.Token? {
+      self == .always ? nil : self == .afterFirstUnlock ? .firstUnlock : .unlocked
+    }
+  }
+
+  package let user: User
+  package let availability: Availability
+  package let pcrs: Set<Int>
+  package let hasPassword: Bool
+
+  package init(user: User = .none, availability: Availability = .always, pcrs: Set<Int> = [], hasPassword: Bool = false)
+  {
+    self.user = user
+    self.availability = availability
+    self.pcrs = pcrs
+    self.hasPassword = hasPassword
+  }
+
+  /// Whether the key names a passcode's indices, and so dies when they are removed.
+  package var dependsOnPasscode: Bool { user != .none || availability != .always }
+
+  /// The key's attributes, apart from `sign` and `decrypt`.
+  package var attributes: ObjectAttributes {
+    // Without `adminWithPolicy`, the password's holder could make a copy of the key that has none.
+    if hasPassword { return [.confined, .adminWithPolicy] }
+    // With nothing to guess, `noDA` keeps power cuts and other keys' typos from locking the key out.
+    return self == KeyRules() ? [.confined, .noDA, .userWithAuth] : [.confined, .noDA]
+  }
+
+  /// The key's policy, or nil if it has none. Throws unless exactly what the rules need is pinned.
+  package func policy(indices: PasscodeIndices?, presence: PresenceBinding?, pcrs values: PCRValues?) throws -> Policy?
+  {
+    let enrolledSetLength = user.factor == .biometryCurrentSet ? 32 : 0
+    // A `presence` key made where there is no service has its passcode branch alone.
+    guard (indices != nil) == dependsOnPasscode, Set(values?.indices ?? []) == pcrs, values?.values.isEmpty != true,
+      user == .presence || (presence != nil) == (user.factor != nil),
+      presence.map({ $0.enrolledSet.count == enrolledSetLength }) ?? true
+    else { throw EnclaveError(.malformedInput, "Its access control does not fit what it pins.") }
+    guard self != KeyRules() else { return nil }
+
+    var policy = try indices.map { try userPolicy($0, presence) } ?? .empty
+    if let indices, let token = availability.token { policy = try policy.then([.prove(indices[token])]) }
+    if let values { policy = try policy.then([.pcrs(values)]) }
+    guard hasPassword else { return policy }
+    // Every branch proves the password, or a session could be used to guess it offline.
+    return try .any([policy.then([.authValue]), .all(.authValue, .command(.certify))])
+  }
+
+  private func userPolicy(_ indices: PasscodeIndices, _ presence: PresenceBinding?) throws -> Policy {
+    let passcode = try Policy.all(.prove(indices.passcode))
+    guard let factor = user.factor, let presence else { return user == .none ? .empty : passcode }
+    // A thief who boots another system can read the service's key, and so must still guess the passcode once.
+    let approval: [PolicyStep] = [
+      .prove(indices[.firstUnlock]),
+      .signed(key: try .policySigner(presence.serviceKey), reference: try presence.reference(for: factor)),
+    ]
+    if user.takesEither { return try .any([passcode, Policy.empty.then(approval)]) }
+    return try (user.demandsPasscode ? passcode : .empty).then(approval)
+  }
+}

@@ -1,0 +1,31 @@
+package import CEnclaveMU
+import EnclaveCrypto
+
+/// What some PCRs of the SHA-256 bank hold.
+package struct PCRValues: Hashable, Sendable {
+  package static let validIndices: Range<Int> = 0..<24
+
+  package let values: [Int: [UInt8]]
+
+  package init(_ values: [Int: [UInt8]]) throws {
+    guard values.allSatisfy({ Self.validIndices.contains($0.key) && $0.value.count == 32 }) else {
+      throw EnclaveError(.malformedInput, "A PCR's number or value is out of range.")
+    }
+    self.values = values
+  }
+
+  package var indices: [Int] { values.keys.sorted() }
+
+  package func digest() throws -> [UInt8] { try HashAlgorithm.sha256.hash(indices.flatMap { values[$0] ?? [] }) }
+
+  package static func selection(of indices: [Int]) -> TPML_PCR_SELECTION {
+    var selection = TPML_PCR_SELECTION()
+    selection.count = 1
+    selection.pcrSelections.0.hash = TPM2_ALG_SHA256
+    selection.pcrSelections.0.sizeofSelect = 3
+    withUnsafeMutableBytes(of: &selection.pcrSelections.0.pcrSelect) { bits in
+      for index in indices where validIndices.contains(index) { bits[index / 8] |= 1 << (index % 8) }
+    }
+    return selection
+  }
+}
