@@ -49,19 +49,23 @@ static int plan_files(posix_spawn_file_actions_t *actions, const int descriptors
   return error;
 }
 
-static int plan_signals(posix_spawnattr_t *attributes, bool new_session) {
-  sigset_t none, all;
+static int plan_signals(posix_spawnattr_t *attributes, bool new_session, bool keep_ignored) {
+  sigset_t none, reset;
   sigemptyset(&none);
-  sigfillset(&all);
+  sigemptyset(&reset);
+  // A program that ignores these two does so for its own sake.
+  sigaddset(&reset, SIGPIPE);
+  sigaddset(&reset, SIGXFSZ);
+  if (!keep_ignored) sigfillset(&reset);
   short flags = POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | (new_session ? POSIX_SPAWN_SETSID : 0);
   int error = posix_spawnattr_setsigmask(attributes, &none);
-  if (!error) error = posix_spawnattr_setsigdefault(attributes, &all);
+  if (!error) error = posix_spawnattr_setsigdefault(attributes, &reset);
   if (!error) error = posix_spawnattr_setflags(attributes, flags);
   return error;
 }
 
 int enclave_spawn(const char *path, char *const arguments[], char *const environment[], const int descriptors[],
-                  int count, bool close_others, const char *directory, bool new_session) {
+                  int count, bool close_others, const char *directory, bool new_session, bool keep_ignored) {
   posix_spawn_file_actions_t actions;
   posix_spawnattr_t attributes;
   pid_t child = -1;
@@ -69,7 +73,7 @@ int enclave_spawn(const char *path, char *const arguments[], char *const environ
   posix_spawn_file_actions_init(&actions);
   posix_spawnattr_init(&attributes);
   int error = plan_files(&actions, descriptors, count, close_others, directory);
-  if (!error) error = plan_signals(&attributes, new_session);
+  if (!error) error = plan_signals(&attributes, new_session, keep_ignored);
   if (!error) error = posix_spawn(&child, path, &actions, &attributes, arguments, environment);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);

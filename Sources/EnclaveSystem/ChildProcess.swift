@@ -2,7 +2,7 @@ internal import CEnclaveSystem
 import EnclaveCrypto
 import Glibc
 
-/// A program that this process started, with no signal blocked or ignored.
+/// A program that this process started, with no signal blocked and, unless asked, none ignored.
 ///
 /// The child is reaped only when this object goes away. Until then its process ID cannot pass to a stranger, so any
 /// thread may signal it or wait for it at any time.
@@ -23,10 +23,11 @@ package final class ChildProcess: Sendable {
   /// The child gets `descriptors` under the numbers given, and /dev/null for any of 0, 1 and 2 that is left out. With
   /// `keepsInheritedDescriptors` it also gets those that this process inherited, as a command run by `env` does.
   /// With `newSession` it leads a process group of its own, out of reach of the terminal and its Ctrl-C.
+  /// With `keepsIgnoredSignals` it ignores what this process does, as under `nohup`, but never SIGPIPE or SIGXFSZ.
   package init(
     _ arguments: [String], environment: [String: String] = Environment.forChildren,
     descriptors: [Int32: FileDescriptor] = standardDescriptors, keepsInheritedDescriptors: Bool = false,
-    directory: String? = nil, newSession: Bool = false
+    directory: String? = nil, newSession: Bool = false, keepsIgnoredSignals: Bool = false
   ) throws {
     let name = arguments.first ?? ""
     let variables = environment.map { "\($0)=\($1)" }
@@ -54,7 +55,8 @@ package final class ChildProcess: Sendable {
     self.name = name
     identifier = try systemCall("run \(name)") {
       enclave_spawn(
-        program, argumentList, variableList, sources, count, !keepsInheritedDescriptors, directory, newSession)
+        program, argumentList, variableList, sources, count, !keepsInheritedDescriptors, directory, newSession,
+        keepsIgnoredSignals)
     }
   }
 

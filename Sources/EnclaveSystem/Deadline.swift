@@ -2,14 +2,12 @@ import Glibc
 
 /// A moment on the monotonic clock, which nobody can set and which stands still during a suspend.
 package struct Deadline: Sendable, Comparable {
-  private static let longestWait: Duration = .seconds(100 * 365 * 86_400)
+  static let longestWait: Duration = .seconds(100 * 365 * 86_400)
 
   private let sinceBoot: Duration
 
   package init(after duration: Duration) {
-    var now = timespec()
-    clock_gettime(CLOCK_MONOTONIC, &now)
-    sinceBoot = .seconds(now.tv_sec) + .nanoseconds(now.tv_nsec) + min(max(duration, .zero), Self.longestWait)
+    sinceBoot = BootClock.read(CLOCK_MONOTONIC) + min(max(duration, .zero), Self.longestWait)
   }
 
   package var remaining: Duration { max(sinceBoot - Deadline(after: .zero).sinceBoot, .zero) }

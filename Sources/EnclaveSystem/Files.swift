@@ -47,7 +47,12 @@ package enum Files {
         .malformedInput, "The file \(path.printable) starts as UTF-16 text, but is not valid UTF-16.",
         hint: "Save it again as UTF-8.")
     }
-    return text.withUnsafeBytes { bytes in
+    return trimmed(secret: text)
+  }
+
+  /// A line of text, less a byte-order mark and one line end.
+  static func trimmed(secret text: SecretBytes) -> SecretBytes {
+    text.withUnsafeBytes { bytes in
       var secret = bytes[...]
       if secret.starts(with: byteOrderMark) { secret = secret.dropFirst(byteOrderMark.count) }
       if secret.last == UInt8(ascii: "\n") {

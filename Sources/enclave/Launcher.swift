@@ -24,7 +24,8 @@ struct Launcher {
     let child: ChildProcess
     do {
       child = try ChildProcess(
-        command, environment: Environment.forChildren.merging(variables) { $1 }, keepsInheritedDescriptors: true)
+        command, environment: Environment.forChildren.merging(variables) { $1 }, keepsInheritedDescriptors: true,
+        keepsIgnoredSignals: true)
     } catch let error as EnclaveError {
       throw Ending(status: error.code == .notFound ? Self.notFoundStatus : Self.cannotRunStatus, error: error)
     }

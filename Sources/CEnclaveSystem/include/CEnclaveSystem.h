@@ -3,6 +3,7 @@
 // What Swift's Glibc module leaves out. Each call that can fail returns -1 and sets errno.
 
 #include <stdbool.h>
+#include <stddef.h>
 
 /// Opens a file in `directory` that has no name until it is linked.
 int enclave_open_unnamed(const char *directory, unsigned mode);
@@ -24,8 +25,39 @@ char *const *enclave_environment(void);
 
 /// Starts a program with no signal blocked or ignored. Its descriptor `n` is `descriptors[n]`; -1 stands for
 /// /dev/null below 3, and for nothing above. Every source must be `count` or more. `directory` may be NULL.
+/// With `keep_ignored`, signals that are ignored here stay so, apart from SIGPIPE and SIGXFSZ.
 int enclave_spawn(const char *path, char *const arguments[], char *const environment[], const int descriptors[],
-                  int count, bool close_others, const char *directory, bool new_session);
+                  int count, bool close_others, const char *directory, bool new_session, bool keep_ignored);
 
 /// Whether a child has ended (1, with its status as a shell gives it) or not (0). The child is not reaped.
 int enclave_child_status(int child, bool block, int *status);
+
+/// Stores a key in the user keyring, in place of any of that name. Zero `seconds` means no timeout.
+int enclave_keyring_put(const char *name, const void *value, size_t length, unsigned seconds);
+
+/// The serial number of a key in the user keyring.
+int enclave_keyring_find(const char *name);
+
+/// Gives the length of a key's content, and copies it if it fits.
+long enclave_keyring_read(int key, void *buffer, size_t capacity);
+
+int enclave_keyring_remove(int key);
+
+// Signals below 32, held back for a while. Apart from `ring`, these are for one thread at a time.
+
+/// A descriptor that becomes readable when a signal is caught or the bell is rung.
+int enclave_signals_bell(void);
+
+void enclave_signals_ring(void);
+
+/// Starts catching a signal, unless it is ignored.
+void enclave_signals_catch(int number);
+
+/// Puts back what the signal did before.
+void enclave_signals_release(int number);
+
+/// Silences the bell, and gives one bit for each signal that was caught and is not yet delivered.
+unsigned enclave_signals_caught(void);
+
+/// Lets a released signal take its course, if it was caught.
+void enclave_signals_deliver(int number);

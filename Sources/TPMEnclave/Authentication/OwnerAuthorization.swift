@@ -7,7 +7,7 @@ extension TPM {
   ) throws -> Value {
     var password = SecretBytes.empty
     if try state().hasOwnerPassword {
-      guard let given = context?.credentials.ownerPassword else {
+      guard let given = context?.credentials.known(CredentialRequest(.ownerPassword, message: "")) else {
         throw EnclaveError(
           .authenticationRequired, "The TPM has an owner password, which is needed to \(purpose).",
           hint: "Pass it with --owner-password-file.")

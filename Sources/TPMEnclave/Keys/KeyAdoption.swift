@@ -24,7 +24,7 @@ extension Enclave {
         hasForeignPassword: hasPassword)
     }
     // Some tools write `emptyAuth` wrongly, so the TPM has the last word wherever asking it is wanted or free.
-    let password = context?.credentials.password
+    let password = context?.credentials.known(CredentialRequest(.password, message: ""))
     let isStated = password != nil || foreign.emptyAuth
     guard isStated || blob.publicArea.attributes.contains(.noDA) else { return try file(hasPassword: true) }
     let candidate = try file(hasPassword: password?.isEmpty == false)

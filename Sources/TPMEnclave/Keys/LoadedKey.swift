@@ -78,7 +78,7 @@ extension EnclaveKey {
   /// Other tools use a password's own bytes, and hash one that is too long for the TPM.
   private func foreignAuthValue(from context: AuthenticationContext?) throws -> SecretBytes {
     guard needsPassword else { return .empty }
-    guard let password = context?.credentials.password else {
+    guard let password = context?.credentials.known(CredentialRequest(.password, message: "")) else {
       throw EnclaveError(
         .authenticationRequired, "A password is needed to use \(label).",
         hint: "Pass it with --password-file. If it has none, adopt it again with `--password-file /dev/null`.")
