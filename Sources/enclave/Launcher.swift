@@ -14,8 +14,6 @@ struct Launcher {
   init() {
     sigemptyset(&awaited)
     for number in Self.forwarded + [SIGCHLD] { sigaddset(&awaited, number) }
-    // If our parent had this ignored, the kernel would throw the child's status away.
-    signal(SIGCHLD, SIG_DFL)
     pthread_sigmask(SIG_BLOCK, &awaited, nil)
   }
 

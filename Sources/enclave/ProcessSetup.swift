@@ -10,6 +10,8 @@ enum ProcessSetup {
     // A closed pipe or a size limit then fails the write, which is reported, instead of killing us in mid-operation.
     signal(SIGPIPE, SIG_IGN)
     signal(SIGXFSZ, SIG_IGN)
+    // If our parent had this ignored, the kernel would throw a child's status away.
+    signal(SIGCHLD, SIG_DFL)
     CurrentProcess.forbidCoreDumps()
   }
 

@@ -39,6 +39,14 @@ struct SimulatorTests {
     #expect(try !Files.exists(home))
   }
 
+  @Test func execKeepsWhatItsCallerIgnored() throws {
+    let bench = try Workbench()
+    #expect(
+      try bench.ok("nohup enclave simulator exec sh -c 'kill -HUP $PPID $$; enclave key list; echo on'") == "on\n")
+    try bench.refuses("enclave simulator exec sh -c 'kill -HUP $$'", 128 + SIGHUP)
+    try bench.refuses("ulimit -c 0; nohup enclave simulator exec sh -c 'kill -XFSZ $$'", 128 + SIGXFSZ)
+  }
+
   @Test func theHomesSimulatorKeepsItsOwnKeysAcrossAStop() throws {
     let bench = try Workbench(keys: "other")
     defer { _ = try? bench.sh("enclave simulator stop") }
