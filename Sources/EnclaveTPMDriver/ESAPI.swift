@@ -15,6 +15,8 @@ final class ESAPI: @unchecked Sendable {
   /// What must be flushed from the TPM before the turn ends.
   private var loaded: [ESYS_TR] = []
   private var mayHaveLeaked: Bool
+  /// Set by `finishNotingResends`, and cleared by whoever reads it.
+  var sawResend: Bool = false
 
   init(turn: TPMTurn) {
     self.turn = turn
@@ -26,6 +28,7 @@ final class ESAPI: @unchecked Sendable {
     var returnCode = Tss2_TctiLdr_Initialize(address.tcti, &tcti)
     if returnCode == 0, tcti != nil { returnCode = Esys_Initialize(&context, tcti, nil) }
     guard context != nil else { throw address.unreachable(returnCode: returnCode) }
+    try check(Esys_SetTimeout(context, TSS2_TCTI_TIMEOUT_BLOCK))
   }
 
   /// Flushes what is still loaded and ends the turn. A failure here must not hide the caller's result or error.
@@ -42,6 +45,17 @@ final class ESAPI: @unchecked Sendable {
     // Without the TPM's own answer there is no telling what the command left behind.
     if ResponseCode(returnCode: returnCode) == nil { mayHaveLeaked = true }
     throw Failure(returnCode: returnCode)
+  }
+
+  /// Waits for a command that was started with `_Async`. ESAPI says TRY_AGAIN each time that it has sent it again.
+  func finishNotingResends(_ finish: () -> TSS2_RC) throws {
+    let tryAgain: UInt32 = 9
+    var returnCode = finish()
+    while returnCode & 0xFFFF == tryAgain {
+      sawResend = true
+      returnCode = finish()
+    }
+    try check(returnCode)
   }
 
   /// Lends `read` a result that ESAPI allocated, then wipes and frees it.

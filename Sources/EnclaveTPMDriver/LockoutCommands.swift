@@ -15,6 +15,24 @@ extension TPM {
     }
   }
 
+  /// Sets the limits on guessing, and then the password that guards them, on a TPM that has none yet.
+  package func protectLockout(
+    with password: SecretBytes, tries: UInt32, recoverySeconds: UInt32, lockoutSeconds: UInt32, cover: Session
+  ) throws {
+    try call("set its limits on guessing") {
+      try $0.check(
+        Esys_DictionaryAttackParameters(
+          $0.context, ESYS_TR_RH_LOCKOUT, ESYS_TR_PASSWORD, ESYS_TR_NONE, ESYS_TR_NONE, tries, recoverySeconds,
+          lockoutSeconds))
+    }
+    try call("set its lockout password") { esapi in
+      try esapi.sending(password, under: cover, .empty, for: Self.lockout) { password, first, second in
+        try esapi.check(
+          Esys_HierarchyChangeAuth(esapi.context, ESYS_TR_RH_LOCKOUT, first, second, ESYS_TR_NONE, password))
+      }
+    }
+  }
+
   /// Proves a hierarchy's password, for as many commands as this connection needs. An unsalted session would let
   /// whoever recorded the bus guess it offline.
   package func hierarchyAuthorization(_ password: SecretBytes) throws -> Authorization {

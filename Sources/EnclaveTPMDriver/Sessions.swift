@@ -48,6 +48,11 @@ extension TPM {
 
   package func flush(_ session: Session) throws { try call("end a session") { try $0.flush(session.reference) } }
 
+  /// Frees the slot of an authorization that is not needed any more.
+  package func end(_ authorization: Authorization) throws {
+    if authorization.isSalted { try flush(authorization.session) }
+  }
+
   func startSession(type: UInt8, saltKey: Handle?) throws -> Session {
     try call("start a session") { esapi in
       var cipher = TPMT_SYM_DEF()
@@ -88,8 +93,25 @@ extension ESAPI {
     return value
   }
 
+  /// Runs a command whose first parameter is a new authValue. `cover` encrypts it, as the second session: ESAPI gets
+  /// the key wrong in a policy session, and the TPM then sets garbage with no error.
+  func sending(
+    _ authValue: SecretBytes, under cover: Session, _ authorization: Authorization, for entity: Handle,
+    _ command: (UnsafePointer<TPM2B_AUTH>, _ first: ESYS_TR, _ second: ESYS_TR) throws -> Void
+  ) throws {
+    defer { try? setAuthValue(.empty, of: entity) }
+    try authorized(authorization, for: entity) { first in
+      try authorized(cover.authorization(), for: nil, encrypting: .command) { second in
+        try withWiped(TPM2B_AUTH()) { auth in
+          try auth.assign(authValue)
+          try command(&auth, first, second)
+        }
+      }
+    }
+  }
+
   // ESAPI copies the whole structure, so setting an empty value also wipes its copy of the last one.
-  private func setAuthValue(_ authValue: SecretBytes, of entity: Handle) throws {
+  func setAuthValue(_ authValue: SecretBytes, of entity: Handle) throws {
     try withWiped(TPM2B_AUTH()) { auth in
       try auth.assign(authValue)
       try check(Esys_TR_SetAuth(context, entity.reference, &auth))

@@ -69,7 +69,7 @@ public struct Enclave: Sendable {
     public func createKey(
       accessControl: AccessControl = .privateKeyUsage, usage: KeyUsage = .all, context: AuthenticationContext? = nil
     ) throws -> EnclaveKey {
-      let file = try enclave.makeKey(accessControl: accessControl, usage: usage, context: context)
+      let file = try enclave.makeKey(named: nil, accessControl: accessControl, usage: usage, context: context)
       return EnclaveKey(file: file, name: nil, enclave: enclave)
     }
   }

@@ -3,7 +3,7 @@ import FoundationEssentials
 /// CryptoKit's `SecureEnclave`, on a TPM. Like CryptoKit's, its calls block. It uses `Enclave.current`.
 public enum SecureEnclave {
   /// Whether a TPM answers and can hold P-256 keys.
-  public static var isAvailable: Bool { (try? (Enclave.current ?? .open()).blocking.status()) != nil }
+  public static var isAvailable: Bool { (try? Enclave.current ?? .open())?.isUsable ?? false }
 
   /// Keys on the NIST P-256 curve.
   public enum P256 {

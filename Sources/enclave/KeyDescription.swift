@@ -35,7 +35,7 @@ extension EnclaveKey {
     return [
       ["Name:", name ?? ""], ["Type:", "P-256"], ["Thumbprint:", publicKey.thumbprint],
       ["Usage:", usageNames.joined(separator: ", ")],
-      ["Requires:", needsPassword ? "its password" : accessControl.summary],
+      ["Requires:", needsPassword ? "its password" : accessControl.requirements.joined(separator: ", ")],
       ["Held by:", isSoftware ? "a software TPM, which gives no hardware protection" : "a hardware TPM"],
       ["Origin:", origin + (isAdopted ? "; adopted from another tool" : "")],
       ["Exportable:", isNonExportable ? "no" : "yes, to another TPM"], ["Parent:", parentHandle.handleText],

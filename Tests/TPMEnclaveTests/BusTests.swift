@@ -39,10 +39,10 @@ import Testing
     let secret = try peer.sharedSecret(with: good.publicKey)
     let bus = try tpm.recordBus {
       try tpm.enclave.withTPM { connection in
-        let (wrongKey, parent) = try bad.load(into: connection, context: nil)
+        let (wrongKey, parent) = try bad.load(into: connection, Credentials(nil))
         let session = try connection.startSession(saltedTo: parent).authorization()
         expectError(.unavailable, "refused") { try connection.agree(with: peer.publicKey, using: wrongKey, session) }
-        let rightKey = try good.load(into: connection, context: nil).key
+        let rightKey = try good.load(into: connection, Credentials(nil)).key
         #expect(try connection.agree(with: peer.publicKey, using: rightKey, session) == secret.bytes)
       }
     }
@@ -56,7 +56,7 @@ import Testing
     let bus = try tpm.recordBus {
       expectError(.internalError, "outside a salted session") {
         try tpm.enclave.withTPM {
-          try $0.agree(with: key.publicKey, using: key.load(into: $0, context: nil).key, .empty)
+          try $0.agree(with: key.publicKey, using: key.load(into: $0, Credentials(nil)).key, .empty)
         }
       }
     }

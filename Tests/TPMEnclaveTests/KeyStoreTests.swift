@@ -116,7 +116,7 @@ import Testing
     var privateArea = file.blob.privateArea
     privateArea[40] ^= 1
     let blob = try KeyBlob(publicArea: file.blob.publicArea, privateArea: privateArea)
-    try overwrite("k", with: KeyFile(blob: blob, parent: file.parent, origin: file.origin).encoded)
+    try overwrite("k", with: KeyFile(blob: blob, parent: file.parent, origin: file.origin, guards: file.guards).encoded)
     expectError(.malformedInput, "data is damaged") { try keys.load("k").blocking.signature(for: payload) }
   }
 }

@@ -1,7 +1,98 @@
-/// How an operation gets the secrets that it needs, as `LAContext` does on Apple's systems.
-public final class AuthenticationContext: Sendable {
-  let credentials: CredentialProvider
+import EnclaveSystem
 
-  /// Makes a context that takes its secrets from `credentials`.
-  public init(credentials: CredentialProvider) { self.credentials = credentials }
+/// How operations get the secrets that they need, as `LAContext` does on Apple's systems.
+///
+/// The library never prompts unless a context's provider does. One context can serve many keys and tasks at once.
+public final class AuthenticationContext: Sendable {
+  private struct State {
+    var answers: [Demand.Slot: (answer: Answer, expiry: Duration?)] = [:]
+    /// Dismisses the prompt that is showing.
+    var prompt: Cancellation?
+  }
+
+  /// Why the secret is wanted, which prompts show.
+  public let reason: String?
+  /// How long an answer serves later operations without another prompt. Time spent suspended counts.
+  public let reuseDuration: Duration
+  let provider: CredentialProvider
+  private let state: Monitor<State> = Monitor(State())
+
+  /// Makes a context.
+  ///
+  /// - Parameters:
+  ///   - reason: Why the secret is wanted, which prompts show.
+  ///   - credentials: Where secrets come from.
+  ///   - reuseDuration: How long an answer serves later operations. By default each operation asks.
+  public init(reason: String? = nil, credentials: CredentialProvider, reuseDuration: Duration = .zero) {
+    self.reason = reason
+    self.reuseDuration = reuseDuration
+    provider = credentials
+  }
+
+  /// Forgets every answer, and cancels a prompt that is showing. The next operation asks again.
+  public func invalidate() {
+    let prompt = state.withLock { state in
+      state.answers = [:]
+      return state.prompt
+    }
+    prompt?.cancel()
+  }
+
+  /// An answer that needs no person, and so can be fetched while the TPM is held.
+  func answerAtHand(_ demand: Demand) throws -> Answer? {
+    if let remembered = remembered(demand) { return remembered }
+    guard let secret = provider.known(demand.request(reason: reason)) else { return nil }
+    let answer = try demand.answer(secret, wasTyped: false)
+    // Shared, so that of many tasks with one wrong secret only the first spends a try.
+    if demand.mayReuse { state.withLock { $0.answers[demand.slot] = (answer, nil) } }
+    return answer
+  }
+
+  /// Prompts if need be, one prompt at a time. Returns nil if there is no way to ask.
+  func ask(_ demand: Demand) throws -> Answer? {
+    if let answer = try answerAtHand(demand) { return answer }
+    let prompt = Cancellation()
+    _ = try state.waitUnlessCancelled(until: nil) { state -> Bool? in
+      guard state.prompt == nil else { return nil }
+      state.prompt = prompt
+      return true
+    }
+    defer { state.withLock { $0.prompt = nil } }
+    if let answeredMeanwhile = remembered(demand) { return answeredMeanwhile }
+    guard let secret = try show(demand.request(reason: reason), until: prompt) else { return nil }
+    let answer = try demand.answer(secret, wasTyped: true)
+    if demand.mayReuse, reuseDuration > .zero {
+      let expiry = BootClock.now + min(reuseDuration, .seconds(Int32.max))
+      state.withLock { $0.answers[demand.slot] = (answer, expiry) }
+    }
+    return answer
+  }
+
+  func forget(_ slot: Demand.Slot) { state.withLock { $0.answers[slot] = nil } }
+
+  private func remembered(_ demand: Demand) -> Answer? {
+    state.withLock { state in
+      let now = BootClock.now
+      state.answers = state.answers.filter {
+        $0.value.answer.refusal == nil && $0.value.expiry.map { now < $0 } ?? true
+      }
+      return state.answers[demand.slot].map(\.answer).flatMap { demand.accepts($0) ? $0 : nil }
+    }
+  }
+
+  private func show(_ request: CredentialRequest, until dismissal: Cancellation) throws -> SecretBytes? {
+    do {
+      return try Cancellation.observing(onCancel: dismissal.cancel) {
+        try Cancellation.check()
+        return try Cancellation.$current.withValue(dismissal) {
+          let secret = try provider.ask(request)
+          try Cancellation.check()
+          return secret
+        }
+      }
+    } catch is CancellationError {
+      try Cancellation.check()
+      throw EnclaveError(.authenticationCancelled, "The request for the \(request.kind) was withdrawn.")
+    }
+  }
 }

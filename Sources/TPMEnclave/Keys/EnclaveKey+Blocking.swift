@@ -50,7 +50,8 @@ extension EnclaveKey {
       try message.open(with: sharedSecret(with: message.ephemeralKey, context: context), algorithm: algorithm)
     }
 
-    /// Loads the key once for many signatures. `body` holds the TPM, so it must not wait for anything else.
+    /// Loads the key once for many signatures. `body` holds the TPM, so it must not wait for anything else. It
+    /// starts again if a person has to be asked in the middle of it.
     package func withSigner<Value>(context: AuthenticationContext? = nil, _ body: (LoadedKey) throws -> Value) throws
       -> Value
     {

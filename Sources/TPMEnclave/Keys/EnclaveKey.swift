@@ -12,7 +12,7 @@ public struct EnclaveKey: Sendable {
   /// The public key, which verifies and encrypts with no TPM.
   public var publicKey: P256PublicKey { file.publicKey }
   /// What the TPM demands before it uses the key.
-  public var accessControl: AccessControl { file.accessControl }
+  public var accessControl: AccessControl { file.guards.accessControl }
   /// What the key may be used for.
   public var usage: KeyUsage { KeyUsage(file.blob.publicArea) }
   /// The key in a form that only its TPM can use: the content of its key file.
@@ -24,7 +24,12 @@ public struct EnclaveKey: Sendable {
 
   package var isNonExportable: Bool { attributes.isSuperset(of: [.fixedTPM, .fixedParent]) }
   package var isAdopted: Bool { file.origin.contains(.adopted) }
-  package var needsPassword: Bool { file.hasForeignPassword }
+  package var needsPassword: Bool { file.hasForeignPassword || accessControl.rules.hasPassword }
+  package var hasPresenceBranch: Bool { file.guards.presence != nil }
+  package var usesEarlierPasscode: Bool { passcodeStanding == .earlier }
+  package var pinnedIndices: PasscodeIndices? { file.guards.passcode?.indices }
+  package var policy: Policy? { file.guards.policy }
+  package var blob: KeyBlob { file.blob }
   package var parentHandle: UInt32 { file.parent.handle }
 
   /// Whether the key can do `operation`, as `SecKeyIsAlgorithmSupported` tells. This needs no TPM.
@@ -76,6 +81,10 @@ public struct EnclaveKey: Sendable {
 
   /// The same operations for code that is not `async`. They block the calling thread.
   public var blocking: Blocking { Blocking(key: self) }
+
+  package func passwordAuthValue(_ password: SecretBytes) throws -> SecretBytes {
+    try file.guards.passwordSalt.map(password.authValue) ?? password
+  }
 
   /// How messages refer to this key, in mid-sentence.
   var label: String { name.map { "the key \"\($0)\"" } ?? "the key" }

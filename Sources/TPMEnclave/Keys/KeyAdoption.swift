@@ -7,34 +7,37 @@ extension Enclave {
 
   /// Turns another tool's `TSS2 PRIVATE KEY` file into one of ours, after proving that it works in this TPM.
   func adoptKey(_ input: Data, context: AuthenticationContext?) throws -> KeyFile {
-    let subject = "The key file"
+    let (subject, credentials) = ("The key file", Credentials(context))
     guard let foreign = try KeyFile.foreignKey(in: input, describedAs: subject) else {
       let key = EnclaveKey(file: try KeyFile(input, describedAs: subject), name: nil, enclave: self)
-      try withTPM { _ = try key.load(into: $0, lookingFirst: true, context: context) }
+      try withTPM(credentials) { _ = try key.load(into: $0, lookingFirst: true, credentials) }
       return key.file
     }
     let blob = try KeyBlob(publicArea: PublicArea(bytes: foreign.publicArea), privateArea: foreign.privateArea)
     try KeyFile.requireAdoptable(blob.publicArea)
-    let (parent, origin) = try withTPM {
-      (try self.parent(of: blob, named: foreign.parent, in: $0, context: context), try $0.keyOrigin())
+    let (parent, origin) = try withTPM(credentials) {
+      (try self.parent(of: blob, named: foreign.parent, in: $0, credentials), try $0.keyOrigin())
     }
     func file(hasPassword: Bool) throws -> KeyFile {
       try KeyFile(
-        blob: blob, parent: parent, origin: origin.union(.adopted), writtenParent: foreign.parent,
+        blob: blob, parent: parent, origin: origin.union(.adopted), guards: KeyGuards(), writtenParent: foreign.parent,
         hasForeignPassword: hasPassword)
     }
     // Some tools write `emptyAuth` wrongly, so the TPM has the last word wherever asking it is wanted or free.
-    let password = context?.credentials.known(CredentialRequest(.password, message: ""))
+    let password = context?.provider.known(CredentialRequest(.password, message: "The key may have a password."))
     let isStated = password != nil || foreign.emptyAuth
     guard isStated || blob.publicArea.attributes.contains(.noDA) else { return try file(hasPassword: true) }
     let candidate = try file(hasPassword: password?.isEmpty == false)
     do {
       try tryOut(candidate, context: context)
       return candidate
-    } catch let error as EnclaveError where error.code == .authenticationFailed {
+    } catch let error as EnclaveError where error.response?.isWrongAuthValue == true {
       guard isStated else { return try file(hasPassword: true) }
-      guard foreign.emptyAuth, candidate.hasForeignPassword else { throw error }
-      throw EnclaveError(.authenticationFailed, error.message, hint: "Its file says that it has none.")
+      guard foreign.emptyAuth else { throw error }
+      throw EnclaveError(
+        .authenticationFailed, candidate.hasForeignPassword ? error.message : "The key has a password.",
+        hint: "Its file says that it has none."
+          + (candidate.hasForeignPassword ? "" : " Adopt it with --password-file."))
     }
   }
 
@@ -47,7 +50,7 @@ extension Enclave {
     }
   }
 
-  private func parent(of blob: KeyBlob, named handle: UInt32, in tpm: TPM, context: AuthenticationContext?) throws
+  private func parent(of blob: KeyBlob, named handle: UInt32, in tpm: TPM, _ credentials: Credentials) throws
     -> StorageParent
   {
     let elsewhere = EnclaveError(
@@ -55,7 +58,7 @@ extension Enclave {
       hint: "Adopt it on the machine that made it.")
     if handle == Self.ownerHierarchy {
       let model = StorageParent(handle: StorageParent.handles.lowerBound, area: try .storageParentTemplate())
-      let found = try StorageParent.locate(like: model, in: tpm, to: "derive the key's parent", context: context) {
+      let found = try StorageParent.locate(like: model, in: tpm, to: "derive the key's parent", credentials) {
         do { return try tpm.load(blob, under: $1()) } catch let error as EnclaveError
           where error.response?.blamesRequest == true
         {

@@ -2,32 +2,67 @@ import EnclaveTPMDriver
 import EnclaveTPMStructures
 
 extension Enclave {
-  func makeKey(accessControl: AccessControl, usage: KeyUsage, context: AuthenticationContext?) throws -> KeyFile {
-    let template = try PublicArea.p256(attributes: accessControl.attributes(for: usage))
-    return try withTPM { tpm in
-      try StorageParent.withDefault(in: tpm, context: context) { parent in
+  func makeKey(named name: String?, accessControl: AccessControl, usage: KeyUsage, context: AuthenticationContext?)
+    throws -> KeyFile
+  {
+    let (rules, credentials) = (accessControl.rules, Credentials(context))
+    _ = try usage.attributes()
+    guard [nil, .presence].contains(rules.user.factor) else { throw EnclaveError.noPresenceService }
+    let passwordSalt = rules.hasPassword ? try randomBytes(count: 32) : nil
+    return try withTPM(credentials) { tpm in
+      let guards = try KeyGuards(
+        accessControl, passcode: rules.dependsOnPasscode ? passcodeToPin(in: tpm, credentials) : nil,
+        pcrs: pcrsToPin(rules.pcrs, in: tpm), passwordSalt: passwordSalt)
+      let password = try passwordSalt.map { try credentials.answer(Self.newPassword(for: name, salt: $0)) }
+      return try StorageParent.withDefault(in: tpm, credentials) { parent in
         let reference = try parent.reference(in: tpm)
-        let session = try tpm.startSession(saltedTo: reference)
-        let blob = try tpm.create(
-          template, authValue: .empty, under: reference, in: session.authorization(isLastUse: true))
+        let blob = try Prover(tpm, saltingTo: reference).proving(.empty, isLastUse: true) {
+          try tpm.create(
+            guards.publicArea(usage: usage), authValue: password?.unprovenValue ?? .empty, under: reference, in: $0)
+        }
         // Nobody should start encrypting to a key that would not load.
         _ = try tpm.load(blob, under: reference)
-        return try KeyFile(blob: blob, parent: parent, origin: tpm.keyOrigin(), accessControl: accessControl)
+        return try KeyFile(blob: blob, parent: parent, origin: tpm.keyOrigin(), guards: guards)
       }
     }
   }
 
   /// Puts a known private key into the TPM, for `EnclaveTesting` alone.
   package func importKey(_ known: SoftwareP256Key, name: String?, usage: KeyUsage = .all) throws -> EnclaveKey {
-    let attributes = try AccessControl.privateKeyUsage.attributes(for: usage).subtracting(.confined)
-    let area = try PublicArea.p256(attributes: attributes, point: known.publicKey)
+    let area = try PublicArea.p256(attributes: [.userWithAuth, .noDA, usage.attributes()], point: known.publicKey)
     let file = try withTPM { tpm in
-      try StorageParent.withDefault(in: tpm, context: nil) { parent in
+      try StorageParent.withDefault(in: tpm, Credentials(nil)) { parent in
         let blob = try tpm.importInClear(known.scalar, as: area, under: parent.reference(in: tpm))
-        return try KeyFile(blob: blob, parent: parent, origin: tpm.keyOrigin().union(.adopted))
+        return try KeyFile(blob: blob, parent: parent, origin: tpm.keyOrigin().union(.adopted), guards: KeyGuards())
       }
     }
     return try name.map { try keys.add(file, as: $0) } ?? EnclaveKey(file: file, name: nil, enclave: self)
+  }
+
+  private func passcodeToPin(in tpm: TPM, _ credentials: Credentials) throws -> Passcode {
+    guard let record = try livePasscode(in: tpm, credentials) else {
+      throw EnclaveError(
+        .policyNotMet, "That access control rests on the passcode, and this home has none.", hint: Passcode.notSet.hint)
+    }
+    return record.passcode
+  }
+
+  private func pcrsToPin(_ indices: Set<Int>, in tpm: TPM) throws -> PCRValues? {
+    guard !indices.isEmpty else { return nil }
+    let values = try tpm.readPCRs(indices.sorted())
+    guard Set(values.indices) == indices else {
+      throw EnclaveError(
+        .policyNotMet, "The TPM does not keep those PCRs in a SHA-256 bank.", hint: "Turn that bank on in the firmware."
+      )
+    }
+    return values
+  }
+
+  private static func newPassword(for name: String?, salt: [UInt8]) -> Demand {
+    Demand(
+      slot: Demand.Slot(kind: .password, owner: salt, isNew: true),
+      message: "The new key\(name.map { " \"\($0)\"" } ?? "") needs a password, which can never be changed.",
+      hint: "Pass it with --password-file, or run this on a terminal.", keyName: name, salt: salt)
   }
 }
 
@@ -35,12 +70,8 @@ extension TPM {
   func keyOrigin() throws -> KeyFile.Origin { try identity().isSoftware ? .softwareTPM : [] }
 }
 
-extension AccessControl {
-  func attributes(for usage: KeyUsage) throws -> ObjectAttributes {
-    guard !usage.isEmpty, KeyUsage.all.isSuperset(of: usage) else {
-      throw EnclaveError(.invalidArgument, "A key's usage must be signing, agreeing, or both.")
-    }
-    // With nothing to guess, `noDA` keeps power cuts and other keys' typos from locking the key out.
-    return [.confined, .userWithAuth, .noDA, usage.attributes]
-  }
+extension EnclaveError {
+  static let noPresenceService: EnclaveError = EnclaveError(
+    .unavailable, "Biometry needs the presence service, which is not available.",
+    hint: "Use `--require user-presence` or `--require passcode`.")
 }

@@ -4,13 +4,12 @@ import EnclaveTPMDriver
 extension EnclaveKey {
   /// Loads the key: in one TPM command where its parent is at the pinned handle, and else by finding that parent.
   /// `lookingFirst` spends a command to be sure that no try is spent.
-  func load(into tpm: TPM, lookingFirst: Bool = false, context: AuthenticationContext?) throws -> (
+  func load(into tpm: TPM, lookingFirst: Bool = false, _ credentials: Credentials) throws -> (
     key: Handle, parent: Handle
   ) {
     let pinned = file.parent
     // A load under a stranger's key can count as a wrong guess. After that has happened once, look first.
     let marker = try? strangerMarker()
-    var refusal: EnclaveError?
     if !lookingFirst, let marker, (try? Files.exists(marker)) == false {
       do {
         let parent = try pinned.reference(in: tpm)
@@ -19,46 +18,18 @@ extension EnclaveKey {
         if error.response == .authorizationFailed {
           try? Files.write([UInt8](), to: marker, mode: 0o600, replacing: true)
         }
-        refusal = error
       }
     }
-    if refusal?.response != .badAuthorization, try tpm.readPublic(at: pinned.handle) == pinned.area {
-      if let refusal { throw explained(refusal) }
-      return try loadExplaining(under: pinned.reference(in: tpm), in: tpm)
+    return try pinned.find(for: label, in: tpm, credentials) { parent in
+      do { return (try tpm.load(file.blob, under: parent), parent) } catch let error as EnclaveError {
+        throw explained(error)
+      }
     }
-    return try loadUnderMovedParent(tpm, context: context)
   }
 
   private func strangerMarker() throws -> String {
     let place = try HashAlgorithm.sha256.hash(Array("\(enclave.tpm) \(file.parent.handle)".utf8)).prefix(12).hex
     return try "\(enclave.runtimeDirectory())/stranger-\(place)"
-  }
-
-  private func loadUnderMovedParent(_ tpm: TPM, context: AuthenticationContext?) throws -> (Handle, Handle) {
-    let pinned = file.parent
-    let wrongTPM = "Cannot use \(label): it belongs to another TPM, or this TPM has been cleared since it was made."
-    do {
-      let purpose = "derive the parent of \(label), which is not in this TPM"
-      let found = try StorageParent.locate(like: pinned, in: tpm, to: purpose, context: context) { area, parent in
-        area == pinned.area ? try loadExplaining(under: parent(), in: tpm) : nil
-      }
-      if let found { return found.value }
-    } catch let error as EnclaveError where error.code == .authenticationRequired {
-      // Without the owner password the two cases look alike, but another parent in its place suggests another TPM.
-      guard try tpm.readPublic(at: pinned.handle) != nil else { throw error }
-      throw EnclaveError(
-        .wrongTPM, wrongTPM, hint: "If only its parent key was replaced, --owner-password-file derives that again.")
-    }
-    throw EnclaveError(
-      .wrongTPM, wrongTPM,
-      hint: "A key works only in the TPM that made it, so check --tpm and ENCLAVE_TPM. Keep its file: if another tool "
-        + "made the parent at 0x\(String(pinned.handle, radix: 16)) and removed it, putting that back revives the key.")
-  }
-
-  private func loadExplaining(under parent: Handle, in tpm: TPM) throws -> (Handle, Handle) {
-    do { return (try tpm.load(file.blob, under: parent), parent) } catch let error as EnclaveError {
-      throw explained(error)
-    }
   }
 
   /// Explains a refusal to load under the right parent.
@@ -67,5 +38,35 @@ extension EnclaveKey {
     return EnclaveError(
       .malformedInput, "The TPM will not load \(label), though its parent is there: the key's data is damaged.",
       hint: "Restore it from a backup.", tpmCode: refusal.tpmCode)
+  }
+}
+
+extension StorageParent {
+  /// Runs `body` with this very parent: at its pinned handle, at another, or derived again. `owner` names whose it is.
+  func find<Value>(for owner: String, in tpm: TPM, _ credentials: Credentials, _ body: (Handle) throws -> Value) throws
+    -> Value
+  {
+    let occupant = try tpm.readPublic(at: handle)
+    if occupant == area {
+      do { return try body(reference(in: tpm)) } catch let error as EnclaveError
+        where error.response == .badAuthorization
+      {
+        // Someone's copy of it, with a password.
+      }
+    }
+    let wrongTPM = "Cannot use \(owner): it belongs to another TPM, or this TPM has been cleared since it was made."
+    do {
+      let purpose = "derive the parent of \(owner), which is not in this TPM"
+      let found = try Self.locate(like: self, in: tpm, to: purpose, credentials) { $0 == area ? try body($1()) : nil }
+      if let found { return found.value }
+    } catch let error as EnclaveError where error.code == .authenticationRequired && occupant != nil {
+      // Without the owner password the two cases look alike, but another parent in its place suggests another TPM.
+      throw EnclaveError(
+        .wrongTPM, wrongTPM, hint: "If only its parent key was replaced, --owner-password-file derives that again.")
+    }
+    throw EnclaveError(
+      .wrongTPM, wrongTPM,
+      hint: "A key works only in the TPM that made it, so check --tpm and ENCLAVE_TPM. Keep its file: if another tool "
+        + "made the parent at 0x\(String(handle, radix: 16)) and removed it, putting that back revives the key.")
   }
 }

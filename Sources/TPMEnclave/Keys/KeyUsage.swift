@@ -15,8 +15,11 @@ public struct KeyUsage: OptionSet, Hashable, Sendable {
   /// Signing, agreeing and decrypting.
   public static let all: KeyUsage = [.sign, .agree]
 
-  var attributes: ObjectAttributes {
-    [contains(.sign) ? .sign : [], contains(.agree) ? .decrypt : []]
+  func attributes() throws -> ObjectAttributes {
+    guard !isEmpty, Self.all.isSuperset(of: self) else {
+      throw EnclaveError(.invalidArgument, "A key's usage must be signing, agreeing, or both.")
+    }
+    return [contains(.sign) ? .sign : [], contains(.agree) ? .decrypt : []]
   }
 }
 

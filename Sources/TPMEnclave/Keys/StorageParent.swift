@@ -25,7 +25,7 @@ struct StorageParent: Hashable, Sendable {
 
   /// Runs `body` with the parent for new keys, storing ours first if the TPM has none.
   static func withDefault<Value>(
-    in tpm: TPM, context: AuthenticationContext?, _ body: (StorageParent) throws -> Value
+    in tpm: TPM, _ credentials: Credentials, _ body: (StorageParent) throws -> Value
   ) throws -> Value {
     let present = try tpm.handles(.persistent)
     for candidate in try candidates(among: present, in: tpm) {
@@ -34,10 +34,11 @@ struct StorageParent: Hashable, Sendable {
       }
     }
     try tpm.requireP256()
-    let parent = try tpm.asOwner(to: "store a parent key, once", context: context) { owner in
+    let parent = try tpm.asOwner(to: "store a parent key, once", credentials) { owner in
       let (primary, area) = try tpm.createPrimary(.storageParentTemplate(), owner: owner)
       let parent = try persist(primary, area, preferring: handles.lowerBound, passing: present, in: tpm, owner: owner)
       try tpm.flush(primary)
+      try tpm.end(owner)
       return parent
     }
     return try body(parent)
@@ -46,7 +47,7 @@ struct StorageParent: Hashable, Sendable {
   /// Offers `attempt` each stored parent of `model`'s shape, then those that can be derived, until it returns a value.
   /// A derived parent is stored only once it has proved right, so that another machine's key changes nothing here.
   static func locate<Value>(
-    like model: StorageParent, in tpm: TPM, to purpose: String, context: AuthenticationContext?,
+    like model: StorageParent, in tpm: TPM, to purpose: String, _ credentials: Credentials,
     attempt: (PublicArea, _ reference: () throws -> Handle) throws -> Value?
   ) throws -> (parent: StorageParent, value: Value)? {
     let present = try tpm.handles(.persistent)
@@ -57,7 +58,8 @@ struct StorageParent: Hashable, Sendable {
         // A password is no part of a public area, so someone's guarded copy looks the same.
       }
     }
-    return try tpm.asOwner(to: purpose, context: context) { owner in
+    return try tpm.asOwner(to: purpose, credentials) { owner in
+      defer { try? tpm.end(owner) }
       for template in try model.area.likelyTemplates() {
         let (primary, area) = try tpm.createPrimary(template, owner: owner)
         if let value = try attempt(area, { primary }) {
@@ -80,7 +82,7 @@ struct StorageParent: Hashable, Sendable {
     try area.isStorageKey && area.likelyTemplates().first == other.likelyTemplates().first
   }
 
-  private static func read(_ present: [UInt32], in tpm: TPM) throws -> [StorageParent] {
+  static func read(_ present: [UInt32], in tpm: TPM) throws -> [StorageParent] {
     try present.compactMap { handle in
       try tpm.readPublic(at: handle).map { StorageParent(handle: handle, area: $0) }
     }
@@ -107,5 +109,22 @@ struct StorageParent: Hashable, Sendable {
     throw EnclaveError(
       .unavailable, "The TPM has no free handle for a parent key.",
       hint: "Remove persistent objects that nothing uses any more.")
+  }
+}
+
+extension StorageParent {
+  private enum Tag {
+    static let handle: UInt8 = 1
+    static let area: UInt8 = 2
+  }
+
+  init(taking fields: inout Fields) throws {
+    self.init(handle: try fields.takeNumber(Tag.handle), area: try PublicArea(bytes: fields.take(Tag.area)))
+    guard handle >> 24 == HandleKind.persistent.rawValue, area.isStorageKey else { throw Fields.malformed }
+  }
+
+  func put(into fields: inout Fields) {
+    fields.put(Tag.handle, number: handle)
+    fields.put(Tag.area, area.bytes)
   }
 }

@@ -38,7 +38,7 @@ struct Fields {
   mutating func takeNumber(_ tag: UInt8) throws -> UInt32 {
     let value = try take(tag)
     guard value.count == 4 else { throw Self.malformed }
-    return value.reduce(0) { $0 << 8 | UInt32($1) }
+    return Self.number(value[...])
   }
 
   /// Refuses fields that nobody took.
@@ -46,7 +46,9 @@ struct Fields {
 
   static let malformed: EnclaveError = EnclaveError(.malformedInput, "Its fields are not those of its version.")
 
-  private static func bytes(of number: some FixedWidthInteger) -> [UInt8] {
+  static func number(_ bytes: ArraySlice<UInt8>) -> UInt32 { bytes.reduce(0) { $0 << 8 | UInt32($1) } }
+
+  static func bytes(of number: some FixedWidthInteger) -> [UInt8] {
     withUnsafeBytes(of: number.bigEndian, Array.init)
   }
 }

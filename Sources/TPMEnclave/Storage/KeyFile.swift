@@ -12,8 +12,6 @@ struct KeyFile: Sendable {
   }
 
   private enum Tag {
-    static let parentHandle: UInt8 = 1
-    static let parentArea: UInt8 = 2
     static let origin: UInt8 = 3
   }
 
@@ -25,23 +23,24 @@ struct KeyFile: Sendable {
   let publicKey: P256PublicKey
   let parent: StorageParent
   let origin: Origin
-  let accessControl: AccessControl
+  let guards: KeyGuards
   /// Whether an adopted key has a password, used as the tool that made it uses it.
   let hasForeignPassword: Bool
   let encoded: Data
 
   /// `writtenParent` is the parent that an adopted file named, kept so that its own tool can still load it.
   init(
-    blob: KeyBlob, parent: StorageParent, origin: Origin, accessControl: AccessControl = .privateKeyUsage,
+    blob: KeyBlob, parent: StorageParent, origin: Origin, guards: KeyGuards,
     writtenParent: UInt32? = nil, hasForeignPassword: Bool = false
   ) throws {
     let standard = try TSS2Key(
-      emptyAuth: !hasForeignPassword, parent: writtenParent ?? parent.handle, publicArea: blob.publicArea.bytes,
+      emptyAuth: !hasForeignPassword && !guards.rules.hasPassword, parent: writtenParent ?? parent.handle,
+      publicArea: blob.publicArea.bytes,
       privateArea: blob.privateArea
     ).der()
     var fields = Fields()
-    fields.put(Tag.parentHandle, number: parent.handle)
-    fields.put(Tag.parentArea, parent.area.bytes)
+    parent.put(into: &fields)
+    guards.put(into: &fields)
     fields.put(Tag.origin, number: origin.rawValue)
     // Reading it back proves, before anyone relies on the key, that its file will open.
     try self.init(standard: standard, record: Self.format.encode(fields, companion: standard))
@@ -73,11 +72,10 @@ struct KeyFile: Sendable {
     let key = try TSS2Key(der: standard)
     blob = try KeyBlob(publicArea: PublicArea(bytes: key.publicArea), privateArea: key.privateArea)
     publicKey = try blob.publicArea.p256PublicKey()
-    parent = StorageParent(
-      handle: try fields.takeNumber(Tag.parentHandle), area: try PublicArea(bytes: fields.take(Tag.parentArea)))
+    parent = try StorageParent(taking: &fields)
     origin = Origin(rawValue: try fields.takeNumber(Tag.origin))
-    accessControl = .privateKeyUsage
-    hasForeignPassword = !key.emptyAuth
+    guards = try KeyGuards(taking: &fields)
+    hasForeignPassword = !key.emptyAuth && !guards.rules.hasPassword
     try fields.finish()
     encoded = Data(
       (PEMBlock(label: TSS2Key.pemLabel, bytes: standard).text + PEMBlock(label: Self.label, bytes: record).text).utf8)
@@ -117,13 +115,12 @@ struct KeyFile: Sendable {
   /// What we show and do rests on the description, so it must add up to what the TPM enforces.
   private func requireConsistent() throws {
     let area = blob.publicArea
-    guard parent.handle >> 24 == 0x81, parent.area.isStorageKey,
-      Origin([.adopted, .softwareTPM]).isSuperset(of: origin)
-    else { throw Fields.malformed }
-    if origin.contains(.adopted) { return try Self.requireAdoptable(area) }
+    guard Origin([.adopted, .softwareTPM]).isSuperset(of: origin) else { throw Fields.malformed }
+    if origin.contains(.adopted), guards.accessControl == .privateKeyUsage { return try Self.requireAdoptable(area) }
     let usage = KeyUsage(area)
-    guard !usage.isEmpty, !hasForeignPassword,
-      try area.attributes == accessControl.attributes(for: usage), area.authPolicy.isEmpty
+    guard !usage.isEmpty, !hasForeignPassword, !origin.contains(.adopted),
+      case let expected = try guards.publicArea(usage: usage), area.nameAlgorithm == .sha256,
+      area.attributes == expected.attributes, area.authPolicy == expected.authPolicy
     else { throw EnclaveError(.malformedInput, "Its access control is not the one that the TPM enforces.") }
   }
 

@@ -12,7 +12,7 @@ extension KeyStore {
       context: AuthenticationContext? = nil
     ) throws -> EnclaveKey {
       try store.requireAbsent(name)
-      let file = try store.enclave.makeKey(accessControl: accessControl, usage: usage, context: context)
+      let file = try store.enclave.makeKey(named: name, accessControl: accessControl, usage: usage, context: context)
       return try store.add(file, as: name)
     }
 
@@ -26,7 +26,7 @@ extension KeyStore {
         return try create(name, accessControl: accessControl, usage: usage, context: context)
       } catch let error as EnclaveError where error.code == .alreadyExists {
         let key = try store.load(name)
-        guard key.accessControl == accessControl, key.usage == usage, !key.needsPassword else {
+        guard key.accessControl.rules == accessControl.rules, key.usage == usage, !key.file.hasForeignPassword else {
           throw EnclaveError(
             .alreadyExists, "The key \"\(name)\" exists with another access control or usage, and was left alone.",
             hint: "See `enclave key show \(name)`. Ask for what it has, or choose another name.")

@@ -107,7 +107,7 @@ public struct KeyStore: Sendable {
     return EnclaveKey(file: file, name: name, enclave: enclave)
   }
 
-  private var directory: String { "\(enclave.store)/keys" }
+  var directory: String { "\(enclave.store)/keys" }
 
   private func namingAbsence<Value>(of name: String, _ body: () throws -> Value) throws -> Value {
     do { return try body() } catch let error as EnclaveError where error.code == .notFound {

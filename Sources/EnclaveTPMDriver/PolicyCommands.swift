@@ -1,0 +1,133 @@
+internal import CEnclaveESAPI
+import EnclaveCrypto
+import EnclaveTPMStructures
+
+extension TPM {
+  /// Starts a policy session. It is salted even where it proves nothing, so that nobody else can spend it.
+  package func startPolicySession(saltedTo saltKey: Handle) throws -> Session {
+    try startSession(type: TPM2_SE_POLICY, saltKey: saltKey)
+  }
+
+  /// The first half of `PolicyStep.prove`, and the only one that can meet a wrong secret.
+  package func assertSecret(of area: NVArea, _ authorization: Authorization, in policy: Session) throws {
+    try call("check a secret") { esapi in
+      var nonce = try TPM2B_NONCE(esapi.nonce(of: policy))
+      try esapi.withIndex(area) { index in
+        try esapi.authorized(authorization, for: index) { session in
+          try esapi.check(
+            Esys_PolicySecret_Async(
+              esapi.context, index.reference, policy.reference, session, ESYS_TR_NONE, ESYS_TR_NONE, &nonce, nil, nil, 0
+            ))
+          try esapi.finishNotingResends { Esys_PolicySecret_Finish(esapi.context, nil, nil) }
+        }
+      }
+    }
+  }
+
+  /// Whether `assertSecret` has met RETRY since this was last asked. TPMs that follow the reference implementation answer
+  /// so to the first counted authorization after a start-up, which makes it a free sign of a reboot.
+  package func takeSignOfReboot() throws -> Bool {
+    try call("check a secret") { esapi in
+      defer { esapi.sawResend = false }
+      return esapi.sawResend
+    }
+  }
+
+  /// The second half of `PolicyStep.prove`.
+  package func assertWritten(_ area: NVArea, _ authorization: Authorization, in policy: Session) throws {
+    try call("check an index") { esapi in
+      var operand = try TPM2B_OPERAND(PolicyStep.nvOperand)
+      try esapi.withIndex(area) { index in
+        try esapi.authorized(authorization, for: index) { session in
+          try esapi.check(
+            Esys_PolicyNV(
+              esapi.context, index.reference, index.reference, policy.reference, session, ESYS_TR_NONE, ESYS_TR_NONE,
+              &operand, 0, PolicyStep.nvOperation))
+        }
+      }
+    }
+  }
+
+  /// The session's nonceTPM, which an approval must cover. It costs no TPM command.
+  package func nonce(of policy: Session) throws -> [UInt8] { try call("start a session") { try $0.nonce(of: policy) } }
+
+  /// Asserts `PolicyStep.signed`, with a signature over `approval`.
+  package func assertSigned(_ approval: Approval, by key: PublicArea, _ signature: P256Signature, in policy: Session)
+    throws
+  {
+    let signer = try loadExternal(key)
+    try call("check an approval") { esapi in
+      var (nonce, reference) = (try TPM2B_NONCE(approval.nonce), try TPM2B_NONCE(approval.reference))
+      var (command, signed) = (try TPM2B_DIGEST(approval.commandDigest), TPMT_SIGNATURE())
+      signed.sigAlg = TPM2_ALG_ECDSA
+      signed.signature.ecdsa.hash = TPM2_ALG_SHA256
+      try signed.signature.ecdsa.signatureR.assign(signature.rawRepresentation.prefix(32))
+      try signed.signature.ecdsa.signatureS.assign(signature.rawRepresentation.suffix(32))
+      try esapi.check(
+        Esys_PolicySigned(
+          esapi.context, signer.reference, policy.reference, ESYS_TR_NONE, ESYS_TR_NONE, ESYS_TR_NONE, &nonce, &command,
+          &reference, 0, &signed, nil, nil))
+    }
+    try flush(signer)
+  }
+
+  /// Asserts a step that takes no secret and no signature.
+  package func assert(_ step: PolicyStep, in policy: Session) throws {
+    try call("check a policy") { esapi in
+      let (context, session, none) = (esapi.context, policy.reference, ESYS_TR_NONE)
+      switch step {
+      case .authValue: try esapi.check(Esys_PolicyAuthValue(context, session, none, none, none))
+      case .command(let code):
+        try esapi.check(Esys_PolicyCommandCode(context, session, none, none, none, code.rawValue))
+      case .unwritten: try esapi.check(Esys_PolicyNvWritten(context, session, none, none, none, 0))
+      case .pcrs(let values):
+        var (digest, selection) = (try TPM2B_DIGEST(values.digest()), PCRValues.selection(of: values.indices))
+        try esapi.check(Esys_PolicyPCR(context, session, none, none, none, &digest, &selection))
+      case .or(let branches):
+        var list = TPML_DIGEST()
+        let digests = try branches.map { try TPM2B_DIGEST($0) }
+        withUnsafeMutableBytes(of: &list.digests) { $0.copyBytes(from: digests.prefix(8).withUnsafeBytes(Array.init)) }
+        list.count = UInt32(clamping: digests.count)
+        try esapi.check(Esys_PolicyOR(context, session, none, none, none, &list))
+      case .prove, .signed: throw EnclaveError(.internalError, "A policy step was left without its proof.")
+      }
+    }
+  }
+
+  /// The SHA-256 bank's values, leaving out any PCR that the bank lacks.
+  package func readPCRs(_ indices: [Int]) throws -> PCRValues {
+    var values: [Int: [UInt8]] = [:]
+    for index in indices {
+      values[index] = try call("read PCR \(index)") { esapi in
+        var selection = PCRValues.selection(of: [index])
+        return try esapi.receive {
+          Esys_PCR_Read(esapi.context, ESYS_TR_NONE, ESYS_TR_NONE, ESYS_TR_NONE, &selection, nil, nil, &$0)
+        } read: { (output: inout TPML_DIGEST) in
+          output.count == 1 ? output.digests.0.content : nil
+        }
+      }
+    }
+    return try PCRValues(values)
+  }
+
+  private func loadExternal(_ key: PublicArea) throws -> Handle {
+    try call("load a public key") { esapi in
+      var (area, object) = (TPM2B_PUBLIC(size: 0, publicArea: key.fields), ESYS_TR_NONE)
+      try esapi.check(
+        Esys_LoadExternal(esapi.context, ESYS_TR_NONE, ESYS_TR_NONE, ESYS_TR_NONE, nil, &area, ESYS_TR_RH_NULL, &object)
+      )
+      esapi.track(object)
+      return Handle(reference: object)
+    }
+  }
+}
+
+extension ESAPI {
+  fileprivate func nonce(of session: Session) throws -> [UInt8] {
+    try receive {
+      Esys_TRSess_GetNonceTPM(context, session.reference, &$0)
+    } read: { (output: inout TPM2B_NONCE) in
+      output.content
+    }
+  }
+}

@@ -1,0 +1,94 @@
+import EnclaveTPMStructures
+
+/// The way that one operation will take through a key's policy, and what it will have to ask for.
+struct AuthorizationPlan {
+  let key: EnclaveKey
+  /// Nil for a key with no policy.
+  let path: [PolicyStep]?
+
+  init(_ key: EnclaveKey) throws {
+    self.key = key
+    let usable = key.policy?.paths.filter { !$0.contains(.command(.certify)) }
+    path = usable?.first { !$0.contains(where: \.isSigned) }
+    if usable != nil, path == nil { throw EnclaveError.noPresenceService }
+  }
+
+  var passcode: Passcode? { key.file.guards.passcode }
+
+  var provesPasscode: Bool { passcode.map { proves($0.indices.passcode) } ?? false }
+
+  var tokens: [PasscodeIndices.Token] {
+    PasscodeIndices.Token.allCases.filter { token in passcode.map { proves($0.indices[token]) } ?? false }
+  }
+
+  /// What to ask before going to the TPM, which spares loading the key twice. A passcode that is not this home's may
+  /// be gone, or in another TPM, so there the TPM is asked before any person.
+  func foreseenDemands() throws -> [Demand] {
+    guard let passcode else { return [passwordDemand].compactMap { $0 } }
+    guard key.passcodeStanding == .home else { return [] }
+    let held = TokenStore(passcode, in: key.enclave)
+    let missing = try tokens.first { try held[$0] == nil }
+    var demand = provesPasscode || missing != nil ? passcodeDemand(passcode, toGet: missing) : nil
+    // Another task may be unlocking with the same answer right now, so that is judged at the TPM.
+    demand?.unlocks = false
+    return [demand, passwordDemand].compactMap { $0 }
+  }
+
+  func passcodeDemand(_ passcode: Passcode, toGet token: PasscodeIndices.Token?) -> Demand {
+    var demand =
+      switch token {
+      case _ where key.passcodeStanding == .earlier:
+        passcode.demand("Using \(key.label) takes an earlier passcode, not the one that this home has now.")
+      case nil: passcode.demand("Using \(key.label) takes the passcode.")
+      case .firstUnlock?:
+        passcode.demand("After a restart, \(key.label) needs the passcode once.", hint: Self.unlockHint)
+      case .unlocked?:
+        passcode.demand(
+          "The home is locked, so \(key.label) needs the passcode, which unlocks it for "
+            + "\(Unlocker.defaultDuration.inWords).", hint: Self.unlockHint)
+      }
+    demand.keyName = key.name
+    demand.unlocks = token != nil
+    return demand
+  }
+
+  var passwordDemand: Demand? {
+    guard key.needsPassword else { return nil }
+    let adopted = key.isAdopted ? " If it has none, adopt it again with `--password-file /dev/null`." : ""
+    return Demand(
+      slot: Demand.Slot(kind: .password, owner: key.blob.publicArea.name),
+      message: "Using \(key.label) takes its password.", hint: "Pass it with --password-file." + adopted,
+      keyName: key.name, salt: key.file.guards.passwordSalt)
+  }
+
+  private static let unlockHint: String = "Run `enclave unlock`, or pass --passcode-file."
+
+  private func proves(_ index: NVArea) -> Bool { path?.contains(.prove(index)) ?? false }
+}
+
+extension EnclaveKey {
+  /// How a key's passcode relates to the home in which it is being used.
+  enum PasscodeStanding {
+    case home
+    /// The home has none, and takes this one at its first use.
+    case adoptable
+    case earlier
+    /// The key has no passcode, or the home's record cannot be read, which must not strand the key.
+    case unrelated
+  }
+
+  var passcodeStanding: PasscodeStanding {
+    guard let passcode = file.guards.passcode else { return .unrelated }
+    do {
+      return try PasscodeRecord.read(from: enclave).map { $0.passcode == passcode ? .home : .earlier } ?? .adoptable
+    } catch {
+      return .unrelated
+    }
+  }
+
+  var passcodeIsGone: EnclaveError {
+    EnclaveError(
+      .policyNotMet, "Cannot use \(label): the passcode that it depends on has been removed from the TPM.",
+      hint: "Nothing can bring it back, not even setting the same passcode again. Make a new key.")
+  }
+}

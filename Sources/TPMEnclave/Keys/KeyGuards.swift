@@ -1,0 +1,82 @@
+import EnclaveTPMStructures
+
+/// A key's access control, and all that is pinned to satisfy it.
+struct KeyGuards: Sendable {
+  private enum Tag {
+    static let rules: UInt8 = 4
+    static let passcode: UInt8 = 5
+    static let presence: UInt8 = 6
+    static let pcrs: UInt8 = 7
+    static let passwordSalt: UInt8 = 8
+  }
+
+  let accessControl: AccessControl
+  let passcode: Passcode?
+  let presence: PresenceBinding?
+  let pcrs: PCRValues?
+  let passwordSalt: [UInt8]?
+  /// Nil for a key that needs nothing.
+  let policy: Policy?
+
+  var rules: KeyRules { accessControl.rules }
+
+  init(
+    _ accessControl: AccessControl = .privateKeyUsage, passcode: Passcode? = nil, presence: PresenceBinding? = nil,
+    pcrs: PCRValues? = nil, passwordSalt: [UInt8]? = nil
+  ) throws {
+    guard passwordSalt?.count == (accessControl.rules.hasPassword ? 32 : nil) else { throw Fields.malformed }
+    self.accessControl = accessControl
+    self.passcode = passcode
+    self.presence = presence
+    self.pcrs = pcrs
+    self.passwordSalt = passwordSalt
+    policy = try accessControl.rules.policy(indices: passcode?.indices, presence: presence, pcrs: pcrs)
+  }
+
+  init(taking fields: inout Fields) throws {
+    let bytes = fields.takeIfPresent(Tag.rules) ?? [0, 0, 0, 0]
+    guard bytes.count == 4, let user = KeyRules.User(rawValue: bytes[0]),
+      let availability = KeyRules.Availability(rawValue: bytes[1]), bytes[2] < 2, bytes[3] < 2
+    else { throw Fields.malformed }
+    let pcrs = try fields.takeIfPresent(Tag.pcrs).map(Self.decodePCRs)
+    let rules = KeyRules(
+      user: user, availability: availability, pcrs: Set(pcrs?.indices ?? []), hasPassword: bytes[2] == 1)
+    try self.init(
+      AccessControl(rules, isThisDeviceOnly: bytes[3] == 1),
+      passcode: fields.takeIfPresent(Tag.passcode).map(Passcode.init(decoding:)),
+      presence: fields.takeIfPresent(Tag.presence).map(Self.decodePresence), pcrs: pcrs,
+      passwordSalt: fields.takeIfPresent(Tag.passwordSalt))
+  }
+
+  func put(into fields: inout Fields) {
+    guard accessControl != .privateKeyUsage else { return }
+    let switches: [UInt8] = [rules.hasPassword, accessControl.accessibility.isThisDeviceOnly].map { $0 ? 1 : 0 }
+    fields.put(Tag.rules, [rules.user.rawValue, rules.availability.rawValue] + switches)
+    fields.put(Tag.passcode, passcode?.encoded)
+    fields.put(
+      Tag.presence,
+      presence.map { Array($0.serviceKey.x963Representation) + Fields.bytes(of: $0.user) + $0.enrolledSet })
+    fields.put(Tag.pcrs, pcrs.map { pcrs in pcrs.indices.flatMap { [UInt8(clamping: $0)] + (pcrs.values[$0] ?? []) } })
+    fields.put(Tag.passwordSalt, passwordSalt)
+  }
+
+  /// The public area that the TPM must hold for these guards to mean anything.
+  func publicArea(usage: KeyUsage) throws -> PublicArea {
+    try .p256(attributes: rules.attributes.union(usage.attributes()), authPolicy: policy?.digest ?? [])
+  }
+
+  private static func decodePresence(_ bytes: [UInt8]) throws -> PresenceBinding {
+    guard bytes.count >= 69 else { throw Fields.malformed }
+    return PresenceBinding(
+      serviceKey: try P256PublicKey(x963Representation: bytes[..<65]), user: Fields.number(bytes[65..<69]),
+      enrolledSet: Array(bytes[69...]))
+  }
+
+  private static func decodePCRs(_ bytes: [UInt8]) throws -> PCRValues {
+    guard bytes.count.isMultiple(of: 33) else { throw Fields.malformed }
+    let entries = stride(from: 0, to: bytes.count, by: 33).map { (Int(bytes[$0]), Array(bytes[$0 + 1..<$0 + 33])) }
+    let values = try PCRValues(Dictionary(entries) { first, _ in first })
+    guard values.indices == entries.map(\.0) else { throw Fields.malformed }
+    return values
+  }
+}

@@ -1,0 +1,158 @@
+import EnclaveTPMDriver
+import EnclaveTPMStructures
+
+extension Enclave.Blocking {
+  /// Sets the home's passcode, which all its keys share, and leaves the home unlocked for 15 minutes.
+  public func setPasscode(context: AuthenticationContext? = nil) throws {
+    let (credentials, salt) = (Credentials(context), try randomBytes(count: 32))
+    let demand = Demand(
+      slot: Demand.Slot(kind: .passcode, owner: salt, isNew: true),
+      message: "Choose a passcode. If it is forgotten, the keys that need it are lost.",
+      hint: "Pass it with --passcode-file, or run this on a terminal.", salt: salt)
+    try enclave.withTPM(credentials) { tpm in
+      try enclave.withHomeLocked {
+        guard try PasscodeRecord.settled(in: enclave, tpm, credentials) == nil else {
+          throw EnclaveError(
+            .alreadyExists, "This home has a passcode already.", hint: "Change it with `enclave passcode change`.")
+        }
+        if case let state = try tpm.state(), state.isLockedOut { throw state.lockout() }
+        let answer = try credentials.answer(demand)
+        let unlocker = try enclave.createPasscode(answer, salt: salt, in: tpm, credentials)
+        try after("The passcode is set, but the home is still locked.") {
+          try unlocker.unlock(for: Unlocker.defaultDuration, with: answer)
+        }
+      }
+    }
+  }
+
+  /// Changes the passcode of every key at once, copies included. It always asks for the present one.
+  public func changePasscode(context: AuthenticationContext? = nil) throws {
+    let credentials = Credentials(context)
+    try enclave.withUnlocker(credentials) { unlocker in
+      let (passcode, prover) = (unlocker.passcode, unlocker.prover)
+      var present = passcode.demand("Changing the passcode takes the present one.")
+      present.isFresh = true
+      let old = try credentials.answer(present)
+      // Checked first, so that nobody chooses a new passcode in vain.
+      try unlocker.withPasscode(old) { authValue in
+        try prover.proving(authValue) { try prover.tpm.testAuthValue(of: passcode.indices.passcode, $0) }
+      }
+      let new = try credentials.answer(
+        Demand(
+          slot: Demand.Slot(kind: .passcode, owner: passcode.salt, isNew: true), message: "Choose the new passcode.",
+          hint: "Pass it with --new-passcode-file, or run this on a terminal.", salt: passcode.salt, replacesOld: true))
+      try unlocker.tokens.whileLocked {
+        try unlocker.change(from: old, to: new)
+        credentials.replace(present.slot, with: new)
+        try after("The passcode is changed, but what the old one unlocked was not revoked.") {
+          try unlocker.rotateTokens(with: new)
+        }
+      }
+    }
+  }
+
+  /// Removes the passcode, which need not be known. Every key that depends on it is lost for good.
+  public func removePasscode(context: AuthenticationContext? = nil) throws {
+    let credentials = Credentials(context)
+    try enclave.withTPM(credentials) { tpm in
+      try enclave.withHomeLocked {
+        guard let record = try PasscodeRecord.read(from: enclave) else {
+          throw EnclaveError(.notFound, "This home has no passcode to remove.")
+        }
+        try record.destroy(in: enclave, tpm, credentials)
+      }
+    }
+  }
+
+  /// Runs the steps that follow a change which cannot be taken back, so that their failure never reads as its failure.
+  private func after(_ change: String, _ steps: () throws -> Void) throws {
+    func failure(_ cause: EnclaveError) -> EnclaveError {
+      EnclaveError(cause.code, "\(change) \(cause.message)", hint: "Run `enclave unlock`.", tpmCode: cause.tpmCode)
+    }
+    do {
+      try steps()
+    } catch let error as EnclaveError {
+      throw failure(error)
+    } catch let demand as Demand {
+      throw failure(demand.unanswered)
+    }
+  }
+}
+
+extension Enclave {
+  fileprivate func createPasscode(_ answer: Answer, salt: [UInt8], in tpm: TPM, _ credentials: Credentials) throws
+    -> Unlocker
+  {
+    let parent = try StorageParent.withDefault(in: tpm, credentials) { $0 }
+    let prover = Prover(tpm, saltingTo: try parent.reference(in: tpm))
+    let signer = try SoftwareP256Key()
+    let writing = try PasscodeIndices.writePolicy(signer: signer.publicKey)
+    let indices = try PasscodeIndices(handles: freeHandles(in: tpm), writeBranch: writing.digest)
+    let record = PasscodeRecord(passcode: Passcode(indices: indices, salt: salt), parent: parent)
+    let approver: Prover.Approver = { nonce, reference in
+      let approval = try Approval(nonce: nonce, commandDigest: [], reference: reference)
+      return (approval, try signer.signature(forDigest: approval.digest()))
+    }
+    do {
+      try tpm.guessing(answer, at: "The passcode") { authValue in
+        try tpm.asOwner(to: "make room for the passcode", credentials) { owner in
+          try record.write(to: self)
+          for index in indices.all {
+            let secret = index == indices.passcode ? authValue : try .randomAuthValue()
+            try tpm.define(index, authValue: secret, owner: owner, cover: prover.session())
+          }
+          try tpm.end(owner)
+        }
+        let path = try PasscodeIndices.passcodePolicy(writing: writing).path { $0.contains(.unwritten) }
+        try prover.satisfying(path, approver: approver) { session in
+          let authorization = session.authorization(proving: authValue, isLastUse: true)
+          try tpm.write(writing.digest, to: indices.passcode.unwritten(), authorization)
+        }
+      }
+    } catch {
+      // If this fails too, the record stays, and the next command does it.
+      _ = try? PasscodeRecord.settled(in: self, tpm, credentials)
+      throw error
+    }
+    return Unlocker(record.passcode, in: self, prover, credentials)
+  }
+
+  private func freeHandles(in tpm: TPM) throws -> [UInt32] {
+    let taken = try tpm.handles(.nvIndex)
+    var handles: Set<UInt32> = []
+    while handles.count < 3 {
+      if case let handle = UInt32.random(in: PasscodeIndices.validHandles), !taken.contains(handle) {
+        handles.insert(handle)
+      }
+    }
+    return Array(handles)
+  }
+}
+
+extension Unlocker {
+  fileprivate func change(from old: Answer, to new: Answer) throws {
+    let (tpm, index) = (prover.tpm, passcode.indices.passcode)
+    try prover.satisfying(passcode.indices.passcodePolicy().path { $0.contains(.command(.nvChangeAuth)) }) { session in
+      do {
+        try withPasscode(old) { old in
+          let authorization = session.authorization(proving: old, isLastUse: true)
+          try tpm.changeAuthValue(of: index, to: new.unprovenValue, authorization, cover: prover.session())
+        }
+      } catch let error as EnclaveError where error.response == nil && [.unavailable, .timedOut].contains(error.code) {
+        throw EnclaveError(
+          error.code, error.message,
+          hint: "The change may have gone through. Keep both passcodes until one has worked.",
+          tpmCode: error.tpmCode)
+      }
+    }
+  }
+
+  /// Revokes both tokens, and leaves the home as locked or unlocked as it was.
+  fileprivate func rotateTokens(with answer: Answer) throws {
+    let remaining = try holdsWorking(.unlocked) ? tokens.remaining(.unlocked) : nil
+    try tokens.remove(.unlocked)
+    let unlocked = try renew(.unlocked, with: answer)
+    if let remaining { try tokens.put(unlocked, as: .unlocked, for: remaining) }
+    try tokens.put(renew(.firstUnlock, with: answer), as: .firstUnlock, for: nil)
+  }
+}
