@@ -17,7 +17,7 @@ struct NormalizationTests {
       cases = composed + parts + ["a" + c + "\\u0323" for c in marks]
       cases += ["".join(random.choice(random.choice(pools)) for _ in range(random.randint(1, 12))) for _ in range(3000)]
       cases += ["e\\u0301" * 2000, "a" + "\\u0301\\u0323" * 100, "\\ufeffe\\u0301", "\\0e\\u0301\\0", "\\U0001d160" * 50]
-      cases += [a + v + b for v in "\\u0f73\\u0f75\\u0f81\\u0344" for a in ("a", "a\\u0315") for b in ("", "\\u0323")]
+      cases += [a + v + b for v in "\\u0f73\\u0f75\\u0f81\\u0344" for a in ("a", "a\\u0315", "a\\u08d6") for b in ("", "\\u0323", "\\u0309")]
       for case in cases:
           print(case.encode().hex(), data.normalize("NFC", case).encode().hex())
       """

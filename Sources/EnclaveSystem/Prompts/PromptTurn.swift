@@ -19,7 +19,8 @@ struct PromptTurn {
     }
     defer { isTaken.withLock { $0 = false } }
     let turn = PromptTurn(bell: try systemCall("prepare a prompt") { enclave_signals_bell() })
-    return try Cancellation.observing(onCancel: { enclave_signals_ring() }) {
+    let ring: @Sendable () -> Void = { enclave_signals_ring() }
+    return try Cancellation.observing(onCancel: ring) {
       try Cancellation.check()
       return try body(turn)
     }
