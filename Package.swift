@@ -62,7 +62,8 @@ let package: Package = Package(
     module("EnclaveCommandLine", ["EnclaveCrypto"]),
     tests("EnclaveCommandLineTests", ["EnclaveCommandLine", "EnclaveTestSupport"]),
     .executableTarget(
-      name: "enclave", dependencies: ["EnclaveCommandLine", "EnclaveSimulator", "EnclaveSystem", "TPMEnclave"],
+      name: "enclave",
+      dependencies: ["EnclaveCommandLine", "EnclaveSimulator", "EnclaveSystem", "EnclaveTPMStructures", "TPMEnclave"],
       swiftSettings: strict),
     tests("CommandTests", ["enclave", "EnclaveTestSupport"]),
     tests("ExampleTests", ["enclave", "EnclaveTestSupport"]),

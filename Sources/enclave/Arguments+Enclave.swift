@@ -9,9 +9,14 @@ extension Arguments {
     return try Enclave.open(tpm: self[.tpm], home: self[.home], timeout: timeout)
   }
 
-  func context() throws -> AuthenticationContext {
-    AuthenticationContext(
-      credentials: .fixed(password: try secret(.passwordFile), ownerPassword: try secret(.ownerPasswordFile)))
+  /// Reads the files of secrets, so call it once: a pipe has nothing for a second reading.
+  func context(reuseDuration: Duration = .zero) throws -> AuthenticationContext {
+    let given = CredentialProvider.fixed(
+      passcode: try secret(.passcodeFile), newPasscode: try secret(.newPasscodeFile),
+      password: try secret(.passwordFile), ownerPassword: try secret(.ownerPasswordFile),
+      lockoutPassword: try secret(.lockoutPasswordFile))
+    return AuthenticationContext(
+      reason: self[.reason], credentials: mayPrompt ? given.or(.automatic) : given, reuseDuration: reuseDuration)
   }
 
   /// The key that `-k` names, refused now if it is not for `usage`, and not after a long input has been read.

@@ -15,27 +15,26 @@ extension EnclaveKey {
 
   var usageNames: [String] { KeyUsage.names.filter { usage.contains($0.value) }.map(\.key) }
 
-  var requirementNames: [String] {
-    let names = accessControl.requirements.filter { $0 != "none" }
-    return needsPassword && !names.contains("password") ? names + ["password"] : names
-  }
-
   func json(file: String) -> JSON {
-    [
-      "name": JSON(name), "thumbprint": .string(publicKey.thumbprint),
-      "publicKey": .string(publicKey.pemRepresentation), "usage": .array(usageNames.map(JSON.string)),
-      "require": .array(requirementNames.map(JSON.string)), "software": .bool(isSoftware),
-      "generatedInTPM": .bool(wasGeneratedInTPM), "nonExportable": .bool(isNonExportable), "adopted": .bool(isAdopted),
-      "parent": .string(parentHandle.handleText), "file": .string(file),
+    let identity: [(name: String, value: JSON)] = [
+      ("name", JSON(name)), ("thumbprint", .string(publicKey.thumbprint)),
+      ("publicKey", .string(publicKey.pemRepresentation)), ("usage", .array(usageNames.map(JSON.string))),
     ]
+    let origin: [(name: String, value: JSON)] = [
+      ("software", .bool(isSoftware)), ("generatedInTPM", .bool(wasGeneratedInTPM)),
+      ("nonExportable", .bool(isNonExportable)), ("adopted", .bool(isAdopted)),
+      ("parent", .string(parentHandle.handleText)), ("file", .string(file)),
+    ]
+    return .object(identity + needsAsMembers + origin)
   }
 
   func rows(file: String) -> [[String]] {
     let origin = wasGeneratedInTPM ? "generated in the TPM" : "not generated in the TPM, so copies may exist"
-    return [
+    let identity = [
       ["Name:", name ?? ""], ["Type:", "P-256"], ["Thumbprint:", publicKey.thumbprint],
       ["Usage:", usageNames.joined(separator: ", ")],
-      ["Requires:", needsPassword ? "its password" : accessControl.requirements.joined(separator: ", ")],
+    ]
+    return identity + needsAsRows + [
       ["Held by:", isSoftware ? "a software TPM, which gives no hardware protection" : "a hardware TPM"],
       ["Origin:", origin + (isAdopted ? "; adopted from another tool" : "")],
       ["Exportable:", isNonExportable ? "no" : "yes, to another TPM"], ["Parent:", parentHandle.handleText],

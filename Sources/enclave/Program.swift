@@ -17,7 +17,10 @@ enum Program {
       Flags go before or after arguments. Input is FILE, or standard input if that is absent or '-'. Results go to \
       standard output and all else to standard error. 'enclave help COMMAND' says more about one command.
       """,
-    parameters: [.tpm, .home, .timeout, .passwordFile, .ownerPasswordFile, .noPrompt, .json, .help, .version],
+    parameters: [
+      .tpm, .home, .timeout, .passcodeFile, .passwordFile, .ownerPasswordFile, .reason, .noPrompt, .json, .help,
+      .version,
+    ],
     examples: [
       .init("With no TPM, use the simulator, whose keys are software", "export ENCLAVE_TPM=simulator"),
       .init("Make a key", "enclave key create release"),
@@ -26,7 +29,9 @@ enum Program {
     ],
     subcommands: [
       StatusCommand.command, KeyCommand.command, SignCommand.command, VerifyCommand.command, EncryptCommand.command,
-      DecryptCommand.command, AgreeCommand.command, SimulatorCommand.command, CompletionsCommand.command,
+      DecryptCommand.command, AgreeCommand.command, PasscodeCommand.command, UnlockCommand.command, LockCommand.command,
+      DoctorCommand.command, SetupCommand.command, LockoutCommand.command, SimulatorCommand.command,
+      CompletionsCommand.command,
       HelpCommand.command,
     ])
 

@@ -13,8 +13,12 @@ extension Parameter {
     completion: .directory, variable: "ENCLAVE_HOME")
   static let timeout: Parameter = .flag(
     "--timeout", value: "TIME", "How long to wait for the TPM, such as 500ms or 2m. The default is 30s.")
+  static let passcodeFile: Parameter = .secretFile("--passcode-file", "the passcode")
+  static let newPasscodeFile: Parameter = .secretFile("--new-passcode-file", "the new passcode")
+  static let lockoutPasswordFile: Parameter = .secretFile("--lockout-password-file", "the TPM's lockout password")
   static let passwordFile: Parameter = .secretFile("--password-file", "the key's password")
   static let ownerPasswordFile: Parameter = .secretFile("--owner-password-file", "the TPM's owner password")
+  static let reason: Parameter = .flag("--reason", value: "TEXT", "Show this in a prompt, to say what it is for.")
   static let noPrompt: Parameter = .flag("--no-prompt", "Fail instead of asking.", variable: "ENCLAVE_NO_PROMPT")
   static let json: Parameter = .flag("--json", "Write reports and errors as JSON.")
 

@@ -59,12 +59,22 @@ struct DocumentationTests {
       echo notes > notes.txt; enclave sign -k release notes.txt -o notes.sig
       enclave encrypt -k release notes.txt -o notes.enc
       seq 3 > audit.log; enclave sign -k release --lines audit.log -o audit.sigs
+      echo sesame | tee passcode.txt > new.txt; enclave setup --lockout-password-out lockout.txt
       """)
     for line in runnable.flatMap(\.command.examples).map(\.line) where !line.contains("completions") {
       let written = line.split(separator: " -o ").dropFirst().joined()
       let key = try bench.keyFile("release")
+      // These two are done once to a TPM, so they get one of their own.
+      let isFirstStep = line.hasPrefix("enclave setup") || line.hasPrefix("enclave passcode set")
+      guard !isFirstStep else {
+        try Workbench().ok("echo sesame > passcode.txt; \(line)")
+        continue
+      }
+      let needsPasscode = line.contains("passcode") || line.contains("lock")
       try bench.ok(
         """
+        \(needsPasscode ? "enclave passcode set --passcode-file given/passcode.txt || test $? = 4" : "")
+        \(line.hasSuffix("doctor") ? "enclave key delete payments -y; enclave key delete mail -y" : "")
         rm -rf work; cp -r given work; cd work; rm -f \(written)
         \(line.hasSuffix("key create release") ? "rm \(key)" : "cp release.key \(key)")
         \(line.replacing("tail -f", with: "tail").replacing("man -l -", with: "groff -man -Tascii"))

@@ -53,14 +53,14 @@ struct KeyTests {
   @Test func aPasswordThatWouldBeIgnoredIsRefused() throws {
     let bench = try Workbench()
     try bench.refuses("enclave key create k --password-file message", 2, "password")
-    try bench.refuses("enclave key create k --require passcode", 2, "--require must be none")
+    try bench.refuses("enclave key create k --passcode-file message", 2, "Add --require passcode")
     #expect(try bench.ok("enclave key list") == "")
   }
 
   @Test func theOwnerPasswordComesFromAFile() throws {
     let bench = try Workbench()
     try bench.ok("tpm2_changeauth -c owner hello")
-    #expect(try bench.ok("enclave status").contains("Owner password:  set"))
+    #expect(try bench.ok("enclave status").contains(/Owner password: +set/))
     try bench.refuses("enclave key create k", 6, "owner")
     try bench.ok("enclave key create k --owner-password-file /dev/fd/3 3< message; enclave sign -k k message")
   }

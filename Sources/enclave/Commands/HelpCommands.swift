@@ -19,7 +19,7 @@ enum HelpCommand {
       [
         ("0", "Success."), ("1", "It did not verify or decrypt."), ("2", "The command line is wrong."),
         ("3", "The key or file was not found."), ("4", "It exists already."),
-        ("5", "A password was wrong, or the user was refused."),
+        ("5", "A passcode or password was wrong, or the user was refused."),
         ("6", "Authentication is needed, or was cancelled."), ("7", "The TPM is locked out."),
         ("8", "The TPM is unavailable."), ("9", "The key belongs to another TPM, or this one was cleared."),
         ("10", "The input is malformed or too large."), ("11", "Reading or writing failed."),
@@ -27,7 +27,17 @@ enum HelpCommand {
         ("125, 126, 127", "'simulator exec' failed, could not run its program, or did not find it."),
       ]
     ),
-    ("Files", [("~/.local/share/enclave/keys/NAME.pem", "A key, which only the TPM that made it can use.")]),
+    (
+      "Prompts",
+      [("ENCLAVE_ASKPASS, SSH_ASKPASS", "The program that asks for a secret when there is no terminal.")]
+    ),
+    (
+      "Files",
+      [
+        ("~/.local/share/enclave/keys/NAME.pem", "A key, which only the TPM that made it can use."),
+        ("~/.local/share/enclave/passcode.pem", "Where in the TPM the passcode is kept. It holds no secret."),
+      ]
+    ),
   ]
 
   private static func run(_ arguments: Arguments) throws {

@@ -4,7 +4,7 @@ import TPMEnclave
 enum KeyAdoptCommand {
   static let command: Command = Command(
     "adopt", "Store a key that another tool made in this TPM.",
-    details: "FILE is left as it is. If the key has a password, each use of it needs --password-file.",
+    details: "FILE is left as it is. If the key has a password, each use of it asks for that.",
     parameters: [KeyCommand.newName, file, .output, .force], rules: [.outputNeedsJSON],
     examples: [.init("Take over a key from tpm2-openssl", "enclave key adopt server server-key.pem")],
     action: run)

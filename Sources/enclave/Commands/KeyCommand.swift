@@ -24,7 +24,7 @@ enum KeyCommand {
     action: runList)
 
   private static let show: Command = Command(
-    "show", "Describe a key: its thumbprint, usage and origin.", details: "It needs no TPM.",
+    "show", "Describe a key: its thumbprint, usage and origin, and what it needs.", details: "It needs no TPM.",
     parameters: [name, .output, .force],
     examples: [.init("Describe a key", "enclave key show release")],
     action: runShow)
@@ -38,14 +38,13 @@ enum KeyCommand {
       switch entry.key {
       case .success(let key):
         objects.append(key.json(file: try store.path(of: entry.name)))
-        let requirements = key.requirementNames.isEmpty ? ["none"] : key.requirementNames
-        let cells = [entry.name, key.usageNames.joined(separator: ","), requirements.joined(separator: ",")]
-        let notes = key.caveats.isEmpty ? [] : [key.caveats.joined(separator: ", ")]
-        rows.append(cells + [key.publicKey.thumbprint] + notes)
+        let cells = [entry.name, key.usageNames.joined(separator: ","), key.needsInShort, key.publicKey.thumbprint]
+        let notes = key.caveats + key.notesOnNeeds
+        rows.append(cells + (notes.isEmpty ? [] : [notes.joined(separator: ", ")]))
       case .failure(let error):
         objects.append(["name": .string(entry.name), "error": error.json(status: error.code.exitStatus)])
         rows.append([entry.name.printable, "-", "-", "-", condition(error.code)])
-        if !arguments.has(.json) { Diagnostics.warn(error) }
+        arguments.warn(error.message, hint: error.hint)
       }
     }
     // A pipe gets the rows alone, so that a script has no heading to skip.

@@ -6,16 +6,20 @@ enum KeyCreateCommand {
     "create", "Make a key inside the TPM.",
     details: """
       The private key never leaves the TPM, so it has no backup: it is lost with its file, with the TPM, or when \
-      the TPM is cleared.
+      the TPM is cleared. The TPM enforces its rules, which cannot be changed later. All but a password and PCRs \
+      need the home to have a passcode.
       """,
-    parameters: [KeyCommand.newName] + AccessRules.parameters + [usage, ifMissing, .output, .force],
+    parameters: [KeyCommand.newName] + access.parameters + [usage, ifMissing, .output, .force],
     rules: [.outputNeedsJSON],
     examples: [
       .init("Make a key that can sign, agree and decrypt", "enclave key create release"),
       .init("In a start-up script, make a signing key once", "enclave key create webhook --usage sign --if-missing"),
+      .init("Make a key that wants the passcode at every use", "enclave key create payments --require passcode"),
+      .init("Make one that works between 'unlock' and 'lock'", "enclave key create mail --accessible when-unlocked"),
     ],
     action: run)
 
+  private static let access: AccessRules = AccessRules(defaults: .privateKeyUsage)
   private static let usage: Parameter = .flag(
     "--usage", value: "USAGE", "Limit the key to signing, or to agreeing and decrypting. The default is both.",
     completion: .choices(KeyUsage.names.map(\.key)))
@@ -23,7 +27,7 @@ enum KeyCreateCommand {
     "--if-missing", "Succeed if the key exists already, unless it has other rules or another usage.")
 
   private static func run(_ arguments: Arguments) throws {
-    let accessControl = try AccessRules.accessControl(from: arguments)
+    let accessControl = try access.accessControl(from: arguments)
     let usage = try arguments.choice(usage, parseUsage) ?? .all
     let output = try Output(arguments)
     let store = try arguments.enclave().keys
@@ -38,26 +42,6 @@ enum KeyCreateCommand {
 
   /// Also takes `sign,agree`, which is how `key list` writes the default.
   private static func parseUsage(_ text: String) -> KeyUsage? {
-    let words = text.split(separator: ",", omittingEmptySubsequences: false)
-    let usages = words.compactMap { word in KeyUsage.names.first { $0.key == word }?.value }
-    return usages.count == words.count ? KeyUsage(usages) : nil
-  }
-}
-
-/// The flags that say who may use something new.
-enum AccessRules {
-  static let parameters: [Parameter] = [require]
-
-  private static let require: Parameter = .flag(
-    "--require", value: "RULE", "What each use needs.", completion: .choices(["none"]))
-
-  static func accessControl(from arguments: Arguments) throws -> AccessControl {
-    // Ignoring it would leave the user believing in a password that the key does not have.
-    guard !arguments.has(.passwordFile) else {
-      throw EnclaveError(
-        .invalidArgument, "This version cannot give a new key a password.",
-        hint: "Leave out --password-file, which is for adopted keys that have one.")
-    }
-    return try arguments.choice(require) { $0 == "none" ? AccessControl.privateKeyUsage : nil } ?? .privateKeyUsage
+    text.items { word in KeyUsage.names.first { $0.key == word }?.value }.map(KeyUsage.init)
   }
 }

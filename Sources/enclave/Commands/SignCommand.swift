@@ -30,7 +30,10 @@ enum SignCommand {
     "--format", value: "FORMAT", "DER, which is the default, or the 64 bytes of r and s.",
     completion: .cases(of: Format.self))
   private static let lines: Parameter = .flag(
-    "--lines", "Sign each line, less its LF, and write one base64 signature a line as it goes.")
+    "--lines", "Sign each line, less its LF, and write one base64 signature a line as it goes. It asks only once.")
+
+  /// Longer than any process lives.
+  private static let wholeRun: Duration = .seconds(100 * 365 * 86_400)
 
   private static func run(_ arguments: Arguments) throws {
     let format = try arguments.choice(format, Format.init) ?? .der
@@ -39,7 +42,7 @@ enum SignCommand {
     let output = try Output(arguments)
     let encoding = try arguments.has(lines) ? lineEncoding(arguments) : output.encoding(arguments)
     let key = try arguments.key(for: .sign)
-    let context = try arguments.context()
+    let context = try arguments.context(reuseDuration: arguments.has(lines) ? wholeRun : .zero)
     if arguments.has(lines) {
       try signLines(of: Input(arguments[.input]), hash: hash, key: key, context: context, to: output) { signature in
         encoding.encode(format.bytes(of: signature)) + [0x0a]
@@ -68,8 +71,9 @@ enum SignCommand {
     defer { progress?.clear() }
     var digests = try LineDigests(LineReader(input, progress: progress), hash: hash)
     while let first = try digests.next() {
+      // The library may leave the closure to prompt and then run it again, which must neither skip nor repeat a line.
+      var next: [UInt8]? = first
       let unwritten: [UInt8] = try key.blocking.withSigner(context: context) { signer in
-        var next: [UInt8]? = first
         while let digest = next {
           let text = line(try signer.signature(forDigest: digest))
           guard output.isReady, !signer.shouldYield else { return text }

@@ -3,8 +3,8 @@ import TPMEnclave
 
 enum StatusCommand {
   static let command: Command = Command(
-    "status", "Show which TPM and store are in use.",
-    details: "It asks the TPM and changes nothing in it. If the TPM cannot be reached, it says why and exits 8.",
+    "status", "Show the TPM, the tries left, the passcode and whether the home is unlocked.",
+    details: "It spends no try. If the TPM cannot be reached, it says why and exits 8.",
     parameters: [.output, .force],
     examples: [.init("See whether this machine's TPM can be used", "enclave status")],
     action: run)
@@ -19,14 +19,42 @@ enum StatusCommand {
       ["Kind:", status.isSoftware ? "software, which gives keys no hardware protection" : "hardware"],
       ["Manufacturer:", status.manufacturer.printable], ["Firmware:", status.firmwareVersion],
       ["Owner password:", status.hasOwnerPassword ? "set" : "not set"],
+      ["Lockout password:", status.hasLockoutPassword ? "set" : "not set; 'enclave setup' sets one"],
+      ["Tries left:", tries(status)],
       ["Storage parent:", parent ?? "none yet; the first 'enclave key create' makes one"],
-      ["Home:", enclave.home.printable],
+      ["Home:", enclave.home.printable], ["Passcode:", passcode(status)], ["Lock state:", lockState(status)],
+      ["Presence service:", "none, so user presence means the passcode"],
     ]
     try output.finish(
       report: [
         "tpm": .string(enclave.tpm), "software": .bool(status.isSoftware),
         "manufacturer": .string(status.manufacturer), "firmware": .string(status.firmwareVersion),
         "ownerPassword": .bool(status.hasOwnerPassword), "storageParent": JSON(parent), "home": .string(enclave.home),
+        "lockoutPassword": .bool(status.hasLockoutPassword), "lockedOut": .bool(status.isLockedOut),
+        "triesLeft": .integer(status.triesLeft), "maximumTries": .integer(status.maximumTries),
+        "recoverySeconds": JSON(seconds: status.recoveryInterval), "passcode": .bool(status.isPasscodeSet),
+        "passcodeProblem": status.passcodeProblem.map { $0.json(status: $0.code.exitStatus) } ?? .null,
+        "unlocked": .bool(status.isUnlocked), "unlockSeconds": JSON(seconds: status.unlockRemaining),
+        "unlockedSinceBoot": .bool(status.wasUnlockedSinceBoot), "presenceService": .bool(false),
       ], text: Layout.table(rows))
+  }
+
+  private static func tries(_ status: Enclave.Status) -> String {
+    let count =
+      "\(status.triesLeft) of \(status.maximumTries)" + (status.isLockedOut ? ", so the TPM is locked out" : "")
+    // With an interval of zero, a TPM does not count wrong guesses at all.
+    guard status.recoveryInterval > .zero else { return count + "; wrong guesses are not counted" }
+    return count + "; one comes back every \(status.recoveryInterval.inWords)"
+  }
+
+  private static func passcode(_ status: Enclave.Status) -> String {
+    if let problem = status.passcodeProblem { return "unusable. \(problem.description.printable)" }
+    return status.isPasscodeSet ? "set" : "not set; 'enclave passcode set' sets one"
+  }
+
+  private static func lockState(_ status: Enclave.Status) -> String {
+    guard status.isPasscodeSet else { return "none without a passcode" }
+    if status.isUnlocked { return "unlocked" + (status.unlockRemaining.map { ", for another \($0.inWords)" } ?? "") }
+    return status.wasUnlockedSinceBoot ? "locked; after-first-unlock keys work" : "locked, and not unlocked since boot"
   }
 }

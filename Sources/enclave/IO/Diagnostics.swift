@@ -5,15 +5,23 @@ import EnclaveSystem
 /// Errors and warnings, on standard error. If that cannot be written, the exit status is all that is left to say.
 enum Diagnostics {
   static func report(_ error: EnclaveError, status: Int32, asJSON: Bool) {
-    write(asJSON ? (["error": error.json(status: status)] as JSON).text + "\n" : text(error, lead: "enclave"))
+    write(
+      asJSON
+        ? (["error": error.json(status: status)] as JSON).text + "\n" : text(error.message, error.hint, lead: "enclave")
+    )
   }
-
-  static func warn(_ error: EnclaveError) { write(text(error, lead: "enclave: warning")) }
 
   static func write(_ text: String) { try? FileDescriptor.standardError.write(Array(text.utf8)) }
 
-  private static func text(_ error: EnclaveError, lead: String) -> String {
-    "\(lead): \(error.message.printable)\n" + (error.hint.map { "hint: \($0.printable)\n" } ?? "")
+  fileprivate static func text(_ message: String, _ hint: String?, lead: String) -> String {
+    "\(lead): \(message.printable)\n" + (hint.map { "hint: \($0.printable)\n" } ?? "")
+  }
+}
+
+extension Arguments {
+  /// Says nothing under `--json`, where the report has to carry the same fact.
+  func warn(_ message: String, hint: String?) {
+    if !has(.json) { Diagnostics.write(Diagnostics.text(message, hint, lead: "enclave: warning")) }
   }
 }
 

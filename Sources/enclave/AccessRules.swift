@@ -1,0 +1,96 @@
+import EnclaveCommandLine
+import EnclaveTPMStructures
+import TPMEnclave
+
+/// The flags that say who may use something new.
+struct AccessRules {
+  private static let requirements: KeyValuePairs<String, AccessControl.Flags> = [
+    "none": [], "passcode": .devicePasscode, "user-presence": .userPresence, "biometry": .biometryAny,
+    "biometry-current-set": .biometryCurrentSet, "password": .applicationPassword,
+  ]
+  private static let classes: [AccessControl.Accessibility] = [
+    .always, .afterFirstUnlock, .whenUnlocked, .whenPasscodeSet,
+  ]
+  private static let biometry: AccessControl.Flags = [.biometryAny, .biometryCurrentSet]
+
+  private static let any: Parameter = .flag("--any", "With --require passcode,biometry, let either one be enough.")
+  private static let pcrs: Parameter = .flag(
+    "--pcrs", value: "N,...",
+    "Bind to what these PCRs hold now. An update of the firmware or boot loader may then end all use for good.")
+
+  private let defaults: AccessControl
+  private let require: Parameter
+  private let accessible: Parameter
+
+  /// `--require` and `--accessible` each replace their own part of `defaults`, and leave the other.
+  init(defaults: AccessControl) {
+    self.defaults = defaults
+    require = .flag(
+      "--require", value: "RULE,...",
+      "What each use needs. The default is \(defaults.requirements.joined(separator: ",")).",
+      completion: .choices(Self.requirements.map(\.key)))
+    accessible = .flag(
+      "--accessible", value: "WHEN", "When it can be used. The default is \(defaults.accessibility).",
+      completion: .choices(Self.classes.map(\.description)))
+  }
+
+  var parameters: [Parameter] { [require, Self.any, accessible, Self.pcrs] }
+
+  func accessControl(from arguments: Arguments) throws -> AccessControl {
+    let accessibility = try arguments.choice(accessible) { name in Self.classes.first { $0.description == name } }
+    let accessControl = try AccessControl(
+      flags(from: arguments), accessibility: accessibility ?? defaults.accessibility,
+      pcrs: Self.pcrs(from: arguments) ?? defaults.pcrs)
+    // Ignoring either would leave the user believing in a secret that nothing asks for.
+    if arguments.has(.passwordFile) && !accessControl.rules.hasPassword {
+      throw EnclaveError(
+        .invalidArgument, "--password-file alone does not give a new key a password.",
+        hint: "Add --require password, or leave out --password-file.")
+    }
+    if arguments.has(.passcodeFile) && !arguments.has(require) && !accessControl.rules.dependsOnPasscode {
+      throw EnclaveError(
+        .invalidArgument, "--passcode-file alone does not make a new key need the passcode.",
+        hint: "Add --require passcode, or leave out --passcode-file.")
+    }
+    return accessControl
+  }
+
+  private func flags(from arguments: Arguments) throws -> AccessControl.Flags {
+    let names = Self.requirements.map(\.key).listed(joiner: "or")
+    let given = try arguments.value(of: require, expected: "\(names), or several with commas between") { text in
+      text.lowercased().items { word in Self.requirements.first { $0.key == word }?.value }
+    }
+    let flags = AccessControl.Flags(given ?? [])
+    let hasBiometry = !flags.isDisjoint(with: Self.biometry)
+    let hasBothFactors = hasBiometry && flags.contains(.devicePasscode)
+    // The library refuses most of these too, but in Apple's words and not in the ones that were typed.
+    let conflicts = [
+      (given?.contains([]) == true && !flags.isEmpty, "--require none goes with no other rule."),
+      (flags.isSuperset(of: Self.biometry), "--require takes biometry or biometry-current-set, not both."),
+      (
+        flags.contains(.userPresence) && (hasBiometry || flags.contains(.devicePasscode)),
+        "--require user-presence goes with no other rule but password: it takes the passcode or a fingerprint already."
+      ),
+      (arguments.has(Self.any) && !hasBothFactors, "--any needs --require with both passcode and a kind of biometry."),
+    ]
+    if let conflict = conflicts.first(where: \.0) { throw arguments.path.usageError(conflict.1) }
+    guard given != nil else { return defaults.flags }
+    return flags.union(.privateKeyUsage).union(hasBothFactors ? (arguments.has(Self.any) ? .or : .and) : [])
+  }
+
+  private static func pcrs(from arguments: Arguments) throws -> Set<Int>? {
+    let valid = PCRValues.validIndices
+    return try arguments.value(of: pcrs, expected: "numbers from 0 to \(valid.upperBound - 1), such as 7,11") { text in
+      text.items { word in Int(word).flatMap { valid.contains($0) ? $0 : nil } }.map(Set.init)
+    }
+  }
+}
+
+extension String {
+  /// The items of a list such as `7,11`, or `7+11` as systemd writes it. Nil unless `convert` takes every one.
+  func items<Item>(_ convert: (String) -> Item?) -> [Item]? {
+    let words = split(omittingEmptySubsequences: false) { $0 == "," || $0 == "+" }
+    let items = words.compactMap { word in convert(word.split(separator: " ").joined(separator: " ")) }
+    return items.count == words.count ? items : nil
+  }
+}

@@ -1,0 +1,56 @@
+import EnclaveCommandLine
+import TPMEnclave
+
+enum UnlockCommand {
+  static let command: Command = Command(
+    "unlock", "Give the passcode, so that keys can be used for a while without it.",
+    details: """
+      It opens when-unlocked keys until the time is up, and after-first-unlock keys until the next reboot. A key \
+      made with --require passcode still asks at every use.
+      """,
+    parameters: [time, .output, .force], rules: [.outputNeedsJSON],
+    examples: [.init("Unlock for a working day", "enclave unlock --for 8h --passcode-file passcode.txt")],
+    action: run)
+
+  private static let time: Parameter = .flag(
+    "--for", value: "TIME", "How long to stay unlocked, such as 90s or 8h. The default is 15m.")
+  private static let defaultTime: Duration = .seconds(15 * 60)
+
+  private static func run(_ arguments: Arguments) throws {
+    let time = try arguments.duration(time) ?? defaultTime
+    let output = try Output(arguments)
+    try arguments.enclave().blocking.unlock(for: time, context: arguments.context())
+    try output.finish(report: ["unlocked": .bool(true), "unlockSeconds": JSON(seconds: time)])
+  }
+}
+
+enum LockCommand {
+  static let command: Command = Command(
+    "lock", "End the unlock now.",
+    details: """
+      The TPM stops taking the unlock's token, and every copy of it. If the token is gone already, as after the time \
+      is up, it says that nothing was revoked. It does not affect after-first-unlock keys.
+      """,
+    parameters: [.output, .force], rules: [.outputNeedsJSON],
+    examples: [.init("Lock before leaving the desk", "enclave lock")],
+    action: run)
+
+  private static func run(_ arguments: Arguments) throws {
+    let output = try Output(arguments)
+    let wasRevoked = try arguments.enclave().blocking.lock(context: arguments.context())
+    if !wasRevoked {
+      arguments.warn(
+        "The home was locked already, so nothing was revoked.",
+        hint: "If a copy of an expired token may be about, 'enclave unlock' and then 'enclave lock' revokes it.")
+    }
+    try output.finish(report: ["unlocked": .bool(false), "revoked": .bool(wasRevoked)])
+  }
+}
+
+extension JSON {
+  /// Whole seconds, rounded up so that time which is left never reads as none.
+  init(seconds duration: Duration?) {
+    self =
+      duration.map { .integer(Int(clamping: $0.components.seconds) + ($0.components.attoseconds > 0 ? 1 : 0)) } ?? .null
+  }
+}

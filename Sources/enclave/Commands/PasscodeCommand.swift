@@ -1,0 +1,82 @@
+import EnclaveCommandLine
+import TPMEnclave
+
+enum PasscodeCommand {
+  static let command: Command = Command(
+    "passcode", "Set, change or remove the passcode that this home's keys share.", subcommands: [set, change, remove])
+
+  private static let set: Command = Command(
+    "set", "Give this home a passcode.",
+    details: """
+      It asks twice, unless given a file, and leaves the home unlocked. Keys that exist keep their rules; new ones \
+      can ask for the passcode with --require or --accessible. A forgotten passcode cannot be recovered.
+      """,
+    parameters: [.newPasscodeFile, .output, .force],
+    rules: [.outputNeedsJSON, .atMostOne([.passcodeFile, .newPasscodeFile])],
+    examples: [.init("Set it from a file", "enclave passcode set --passcode-file passcode.txt")],
+    action: runSet)
+
+  private static let change: Command = Command(
+    "change", "Change the passcode of every key at once.",
+    details: "The TPM holds the passcode, so the old one then opens nothing, not even an old copy of a key's file.",
+    parameters: [.newPasscodeFile, .output, .force], rules: [.outputNeedsJSON],
+    examples: [
+      .init(
+        "Change it from a script", "enclave passcode change --passcode-file passcode.txt --new-passcode-file new.txt")
+    ],
+    action: runChange)
+
+  private static let remove: Command = Command(
+    "remove", "Remove the passcode, and so destroy every key that depends on it.",
+    details: """
+      It names those keys and asks on the terminal, unless given --yes. It does not need the passcode. Setting the \
+      same passcode again brings no key back.
+      """,
+    parameters: [.yes, .output, .force], rules: [.outputNeedsJSON],
+    examples: [.init("Start again after forgetting the passcode", "enclave passcode remove --yes")],
+    action: runRemove)
+
+  private static func runSet(_ arguments: Arguments) throws {
+    let output = try Output(arguments)
+    let enclave = try arguments.enclave()
+    try enclave.blocking.setPasscode(context: arguments.context())
+    // The passcode is set by now, so a failure to ask must not look like a failure to set it.
+    let hasLockoutPassword = try? enclave.blocking.status().hasLockoutPassword
+    if hasLockoutPassword == false {
+      arguments.warn(
+        "The TPM has no lockout password, so anyone who can reach it can reset its count of wrong guesses.",
+        hint: "Run 'enclave setup --lockout-password-out FILE', and keep that file off this machine.")
+    }
+    try output.finish(report: ["passcode": .bool(true), "lockoutPassword": hasLockoutPassword.map(JSON.bool) ?? .null])
+  }
+
+  private static func runChange(_ arguments: Arguments) throws {
+    let output = try Output(arguments)
+    try arguments.enclave().blocking.changePasscode(context: arguments.context())
+    try output.finish(report: ["changed": .bool(true)])
+  }
+
+  private static func runRemove(_ arguments: Arguments) throws {
+    let output = try Output(arguments)
+    let enclave = try arguments.enclave()
+    let context = try arguments.context()
+    guard try enclave.hasPasscodeRecord else {
+      throw EnclaveError(.notFound, "The home \(enclave.home.printable) has no passcode to remove.")
+    }
+    let names = try enclave.keysNeedingPasscode()
+    try arguments.confirm("Remove the passcode?", warning: loss(of: names))
+    try enclave.blocking.removePasscode(context: context)
+    try output.finish(report: ["removed": .bool(true), "destroyedKeys": .array(names.map(JSON.string))])
+  }
+
+  private static func loss(of names: [String]) -> String {
+    let stored =
+      names.isEmpty
+      ? "No stored key depends on it, but it destroys"
+      : "It destroys the \(names.count == 1 ? "key" : "keys") \(names.listed(joiner: "and")). It also destroys"
+    return """
+      Removing the passcode cannot be undone, not even by setting the same one again. \(stored) every wallet and \
+      saved dataRepresentation that depends on the passcode; those are kept elsewhere and cannot be listed.
+      """
+  }
+}

@@ -1,0 +1,88 @@
+import EnclaveCommandLine
+import EnclaveTPMStructures
+import TPMEnclave
+
+// A key's access control, in plain words for `key show` and in short for `key list`.
+extension EnclaveKey {
+  private var rules: KeyRules { accessControl.rules }
+
+  private var hasPasscodeBranchAlone: Bool { rules.user == .presence && !hasPresenceBranch }
+
+  private var requirementNames: [String] {
+    let names = accessControl.requirements.filter { $0 != "none" }
+    return needsPassword && !names.contains("password") ? names + ["password"] : names
+  }
+
+  private var takesAny: Bool { rules.user.takesEither && rules.user != .presence }
+
+  private var pcrNames: [String] { rules.pcrs.sorted().map { String($0) } }
+
+  /// With no space in it, so that it stays one column for a script.
+  var needsInShort: String {
+    let factors = requirementNames.filter { $0 != "password" }.joined(separator: takesAny ? "|" : ",")
+    let parts = [
+      factors, needsPassword ? "password" : "",
+      rules.availability == .always ? "" : accessControl.accessibility.description,
+      pcrNames.isEmpty ? "" : "pcrs:" + pcrNames.joined(separator: "+"),
+    ].filter { !$0.isEmpty }
+    return parts.isEmpty ? "none" : parts.joined(separator: ",")
+  }
+
+  var notesOnNeeds: [String] {
+    (hasPasscodeBranchAlone ? ["passcode only"] : []) + (usesEarlierPasscode ? ["earlier passcode"] : [])
+  }
+
+  var needsAsMembers: [(name: String, value: JSON)] {
+    [
+      ("require", .array(requirementNames.map(JSON.string))), ("any", .bool(takesAny)),
+      ("accessible", .string(accessControl.accessibility.description)),
+      ("pcrs", .array(rules.pcrs.sorted().map(JSON.integer))), ("presenceBranch", .bool(hasPresenceBranch)),
+      ("earlierPasscode", .bool(usesEarlierPasscode)),
+    ]
+  }
+
+  var needsAsRows: [[String]] {
+    let needs = [userInWords, needsPassword ? "its password" : nil].compactMap { $0 }
+    let rows: KeyValuePairs<String, String?> = [
+      "Requires:": needs.isEmpty ? "nothing" : needs.joined(separator: ", and also ") + ", at every use",
+      "": hasPasscodeBranchAlone
+        ? "(user presence, but made with no presence service, so only the passcode will do)" : nil,
+      "Accessible:": availabilityInWords,
+      "Boot state:": pcrNames.isEmpty
+        ? nil
+        : "only while \(pcrNames.count == 1 ? "PCR" : "PCRs") \(pcrNames.listed(joiner: "and")) "
+          + "\(pcrNames.count == 1 ? "is" : "are") as when the key was made",
+      "Passcode:": passcodeInWords,
+    ]
+    return rows.compactMap { label, text in text.map { [label, $0] } }
+  }
+
+  private var userInWords: String? {
+    let print =
+      "a fingerprint" + (rules.user.factor == .biometryCurrentSet ? " from the set enrolled when it was made" : "")
+    switch rules.user {
+    case .none: return nil
+    case .passcode: return "the passcode"
+    case .presence: return hasPresenceBranch ? "the passcode or the system's own authentication" : "the passcode"
+    case .biometry, .currentSet: return print
+    case .passcodeAndBiometry, .passcodeAndCurrentSet: return "the passcode and \(print)"
+    case .passcodeOrBiometry, .passcodeOrCurrentSet: return "the passcode or \(print)"
+    }
+  }
+
+  private var availabilityInWords: String {
+    switch rules.availability {
+    case .always: "always"
+    case .afterFirstUnlock: "once the passcode has been given since the last reboot"
+    case .whenUnlocked: "while the home is unlocked"
+    case .whenPasscodeSet: "while the home has its passcode and is unlocked"
+    }
+  }
+
+  private var passcodeInWords: String? {
+    guard rules.dependsOnPasscode else { return nil }
+    return usesEarlierPasscode
+      ? "an earlier passcode, not this home's; 'enclave doctor' says whether the TPM still has it"
+      : "the key is lost for good once its passcode is removed"
+  }
+}
