@@ -1,0 +1,132 @@
+import EnclaveSystem
+import EnclaveTestSupport
+import EnclaveTesting
+import Foundation
+import TPMEnclave
+import Testing
+
+/// Answers prompts, and keeps what they asked.
+final class User: Sendable {
+  private let seen = Monitor<[CredentialRequest]>([])
+
+  var requests: [CredentialRequest] { seen.withLock { $0 } }
+
+  func context(reuse: Duration = .zero, passcode: String = "right") -> AuthenticationContext {
+    let provider = CredentialProvider.closure { request in
+      self.seen.withLock { $0.append(request) }
+      return SecretBytes(request.kind == .password ? "open sesame" : request.isNew ? "changed" : passcode)
+    }
+    return AuthenticationContext(reason: "Pay the rent", credentials: provider, reuseDuration: reuse)
+  }
+}
+
+func passcode(_ text: String) -> AuthenticationContext {
+  AuthenticationContext(credentials: .fixed(passcode: SecretBytes(text)))
+}
+
+@Suite(.softwareTPM) struct ContextTests {
+  let tpm: SoftwareTPM
+  let key: EnclaveKey
+  let user = User()
+
+  init() async throws {
+    tpm = try SoftwareTPM.current
+    try await tpm.enclave.setPasscode(context: passcode("right"))
+    key = try await tpm.enclave.keys.create("rent", accessControl: .devicePasscode)
+  }
+
+  private func signInParallel(_ key: EnclaveKey, _ context: AuthenticationContext) async -> [EnclaveError.Code?] {
+    let tasks = (0..<12).map { _ in Task { try await key.signature(for: payload, context: context) } }
+    var codes: [EnclaveError.Code?] = []
+    for task in tasks {
+      do {
+        codes.append(try await key.publicKey.isValidSignature(task.value, for: payload) ? nil : .verificationFailed)
+      } catch {
+        codes.append((error as? EnclaveError)?.code ?? .internalError)
+      }
+    }
+    return codes
+  }
+
+  @Test func withoutAReuseTimeEachOperationAsksAndShowsTheReason() throws {
+    try expectWorks(key, context: user.context())
+    #expect(user.requests.map(\.reason) == ["Pay the rent", "Pay the rent"])
+    #expect(user.requests.map(\.keyName) == ["rent", "rent"])
+  }
+
+  @Test func aBatchAsksOnceUntilItIsInvalidated() async throws {
+    let other = try await tpm.enclave.createKey(
+      accessControl: AccessControl(.userPresence, accessibility: .whenUnlocked))
+    try await tpm.enclave.lock()
+    let context = user.context(reuse: .seconds(3600))
+    #expect(await signInParallel(other, context).allSatisfy { $0 == nil })
+    try expectWorks(key, context: context)
+    #expect(user.requests.count == 1)
+    context.invalidate()
+    try expectWorks(key, context: context)
+    #expect(user.requests.count == 2)
+  }
+
+  @Test func theReuseTimeEnds() async throws {
+    let context = user.context(reuse: .milliseconds(50))
+    _ = try await key.signature(for: payload, context: context)
+    try await Task.sleep(for: .milliseconds(60))
+    _ = try await key.signature(for: payload, context: context)
+    #expect(user.requests.count == 2)
+  }
+
+  @Test func aRememberedPasscodeDoesNotUndoALock() async throws {
+    let key = try await tpm.enclave.createKey(accessControl: AccessControl([], accessibility: .whenUnlocked))
+    let context = user.context(reuse: .seconds(3600))
+    for round in 1...2 {
+      #expect(try await tpm.enclave.lock())
+      try expectWorks(key, context: context)
+      #expect(user.requests.count == round)
+    }
+  }
+
+  @Test func tasksThatShareAWrongPasscodeSpendOneTry() async throws {
+    let context = user.context(reuse: .seconds(3600), passcode: "wrong")
+    // Held until every task has its answer, so that none starts after the refusal and asks again.
+    tpm.freeze()
+    async let codes = signInParallel(key, context)
+    try await Task.sleep(for: .seconds(1))
+    tpm.thaw()
+    #expect(await codes.allSatisfy { $0 == .authenticationFailed || $0 == .lockedOut })
+    #expect(try tpm.failedTries() == min(user.requests.count, 3))
+  }
+
+  @Test func changingThePasscodeAlwaysAsksAndForgetsTheOldOne() async throws {
+    let context = user.context(reuse: .seconds(3600))
+    try expectWorks(key, context: context)
+    try await tpm.enclave.changePasscode(context: context)
+    #expect(user.requests.map(\.isNew) == [false, false, true])
+    expectError(.authenticationFailed, "2 tries are left") {
+      try key.blocking.signature(for: payload, context: context)
+    }
+    #expect(user.requests.count == 4)
+    try expectWorks(key, context: passcode("changed"))
+  }
+
+  @Test func aCancelledPromptCostsNothing() throws {
+    let context = AuthenticationContext(credentials: .closure { _ in nil })
+    let bus = try tpm.recordBus {
+      expectError(.authenticationCancelled, "cancelled") { try key.blocking.signature(for: payload, context: context) }
+    }
+    #expect(bus.commands.isEmpty)
+  }
+
+  @Test func theTPMIsFreeWhileAPromptWaitsAndInvalidateWithdrawsIt() async throws {
+    let (plain, asked) = (try await tpm.enclave.createKey(), Monitor(false))
+    let context = AuthenticationContext(
+      credentials: .closure { _ in
+        asked.withLock { $0 = true }
+        return try asked.waitUnlessCancelled(until: nil) { _ in nil }
+      })
+    let task = Task { try await tpm.enclave.unlock(context: context) }
+    while !asked.withLock({ $0 }) { try await Task.sleep(for: .milliseconds(5)) }
+    try expectWorks(plain)
+    context.invalidate()
+    #expect(await #expect(throws: EnclaveError.self) { try await task.value }?.code == .authenticationCancelled)
+  }
+}
