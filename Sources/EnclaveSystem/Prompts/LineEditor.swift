@@ -4,7 +4,7 @@ import Glibc
 /// Builds a line from keystrokes, in memory that it is lent. The kernel's own editing would cut a long line short
 /// without a word, and unless told otherwise erases bytes, not characters.
 struct LineEditor {
-  enum Outcome { case entered, cancelled, suspended, quit }
+  enum Outcome { case entered, cancelled, suspended }
 
   private let buffer: UnsafeMutableRawBufferPointer
   private let keys: [UInt8]
@@ -29,9 +29,9 @@ struct LineEditor {
     // A Ctrl-D typed before the prompt arrives as zero. Zero also marks a key that is turned off, so it comes first.
     case 0: return length == 0 ? .cancelled : nil
     case UInt8(ascii: "\n"), UInt8(ascii: "\r"): return .entered
-    case key(VINTR), key(VEOF): return .cancelled
+    // Quitting would ask for a dump of memory that holds half a secret.
+    case key(VINTR), key(VEOF), key(VQUIT): return .cancelled
     case key(VSUSP): return .suspended
-    case key(VQUIT): return .quit
     case key(VKILL): (length, hasOverflowed) = (0, false)
     case key(VLNEXT): takesNextLiterally = true
     case key(VWERASE):

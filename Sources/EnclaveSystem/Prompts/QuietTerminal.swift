@@ -6,7 +6,7 @@ import Glibc
 /// Ctrl-C and Ctrl-Z are read as keys. The terminal is then back in order before any other process of the job hears of
 /// them, and Ctrl-C cancels the prompt without ending the program that asked.
 final class QuietTerminal {
-  private enum Interruption: Error { case suspendKey, quitKey, jobControl, background }
+  private enum Interruption: Error { case suspendKey, jobControl, background }
 
   private static let jobSignals: [Int32] = [SIGTSTP, SIGCONT]
   /// A script may end its lines with CR LF, and the LF then waits for the next prompt.
@@ -41,11 +41,11 @@ final class QuietTerminal {
         return try turn.holdingSignals(PromptTurn.endingSignals + Self.jobSignals) {
           do {
             return try withoutEcho { try conversation { try read($0, $1, in: turn) } }
-          } catch let key as Interruption where key == .suspendKey || key == .quitKey {
-            kill(0, key == .quitKey ? SIGQUIT : SIGTSTP)
+          } catch Interruption.suspendKey {
+            kill(0, SIGTSTP)
             // Our own copy may go to another thread, and has to be caught before the handler is taken away.
             _ = try turn.wait(toRead: nil, milliseconds: 200)
-            throw key == .quitKey ? prompt.cancelled : key
+            throw Interruption.suspendKey
           }
         }
       } catch let interruption as Interruption {
@@ -95,7 +95,6 @@ final class QuietTerminal {
       case .entered where editor.hasOverflowed: throw prompt.tooLong
       case .entered: length = editor.length
       case .suspended: throw Interruption.suspendKey
-      case .quit: throw Interruption.quitKey
       case .cancelled, nil: throw prompt.cancelled
       }
     }
