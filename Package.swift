@@ -58,6 +58,9 @@ let package: Package = Package(
     tests("EnclaveTestingTests", ["EnclaveTesting", "EnclaveTestSupport"]),
 
     tests("TPMEnclaveTests", ["TPMEnclave", "EnclaveTesting", "EnclaveTestSupport"]),
+    .testTarget(
+      name: "AccessControlTests", dependencies: ["TPMEnclave", "EnclaveTesting", "EnclaveTestSupport"],
+      exclude: ["peer"], swiftSettings: strict),
 
     module("EnclaveCommandLine", ["EnclaveCrypto"]),
     tests("EnclaveCommandLineTests", ["EnclaveCommandLine", "EnclaveTestSupport"]),

@@ -94,15 +94,15 @@ extension Enclave {
       return (approval, try signer.signature(forDigest: approval.digest()))
     }
     do {
-      try tpm.guessing(answer, at: "The passcode") { authValue in
-        try tpm.asOwner(to: "make room for the passcode", credentials) { owner in
-          try record.write(to: self)
-          for index in indices.all {
-            let secret = index == indices.passcode ? authValue : try .randomAuthValue()
-            try tpm.define(index, authValue: secret, owner: owner, cover: prover.session())
-          }
-          try tpm.end(owner)
+      try tpm.asOwner(to: "make room for the passcode", credentials) { owner in
+        try record.write(to: self)
+        for index in indices.all {
+          let secret = index == indices.passcode ? answer.unprovenValue : try .randomAuthValue()
+          try tpm.define(index, authValue: secret, owner: owner, cover: prover.session())
         }
+        try tpm.end(owner)
+      }
+      try tpm.guessing(answer, at: "The passcode") { authValue in
         let path = try PasscodeIndices.passcodePolicy(writing: writing).path { $0.contains(.unwritten) }
         try prover.satisfying(path, approver: approver) { session in
           let authorization = session.authorization(proving: authValue, isLastUse: true)
