@@ -150,7 +150,8 @@ extension Unlocker {
   /// Revokes both tokens, and leaves the home as locked or unlocked as it was.
   fileprivate func rotateTokens(with answer: Answer) throws {
     let remaining = try holdsWorking(.unlocked) ? tokens.remaining(.unlocked) : nil
-    try tokens.remove(.unlocked)
+    // If this is cut off, no revoked token is left to pass for a working one, and the next passcode makes a new one.
+    for token in Token.allCases { try tokens.remove(token) }
     let unlocked = try renew(.unlocked, with: answer)
     if let remaining { try tokens.put(unlocked, as: .unlocked, for: remaining) }
     try tokens.put(renew(.firstUnlock, with: answer), as: .firstUnlock, for: nil)
