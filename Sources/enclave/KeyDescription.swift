@@ -28,13 +28,13 @@ extension EnclaveKey {
     return .object(identity + needsAsMembers + origin)
   }
 
-  func rows(file: String) -> [[String]] {
+  func rows(file: String, in enclave: Enclave) -> [[String]] {
     let origin = wasGeneratedInTPM ? "generated in the TPM" : "not generated in the TPM, so copies may exist"
     let identity = [
       ["Name:", name ?? ""], ["Type:", "P-256"], ["Thumbprint:", publicKey.thumbprint],
       ["Usage:", usageNames.joined(separator: ", ")],
     ]
-    return identity + needsAsRows + [
+    return identity + needsAsRows(in: enclave) + [
       ["Held by:", isSoftware ? "a software TPM, which gives no hardware protection" : "a hardware TPM"],
       ["Origin:", origin + (isAdopted ? "; adopted from another tool" : "")],
       ["Exportable:", isNonExportable ? "no" : "yes, to another TPM"], ["Parent:", parentHandle.handleText],

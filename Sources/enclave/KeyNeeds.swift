@@ -41,7 +41,7 @@ extension EnclaveKey {
     ]
   }
 
-  var needsAsRows: [[String]] {
+  func needsAsRows(in enclave: Enclave) -> [[String]] {
     let needs = [userInWords, needsPassword ? "its password" : nil].compactMap { $0 }
     let rows: KeyValuePairs<String, String?> = [
       "Requires:": needs.isEmpty ? "nothing" : needs.joined(separator: ", and also ") + ", at every use",
@@ -52,7 +52,7 @@ extension EnclaveKey {
         ? nil
         : "only while \(pcrNames.count == 1 ? "PCR" : "PCRs") \(pcrNames.listed(joiner: "and")) "
           + "\(pcrNames.count == 1 ? "is" : "are") as when the key was made",
-      "Passcode:": passcodeInWords,
+      "Passcode:": passcodeInWords(in: enclave),
     ]
     return rows.compactMap { label, text in text.map { [label, $0] } }
   }
@@ -79,8 +79,11 @@ extension EnclaveKey {
     }
   }
 
-  private var passcodeInWords: String? {
+  private func passcodeInWords(in enclave: Enclave) -> String? {
     guard rules.dependsOnPasscode else { return nil }
+    guard (try? enclave.hasPasscodeRecord) != false else {
+      return "this home has none now; 'enclave doctor' says whether the TPM still has the key's"
+    }
     return usesEarlierPasscode
       ? "an earlier passcode, not this home's; 'enclave doctor' says whether the TPM still has it"
       : "the key is lost for good once its passcode is removed"

@@ -61,6 +61,7 @@ struct PasscodeTests {
     let bench = try Workbench.withPasscode()
     try bench.ok("cp -a $ENCLAVE_HOME copy")
     #expect(try bench.report("passcode remove --yes", ".destroyedKeys") == #"["each","first","unlocked"]"#)
+    #expect(try bench.ok("enclave key show each").contains("this home has none now"))
     for step in ["true", "enclave passcode set --passcode-file right"] {
       try bench.ok(step)
       for key in ["each", "first", "unlocked", "each --home copy"] {

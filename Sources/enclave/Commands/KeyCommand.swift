@@ -66,10 +66,10 @@ enum KeyCommand {
 
   private static func runShow(_ arguments: Arguments) throws {
     let output = try Output(arguments)
-    let store = try arguments.enclave().keys
+    let enclave = try arguments.enclave()
     let name = try arguments.value(of: name)
-    let key = try store.load(name)
-    let file = try store.path(of: name)
-    try output.finish(report: key.json(file: file), text: Layout.table(key.rows(file: file)))
+    let key = try enclave.keys.load(name)
+    let file = try enclave.keys.path(of: name)
+    try output.finish(report: key.json(file: file), text: Layout.table(key.rows(file: file, in: enclave)))
   }
 }
