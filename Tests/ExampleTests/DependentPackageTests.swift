@@ -8,7 +8,7 @@ import Testing
 /// is compiled once for all of them. It cannot be our own build folder, which the running `swift test` has locked.
 @Suite(.serialized) struct DependentPackageTests {
   /// The pages whose Swift is run, each as the program of that name.
-  let pages = ["Readme": "README.md", "Porting": "docs/porting.md"]
+  let pages = ["Readme": "README.md", "Porting": "docs/porting.md", "Access": "docs/access-control.md"]
   let workspace = "\(buildDirectory)/dependents"
 
   @Test func theExamplePackagePassesItsTests() throws {
@@ -26,6 +26,7 @@ import Testing
       tests += blocks.filter { $0.contains("@Test") }.joined()
       try write(programs[name] ?? "", to: "Sources/\(name)/main.swift")
     }
+    tests += try Document("docs/testing.md").blocks("swift").filter { $0.contains("@Test(.softwareTPM)") }.joined()
     try write(tests, to: "Tests/PageTests/PageTests.swift")
     try write(manifest(), to: "Package.swift")
 

@@ -24,6 +24,41 @@ import Testing
     try runCommands(of: "docs/real-tpm.md", in: shell)
   }
 
+  @Test(.softwareTPM) func theCommandsOfAccessControlWork() throws {
+    try runCommands(of: "docs/access-control.md", in: UserShell(environment: SoftwareTPM.current.environment))
+  }
+
+  /// Each block of the page, after the mishap that it is for.
+  @Test(
+    .softwareTPM,
+    arguments: [
+      (0, "tpm2_dictionarylockout -s -n 1 -p $(cat lockout-password); sign new-passcode || true", 7),
+      (1, "enclave passcode change --passcode-file passcode --new-passcode-file <(echo forgotten)", 5),
+      (2, "tpm2_clear -c platform", 9), (3, "rm $ENCLAVE_HOME/passcode.pem", nil),
+    ] as [(Int, String, Int32?)])
+  func theCommandsOfRecoveryWork(block: Int, mishap: String, status: Int32?) throws {
+    let shell = try UserShell(environment: SoftwareTPM.current.environment)
+    let sign = "sign() { enclave sign -k payments --passcode-file $1 <<< hello > hello.sig; }\n"
+    try shell(
+      sign + """
+        echo old > passcode; echo new > new-passcode
+        enclave setup --lockout-password-out lockout-password
+        enclave passcode set --passcode-file passcode
+        enclave key create payments --require passcode
+        \(mishap)
+        """
+    ).succeeded()
+    if let status { #expect(try shell(sign + "sign passcode").status == status) }
+
+    let blocks = try Document("docs/recovery.md").blocks("sh")
+    try #require(blocks.count == 4)
+    #expect(try shell(blocks[block]).succeeded().text == Document.promisedOutput(of: blocks[block]))
+    if block == 1 {
+      try shell("enclave key delete payments -y; enclave key create payments --require passcode").succeeded()
+    }
+    try shell(sign + "sign \([1, 2].contains(block) ? "new-passcode" : "passcode")").succeeded()
+  }
+
   @Test(.softwareTPM) func theKeyFileIsLaidOutAsDescribed() throws {
     let tpm = try SoftwareTPM.current
     let blocks = try PEMBlock.all(in: tpm.enclave.blocking.createKey().dataRepresentation)

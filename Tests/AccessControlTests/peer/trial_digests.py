@@ -1,4 +1,4 @@
-"""Has a TPM compute, in trial sessions, every policy that docs/formats.md describes.
+"""Has a TPM compute, in trial sessions, every policy that a key or index can have.
 
 Usage: trial_digests.py TCTI
 
