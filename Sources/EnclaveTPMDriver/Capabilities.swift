@@ -74,6 +74,8 @@ extension TPM {
       let found = try esapi.list(TPM2_CAP_TPM_PROPERTIES, in: first..<first + count, key: \.property) {
         elements(of: $0.tpmProperties.tpmProperty, count: $0.tpmProperties.count, as: TPMS_TAGGED_PROPERTY.self)
       }
+      // In failure mode a TPM answers every question with its maker's name, and zeros would read as facts.
+      guard found.contains(where: { $0.property == first }) else { throw ESAPI.Failure(returnCode: 0x101) }
       return (first..<first + count).map { wanted in found.first { $0.property == wanted }?.value ?? 0 }
     }
   }

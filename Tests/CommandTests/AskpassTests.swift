@@ -22,12 +22,12 @@ struct AskpassTests {
       seen.hasPrefix("1 /dev/null unset Using the key \"k\"") && seen.hasSuffix("\nReason: $(id)\\u{7}\nPasscode: \n"))
   }
 
-  @Test func losesOneLineEndOnly() throws {
+  @Test func losesItsLineEndAndKeepsSpaces() throws {
     for end in ["", #"\n"#, #"\r\n"#] {
       try install("printf ses; sleep 0.02; printf 'ame\(end)'")
       try bench.ok(sign)
     }
-    try install(#"printf 'sesame\n\n'"#)
+    try install(#"printf 'sesame \n'"#)
     try bench.refuses(sign, 5, "wrong")
   }
 

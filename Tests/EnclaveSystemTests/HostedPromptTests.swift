@@ -52,7 +52,8 @@ struct HostedPromptTests {
     try run(["sh", "-c", "(echo '#!/bin/sh'; cat script) > ask; chmod +x ask"], directory: scratch.path).succeeded()
     let (prompt, path) = (SecretPrompt(noun: "passcode", isNew: false, message: "", reason: nil), scratch.file("ask"))
     let task = Task { try await BlockingPool.run { try prompt.ask(through: path) } }
-    try #require(try await BlockingPool.run { try eventually { try Files.exists(path + ".ids") } })
+    // No deadline: other tests can keep the task waiting for the cooperative pool for a long time.
+    while try !Files.exists(path + ".ids") { try await Task.sleep(for: .milliseconds(5)) }
     task.cancel()
     await #expect(throws: CancellationError.self) { try await task.value }
     let processes = try scratch.text("ask.ids").split(whereSeparator: \.isWhitespace).compactMap { pid_t($0) }

@@ -85,15 +85,66 @@ func passcode(_ text: String) -> AuthenticationContext {
     }
   }
 
-  @Test func tasksThatShareAWrongPasscodeSpendOneTry() async throws {
+  @Test func onlyAPromptThatSaysSoUnlocksTheHome() async throws {
+    let guarded = try await tpm.enclave.createKey(accessControl: AccessControl([], accessibility: .whenUnlocked))
+    let context = user.context(reuse: .seconds(3600))
+    try await tpm.enclave.lock()
+    try expectWorks(key, context: context)
+    try expectWorks(guarded, context: context)
+    #expect(user.requests.count == 1)
+    #expect(try await !tpm.enclave.status().isUnlocked)
+  }
+
+  @Test func aBatchThatBeganUnlockedAsksAgainAfterALock() async throws {
+    let both = try await tpm.enclave.createKey(
+      accessControl: AccessControl(.userPresence, accessibility: .whenUnlocked))
+    let context = user.context(reuse: .seconds(3600))
+    try expectWorks(both, context: context)
+    try await tpm.enclave.lock()
+    try expectWorks(both, context: context)
+    #expect(user.requests.map { $0.message.contains("unlocks") } == [false, true])
+  }
+
+  @Test func lockClosesStoredKeysWithoutTheHomesRecord() async throws {
+    let key = try await tpm.enclave.keys.create("open", accessControl: AccessControl([], accessibility: .whenUnlocked))
+    try Data("damaged".utf8).write(to: URL(filePath: tpm.home + "/passcode.pem"))
+    #expect(try await tpm.enclave.lock())
+    expectError(.authenticationRequired, "locked") { try key.blocking.signature(for: payload) }
+  }
+
+  @Test func strayLineEndsAreNoPartOfAPasscode() throws {
+    try expectWorks(key, context: passcode("right\r\n\n"))
+    expectError(.malformedInput, "empty") { try key.blocking.signature(for: payload, context: passcode("\n")) }
+  }
+
+  @Test func aLockoutIsReportedWhereThereIsNobodyToAsk() throws {
+    for _ in 0..<3 { _ = try? key.blocking.signature(for: payload, context: passcode("wrong")) }
+    expectError(.lockedOut, "Wait up to") { try key.blocking.signature(for: payload) }
+    expectError(.lockedOut, "Wait up to") { try tpm.enclave.blocking.unlock(context: user.context()) }
+    #expect(user.requests.isEmpty)
+  }
+
+  @Test func aDeadKeyDoesNotPassForOneThatExists() throws {
+    try tpm.enclave.blocking.removePasscode()
+    expectError(.policyNotMet, "has been removed") {
+      try tpm.enclave.keys.blocking.createIfMissing("rent", accessControl: .devicePasscode)
+    }
+  }
+
+  @Test func threadsThatShareAWrongPasscodeSpendOneTry() throws {
     let context = user.context(reuse: .seconds(3600), passcode: "wrong")
-    // Held until every task has its answer, so that none starts after the refusal and asks again.
+    // Frozen until every thread has the answer, since one that started after the refusal would ask again.
     tpm.freeze()
-    async let codes = signInParallel(key, context)
-    try await Task.sleep(for: .seconds(1))
-    tpm.thaw()
-    #expect(await codes.allSatisfy { $0 == .authenticationFailed || $0 == .lockedOut })
-    #expect(try tpm.failedTries() == min(user.requests.count, 3))
+    let codes = race(9) { index -> EnclaveError.Code? in
+      guard index > 0 else {
+        Deadline(after: .seconds(2)).sleep()
+        tpm.thaw()
+        return nil
+      }
+      return #expect(throws: EnclaveError.self) { try key.blocking.signature(for: payload, context: context) }?.code
+    }
+    #expect(try codes.compactMap { try $0.get() } == Array(repeating: .authenticationFailed, count: 8))
+    #expect(try tpm.failedTries() == user.requests.count)
   }
 
   @Test func changingThePasscodeAlwaysAsksAndForgetsTheOldOne() async throws {

@@ -6,6 +6,9 @@ final class Credentials {
   private var answers: [Demand.Slot: Answer] = [:]
   private var unanswerable: Set<Demand.Slot> = []
 
+  /// Whether this operation has found the home unlocked, so that a lock in the middle of it was meant to hold.
+  var hasSeenHomeOpen: Bool = false
+
   init(_ context: AuthenticationContext?) { self.context = context }
 
   /// For use while the TPM is held. Throws `demand` itself where a person would have to be asked.
@@ -13,7 +16,7 @@ final class Credentials {
     if let held = answers[demand.slot], demand.accepts(held) { return held }
     if demand.isFresh { context?.forget(demand.slot) }
     guard let answer = try context?.answerAtHand(demand) else {
-      if context == nil || unanswerable.contains(demand.slot) { throw demand.unanswered }
+      if !demand.isCounted { try requireWayToAsk(demand) }
       throw demand
     }
     answers[demand.slot] = answer
@@ -24,6 +27,10 @@ final class Credentials {
   func ask(_ demand: Demand) throws {
     answers[demand.slot] = try context?.ask(demand)
     if answers[demand.slot] == nil { unanswerable.insert(demand.slot) }
+  }
+
+  fileprivate func requireWayToAsk(_ demand: Demand) throws {
+    if context == nil || unanswerable.contains(demand.slot) { throw demand.unanswered }
   }
 
   /// For a secret that has just been changed.
@@ -37,7 +44,17 @@ extension Enclave {
   /// Runs `body` on the TPM. When it needs a person, the TPM is let go, they are asked, and `body` starts again.
   func withTPM<Value>(_ credentials: Credentials, _ body: (TPM) throws -> Value) throws -> Value {
     while true {
-      do { return try withTPM(body) } catch let demand as Demand { try credentials.ask(demand) }
+      do {
+        return try withTPM { tpm in
+          do { return try body(tpm) } catch let demand as Demand where demand.isCounted {
+            if case let state = try tpm.state(), state.isLockedOut { throw state.lockout() }
+            throw demand
+          }
+        }
+      } catch let demand as Demand {
+        try credentials.requireWayToAsk(demand)
+        try credentials.ask(demand)
+      }
     }
   }
 }

@@ -23,8 +23,13 @@ struct Demand: Error {
   var replacesOld: Bool = false
   /// Whether an answer from an earlier operation will not do.
   var isFresh: Bool = false
-  /// Whether the answer will unlock the home.
-  var unlocks: Bool = false
+  /// Whether the message says that the home will be unlocked.
+  var announcesUnlock: Bool = false
+  /// Whether the answer has to open a lock, which one that has seen the home open may not do again.
+  var opensLock: Bool = false
+
+  /// Whether a lockout bars the answer.
+  var isCounted: Bool { [.passcode, .password].contains(slot.kind) && !slot.isNew }
 
   var mayReuse: Bool { !slot.isNew && !isFresh }
 
@@ -35,37 +40,40 @@ struct Demand: Error {
       slot.kind, isNew: slot.isNew, replacesOld: replacesOld, message: message, reason: reason, keyName: keyName)
   }
 
-  /// A passcode that was typed once unlocks once. Otherwise a batch would silently undo a `lock`.
-  func accepts(_ answer: Answer) -> Bool { !(unlocks && answer.wasTyped && answer.hasUnlocked) }
+  /// Otherwise a batch would silently undo a `lock`.
+  func accepts(_ answer: Answer) -> Bool { !(opensLock && answer.wasTyped && answer.hasSeenHomeOpen) }
 
   func answer(_ secret: SecretBytes, wasTyped: Bool) throws -> Answer {
     guard let salt else { return Answer(secret, wasTyped: wasTyped) }
-    guard !secret.isEmpty else {
+    guard !secret.withoutLineEnds.isEmpty else {
       throw EnclaveError(
         .malformedInput, "The \(slot.kind) is empty.",
         hint: "A \(slot.kind) has at least one character. No try was spent.")
     }
-    return Answer(try secret.authValue(salt: salt), wasTyped: wasTyped)
+    return Answer(try secret.authValue(salt: salt), wasTyped: wasTyped, mayUnlockHome: announcesUnlock || !wasTyped)
   }
 }
 
 /// An authValue that was given, and what has become of it.
 final class Answer: Sendable {
   let wasTyped: Bool
+  /// False where the prompt did not say that the home would be unlocked.
+  let mayUnlockHome: Bool
   /// For setting a new secret. Proving one goes through `use`.
   let unprovenValue: SecretBytes
-  private let state: Monitor<(refusal: EnclaveError?, hasUnlocked: Bool)> = Monitor((nil, false))
+  private let state: Monitor<(refusal: EnclaveError?, hasSeenHomeOpen: Bool)> = Monitor((nil, false))
 
-  init(_ authValue: SecretBytes, wasTyped: Bool) {
+  init(_ authValue: SecretBytes, wasTyped: Bool, mayUnlockHome: Bool = false) {
     unprovenValue = authValue
+    self.mayUnlockHome = mayUnlockHome
     self.wasTyped = wasTyped
   }
 
   var refusal: EnclaveError? { state.withLock { $0.refusal } }
 
-  var hasUnlocked: Bool {
-    get { state.withLock { $0.hasUnlocked } }
-    set { state.withLock { $0.hasUnlocked = newValue } }
+  var hasSeenHomeOpen: Bool {
+    get { state.withLock { $0.hasSeenHomeOpen } }
+    set { state.withLock { $0.hasSeenHomeOpen = newValue } }
   }
 
   /// Lends the authValue to commands that prove it. One that the TPM has refused is never sent again.
@@ -87,10 +95,15 @@ extension SecretBytes {
   /// The authValue for a passcode or password. Nothing outside the TPM can check a guess, so stretching would only
   /// add delay.
   func authValue(salt: [UInt8]) throws -> SecretBytes {
-    try KeyDerivation.hmac(.sha256, key: SecretBytes(salt), message: normalizedToNFC()).endingInNonZero
+    try KeyDerivation.hmac(.sha256, key: SecretBytes(salt), message: withoutLineEnds.normalizedToNFC()).endingInNonZero
   }
 
   static func randomAuthValue() throws -> SecretBytes { try random(count: 32).endingInNonZero }
+
+  /// A line end cannot be typed at a prompt, so a stray one in a file must not become part of a secret.
+  fileprivate var withoutLineEnds: SecretBytes {
+    prefix(withUnsafeBytes { bytes in bytes.lastIndex { $0 != 0x0A && $0 != 0x0D }.map { $0 + 1 } ?? 0 })
+  }
 
   /// A TPM strips trailing zeros from an authValue.
   private var endingInNonZero: SecretBytes {

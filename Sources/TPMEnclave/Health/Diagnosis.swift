@@ -84,7 +84,16 @@ extension Enclave.Blocking {
   private func passcodeFindings(_ status: Enclave.Status) throws -> [Finding] {
     if let problem = status.passcodeProblem { return [Finding("passcode", problem)] }
     guard status.isPasscodeSet, let indices = try enclave.pinnedIndices() else {
-      return [Finding("passcode", fine: "None is set.")]
+      guard let key = try? enclave.keysWithUnrecordedPasscode().first else {
+        return [Finding("passcode", fine: "None is set.")]
+      }
+      return [
+        Finding(
+          "passcode",
+          warning: "The home has no record of a passcode, but the one that the key \(key) needs is in the TPM.",
+          hint: "Use that key once, which writes the record again. `enclave passcode set` would make a second passcode."
+        )
+      ]
     }
     do {
       let lost = try enclave.withTPM { tpm in
@@ -120,7 +129,7 @@ extension Enclave.Blocking {
         subject, warning: "It loads, but needs an earlier passcode than this home's.",
         hint: "Changing or removing this home's passcode does not touch it.")
     }
-    let isBarred = status.isLockedOut && (key.needsPassword || key.accessControl.rules.user.demandsPasscode)
+    let isBarred = try status.isLockedOut && (key.needsPassword || AuthorizationPlan(key).provesPasscode)
     guard isBarred else { return Finding(subject, fine: "It loads, and what it depends on is in place.") }
     return Finding(
       subject, warning: "It loads, but the lockout bars it.", hint: "It works again when the lockout ends.")

@@ -48,8 +48,7 @@ extension Enclave {
     let nobody = Credentials(nil)
     guard let record = try livePasscode(in: tpm, nobody) else { return }
     status.isPasscodeSet = true
-    let prover = Prover(tpm, saltingTo: try record.parent.find(for: "the passcode", in: tpm, nobody) { $0 })
-    let unlocker = Unlocker(record.passcode, in: self, prover, nobody)
+    let unlocker = try Unlocker(record, in: self, tpm, nobody)
     status.wasUnlockedSinceBoot = try unlocker.holdsWorking(.firstUnlock)
     status.unlockRemaining = try unlocker.holdsWorking(.unlocked) ? unlocker.tokens.remaining(.unlocked) : nil
   }

@@ -24,7 +24,9 @@ extension Enclave.Blocking {
         throw EnclaveError(.malformedInput, "The lockout password is empty, and the TPM's is not, so it was not tried.")
       }
       try state.explainingBarredLockoutPassword {
-        try answer.use(tpm.resetLockout) { refusal in
+        try answer.use {
+          try tpm.resetLockout(password: $0.asSetUpWroteIt)
+        } refusal: { refusal in
           EnclaveError(
             .authenticationFailed, "The lockout password is wrong.", hint: state.lockoutPasswordWait,
             tpmCode: refusal.tpmCode)
@@ -67,6 +69,19 @@ extension TPMState {
     do { try commands() } catch let error as EnclaveError where error.response == .lockout {
       throw EnclaveError(
         .lockedOut, "A wrong lockout password was given earlier.", hint: lockoutPasswordWait, tpmCode: error.tpmCode)
+    }
+  }
+}
+
+extension SecretBytes {
+  /// One of our own lockout passwords without what pasting it may have added. Any other is left as it is.
+  fileprivate var asSetUpWroteIt: SecretBytes {
+    withUnsafeBytes { bytes in
+      let words = bytes.split { $0 == 0x20 || (0x09...0x0D).contains($0) }
+      guard words.count == 1, let word = words.first, word.count == 32,
+        word.allSatisfy({ "0123456789abcdef".utf8.contains($0) })
+      else { return self }
+      return SecretBytes(UnsafeRawBufferPointer(rebasing: word))
     }
   }
 }

@@ -30,7 +30,7 @@ struct AuthorizationPlan {
     let missing = try tokens.first { try held[$0] == nil }
     var demand = provesPasscode || missing != nil ? passcodeDemand(passcode, toGet: missing) : nil
     // Another task may be unlocking with the same answer right now, so that is judged at the TPM.
-    demand?.unlocks = false
+    demand?.opensLock = false
     return [demand, passwordDemand].compactMap { $0 }
   }
 
@@ -41,14 +41,17 @@ struct AuthorizationPlan {
         passcode.demand("Using \(key.label) takes an earlier passcode, not the one that this home has now.")
       case nil: passcode.demand("Using \(key.label) takes the passcode.")
       case .firstUnlock?:
-        passcode.demand("After a restart, \(key.label) needs the passcode once.", hint: Self.unlockHint)
+        passcode.demand(
+          "After a restart, \(key.label) needs the passcode once, which unlocks the home for "
+            + "\(Unlocker.defaultDuration.inWords).", hint: Self.unlockHint)
       case .unlocked?:
         passcode.demand(
           "The home is locked, so \(key.label) needs the passcode, which unlocks it for "
             + "\(Unlocker.defaultDuration.inWords).", hint: Self.unlockHint)
       }
     demand.keyName = key.name
-    demand.unlocks = token != nil
+    demand.announcesUnlock = token != nil
+    demand.opensLock = token == .unlocked
     return demand
   }
 
@@ -85,6 +88,8 @@ extension EnclaveKey {
       return .unrelated
     }
   }
+
+  var passcodeRecord: PasscodeRecord? { file.guards.passcode.map { PasscodeRecord(passcode: $0, parent: file.parent) } }
 
   var passcodeIsGone: EnclaveError {
     EnclaveError(

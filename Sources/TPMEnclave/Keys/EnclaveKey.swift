@@ -29,6 +29,7 @@ public struct EnclaveKey: Sendable {
   package var usesEarlierPasscode: Bool { passcodeStanding == .earlier }
   package var pinnedIndices: PasscodeIndices? { file.guards.passcode?.indices }
   package var policy: Policy? { file.guards.policy }
+  package var pinnedPCRs: PCRValues? { file.guards.pcrs }
   package var blob: KeyBlob { file.blob }
   package var parentHandle: UInt32 { file.parent.handle }
 

@@ -19,7 +19,7 @@ final class KeyAuthorizer {
   private let unlocker: Unlocker?
   private var isPasscodeKnownAlive: Bool = false
   private var isSettled: Bool = false
-  /// Tokens of a passcode that is not the home's. They are not stored, since this home's `lock` could not revoke them.
+  /// Tokens for this connection alone: where the passcode is not the home's, or nobody agreed to unlock the home.
   private var unstored: [Token: SecretBytes] = [:]
   private var key: EnclaveKey { plan.key }
   private var tpm: TPM { prover.tpm }
@@ -73,6 +73,10 @@ final class KeyAuthorizer {
     let value = try prover.satisfying(path, secret: secret, isLastUse: isLastUse) { session in
       try withPassword(password) { try command(session.authorization(proving: $0, isLastUse: true)) }
     }
+    if plan.tokens.contains(.unlocked), unstored[.unlocked] == nil {
+      credentials.hasSeenHomeOpen = true
+      passcode?.hasSeenHomeOpen = true
+    }
     settle(after: passcode)
     return value
   }
@@ -104,7 +108,7 @@ final class KeyAuthorizer {
       let answer = try answer(for: unlocker, toGet: token)
       let value = try unlocker.renew(token, with: answer)
       adoptPasscode()
-      guard key.passcodeStanding == .home else {
+      guard key.passcodeStanding == .home, answer.mayUnlockHome, answer.wasTyped || !credentials.hasSeenHomeOpen else {
         if token == .firstUnlock {
           try unlocker.tokens.put(value, as: token, for: nil)
         } else {
@@ -113,7 +117,7 @@ final class KeyAuthorizer {
         return value
       }
       try unlocker.tokens.put(value, as: token, for: token == .unlocked ? Unlocker.defaultDuration : nil)
-      answer.hasUnlocked = true
+      answer.hasSeenHomeOpen = true
       // This key does not need the other token, so trouble with that one must not stop it.
       if token == .unlocked {
         try? unlocker.ensureFirstUnlock(with: answer)
@@ -135,7 +139,6 @@ final class KeyAuthorizer {
 
   /// Only a passcode that has been proved is adopted, so a planted key cannot give the home a stranger's.
   private func adoptPasscode() {
-    guard let passcode = plan.passcode, key.passcodeStanding == .adoptable else { return }
-    try? PasscodeRecord(passcode: passcode, parent: key.file.parent).write(to: key.enclave)
+    if key.passcodeStanding == .adoptable { try? key.passcodeRecord?.write(to: key.enclave) }
   }
 }

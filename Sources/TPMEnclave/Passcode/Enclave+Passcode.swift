@@ -14,7 +14,10 @@ extension Enclave {
 
   /// Removes the passcode, which need not be known. Every key that depends on it, wherever it is kept, is lost for
   /// good: setting the same passcode again revives none.
-  public func removePasscode(context: AuthenticationContext? = nil) async throws {
+  ///
+  /// - Returns: False if the passcode is another TPM's or a cleared one's, so that only the home's record of it went.
+  @discardableResult
+  public func removePasscode(context: AuthenticationContext? = nil) async throws -> Bool {
     try await BlockingPool.run { try blocking.removePasscode(context: context) }
   }
 
@@ -39,6 +42,14 @@ extension Enclave {
   package func keysNeedingPasscode() throws -> [String] {
     guard let passcode = try PasscodeRecord.read(from: self)?.passcode else { return [] }
     return try keys.list().filter { (try? $0.key.get())?.file.guards.passcode == passcode }.map(\.name)
+  }
+
+  /// The stored keys whose passcode is in the TPM, though the home has no record of one.
+  package func keysWithUnrecordedPasscode() throws -> [String] {
+    let candidates = try keys.list().compactMap { try? $0.key.get() }.filter { $0.passcodeStanding == .adoptable }
+    guard !candidates.isEmpty else { return [] }
+    return try withTPM { tpm in try candidates.filter { try $0.file.guards.passcode?.isAlive(in: tpm) == true } }
+      .compactMap(\.name)
   }
 
   package func pinnedIndices() throws -> PasscodeIndices? { try PasscodeRecord.read(from: self)?.passcode.indices }

@@ -11,7 +11,7 @@ extension Enclave.Blocking {
     let credentials = Credentials(context)
     try enclave.withUnlocker(credentials) { unlocker in
       var demand = unlocker.passcode.demand("Unlocking for \(duration.inWords) takes the passcode.")
-      demand.unlocks = true
+      demand.opensLock = true
       try unlocker.unlock(for: duration, with: credentials.answer(demand))
     }
   }
@@ -19,20 +19,35 @@ extension Enclave.Blocking {
   /// Ends an unlock, in the TPM. Returns false if the home was locked already, so that nothing was revoked.
   @discardableResult
   public func lock(context: AuthenticationContext? = nil) throws -> Bool {
-    guard let record = try PasscodeRecord.read(from: enclave) else { throw Passcode.notSet }
+    let credentials = Credentials(context)
+    // Stored keys count too, so that a lost or damaged record cannot leave them open.
+    let home = Result { try PasscodeRecord.read(from: enclave) }
+    let pinned = ((try? enclave.keys.list()) ?? []).compactMap { try? $0.key.get().passcodeRecord }
+    var seen: Set<Passcode> = []
+    let records = ([try? home.get()].compactMap { $0 } + pinned).filter { seen.insert($0.passcode).inserted }
+    let open = try records.filter { try TokenStore($0.passcode, in: enclave)[.unlocked] != nil }
+    guard open.isEmpty else {
+      return try open.map { record in Result { try revoke(record, credentials) } }.map { try $0.get() }.contains(true)
+    }
+    guard try home.get() != nil,
+      try enclave.withTPM(credentials, { try enclave.livePasscode(in: $0, credentials) }) != nil
+    else { throw Passcode.notSet }
+    return false
+  }
+
+  private func revoke(_ record: PasscodeRecord, _ credentials: Credentials) throws -> Bool {
+    let tokens = TokenStore(record.passcode, in: enclave)
     do {
-      return try enclave.withUnlocker(Credentials(context)) { unlocker in
-        try unlocker.tokens.whileLocked {
-          guard let held = try unlocker.tokens[.unlocked] else { return false }
-          let wasRevoked = try unlocker.revoke(held)
-          try unlocker.tokens.remove(.unlocked)
+      return try enclave.withTPM(credentials) { tpm in
+        let unlocker = try Unlocker(record, in: enclave, tpm, credentials)
+        return try tokens.whileLocked {
+          let wasRevoked = try tokens[.unlocked].map(unlocker.revoke) ?? false
+          try tokens.remove(.unlocked)
           return wasRevoked
         }
       }
     } catch let error as EnclaveError {
       // Someone who asked for a lock must not walk away from an open home.
-      let tokens = TokenStore(record.passcode, in: enclave)
-      guard try tokens[.unlocked] != nil else { throw error }
       try tokens.remove(.unlocked)
       throw EnclaveError(
         error.code, "The home is locked, but copies of its token were not revoked. \(error.message)", hint: error.hint,
@@ -47,8 +62,7 @@ extension Enclave {
     guard try hasPasscodeRecord else { throw Passcode.notSet }
     return try withTPM(credentials) { tpm in
       guard let record = try livePasscode(in: tpm, credentials) else { throw Passcode.notSet }
-      let prover = Prover(tpm, saltingTo: try record.parent.find(for: "the passcode", in: tpm, credentials) { $0 })
-      return try body(Unlocker(record.passcode, in: self, prover, credentials))
+      return try body(Unlocker(record, in: self, tpm, credentials))
     }
   }
 }
@@ -59,6 +73,6 @@ extension Unlocker {
       try ensureFirstUnlock(with: answer)
       try tokens.put(renew(.unlocked, with: answer), as: .unlocked, for: duration)
     }
-    answer.hasUnlocked = true
+    answer.hasSeenHomeOpen = true
   }
 }

@@ -53,16 +53,18 @@ struct PasscodeRecord {
   static func settled(in enclave: Enclave, _ tpm: TPM, _ credentials: Credentials) throws -> PasscodeRecord? {
     guard let record = try read(from: enclave) else { return nil }
     if try record.passcode.isAlive(in: tpm) { return record }
-    let isThisTPM =
-      try record.passcode.indices.all.contains { try tpm.present($0) != nil }
-      || StorageParent.read(tpm.handles(.persistent), in: tpm).contains { $0.area == record.parent.area }
-    guard isThisTPM else {
+    guard try record.belongs(to: tpm) else {
       throw EnclaveError(
         .wrongTPM, "This home's passcode belongs to another TPM, or this TPM has been cleared since it was set.",
         hint: "Check --tpm and ENCLAVE_TPM. To start afresh here, run `enclave passcode remove`.")
     }
     try record.destroy(in: enclave, tpm, credentials)
     return nil
+  }
+
+  func belongs(to tpm: TPM) throws -> Bool {
+    try passcode.indices.all.contains { try tpm.present($0) != nil }
+      || StorageParent.read(tpm.handles(.persistent), in: tpm).contains { $0.area == parent.area }
   }
 
   /// Removes those indices that are still ours, the passcode's last, since losing that one alone is fatal.

@@ -42,6 +42,8 @@ extension Enclave.Blocking {
           slot: Demand.Slot(kind: .passcode, owner: passcode.salt, isNew: true), message: "Choose the new passcode.",
           hint: "Pass it with --new-passcode-file, or run this on a terminal.", salt: passcode.salt, replacesOld: true))
       try unlocker.tokens.whileLocked {
+        // Dropped first, so that the next entry of the passcode renews it even if this run is cut off.
+        try unlocker.tokens.remove(.firstUnlock)
         try unlocker.change(from: old, to: new)
         credentials.replace(present.slot, with: new)
         try after("The passcode is changed, but what the old one unlocked was not revoked.") {
@@ -52,14 +54,17 @@ extension Enclave.Blocking {
   }
 
   /// Removes the passcode, which need not be known. Every key that depends on it is lost for good.
-  public func removePasscode(context: AuthenticationContext? = nil) throws {
+  @discardableResult
+  public func removePasscode(context: AuthenticationContext? = nil) throws -> Bool {
     let credentials = Credentials(context)
-    try enclave.withTPM(credentials) { tpm in
+    return try enclave.withTPM(credentials) { tpm in
       try enclave.withHomeLocked {
         guard let record = try PasscodeRecord.read(from: enclave) else {
           throw EnclaveError(.notFound, "This home has no passcode to remove.")
         }
+        let wasHere = try record.belongs(to: tpm)
         try record.destroy(in: enclave, tpm, credentials)
+        return wasHere
       }
     }
   }

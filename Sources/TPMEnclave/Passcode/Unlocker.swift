@@ -21,6 +21,12 @@ final class Unlocker {
     tokens = TokenStore(passcode, in: enclave)
   }
 
+  /// Finds the record's parent first, since a session salted to another key would cost a try.
+  convenience init(_ record: PasscodeRecord, in enclave: Enclave, _ tpm: TPM, _ credentials: Credentials) throws {
+    let parent = try record.parent.find(for: "the passcode", in: tpm, credentials) { $0 }
+    self.init(record.passcode, in: enclave, Prover(tpm, saltingTo: parent), credentials)
+  }
+
   /// Runs commands that prove the passcode, which the caller has found alive.
   func withPasscode(_ answer: Answer, _ commands: (SecretBytes) throws -> Void) throws {
     // Tokens outlive hibernation, and their indices do not.

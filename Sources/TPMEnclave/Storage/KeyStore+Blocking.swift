@@ -31,6 +31,8 @@ extension KeyStore {
             .alreadyExists, "The key \"\(name)\" exists with another access control or usage, and was left alone.",
             hint: "See `enclave key show \(name)`. Ask for what it has, or choose another name.")
         }
+        // Its passcode may have been removed since, and nobody should go on encrypting to a dead key.
+        if [.adoptable, .earlier].contains(key.passcodeStanding) { try key.checkUsable(context: context) }
         return key
       }
     }

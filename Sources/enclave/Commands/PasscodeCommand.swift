@@ -39,6 +39,11 @@ enum PasscodeCommand {
   private static func runSet(_ arguments: Arguments) throws {
     let output = try Output(arguments)
     let enclave = try arguments.enclave()
+    if let key = try? enclave.keysWithUnrecordedPasscode().first {
+      arguments.warn(
+        "The key \(key) has a passcode in this TPM already, and will keep that one.",
+        hint: "To make it this home's passcode instead, use that key once.")
+    }
     try enclave.blocking.setPasscode(context: arguments.context())
     // The passcode is set by now, so a failure to ask must not look like a failure to set it.
     let hasLockoutPassword = try? enclave.blocking.status().hasLockoutPassword
@@ -65,8 +70,15 @@ enum PasscodeCommand {
     }
     let names = try enclave.keysNeedingPasscode()
     try arguments.confirm("Remove the passcode?", warning: loss(of: names))
-    try enclave.blocking.removePasscode(context: context)
-    try output.finish(report: ["removed": .bool(true), "destroyedKeys": .array(names.map(JSON.string))])
+    let wasHere = try enclave.blocking.removePasscode(context: context)
+    if !wasHere {
+      arguments.warn(
+        "The passcode is not in this TPM, so only the home's record of it was removed.",
+        hint: "If its TPM has not been cleared, its keys still work there.")
+    }
+    try output.finish(report: [
+      "removed": .bool(true), "destroyedKeys": .array((wasHere ? names : []).map(JSON.string)),
+    ])
   }
 
   private static func loss(of names: [String]) -> String {
@@ -76,7 +88,8 @@ enum PasscodeCommand {
       : "It destroys the \(names.count == 1 ? "key" : "keys") \(names.listed(joiner: "and")). It also destroys"
     return """
       Removing the passcode cannot be undone, not even by setting the same one again. \(stored) every wallet and \
-      saved dataRepresentation that depends on the passcode; those are kept elsewhere and cannot be listed.
+      saved dataRepresentation that depends on the passcode, and such keys in any other home that shares it; those \
+      are kept elsewhere and cannot be listed.
       """
   }
 }

@@ -7,10 +7,12 @@ extension Arguments {
   /// Returns only if the user agrees to something that cannot be undone, with `--yes` or on the terminal.
   func confirm(_ question: String, warning: String) throws {
     if has(.yes) { return }
-    guard mayPrompt, let terminal = try? FileDescriptor.open("/dev/tty", flags: O_RDWR | O_NOCTTY) else {
+    let terminal = mayPrompt ? try? FileDescriptor.open("/dev/tty", flags: O_RDWR | O_NOCTTY) : nil
+    defer { terminal?.close() }
+    // A background job that read the terminal would be stopped.
+    guard let terminal, tcgetpgrp(terminal.rawValue) == getpgrp() else {
       throw EnclaveError(.invalidArgument, warning, hint: "To go ahead without being asked, add --yes.")
     }
-    defer { terminal.close() }
     try terminal.write(Array("\(warning)\n\(question) [y/N] ".utf8))
     var line = [UInt8](repeating: 0, count: 4096)
     let length = try line.withUnsafeMutableBytes { try terminal.read(into: $0) }

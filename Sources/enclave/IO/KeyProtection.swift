@@ -16,10 +16,11 @@ enum KeyProtection {
     }
     // Only the home matters here, and a command that needs no TPM must not depend on a valid ENCLAVE_TPM.
     guard let home = try? Enclave.open(tpm: "simulator", home: home).home else { return }
-    for folder in ["\(home)/keys", "\(home)/simulator"] where Files.isInside(path, folder: folder) {
+    for folder in ["\(home)/keys", "\(home)/simulator", "\(home)/passcode.pem"]
+    where Files.isInside(path, folder: folder) {
       throw EnclaveError(
         .invalidArgument, "The path \(path.printable) leads into \(folder.printable), where -o could destroy a key.",
-        hint: "Choose a place outside that folder.")
+        hint: "Choose a place outside the home.")
     }
   }
 
