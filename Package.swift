@@ -39,6 +39,8 @@ let package: Package = Package(
       name: "EnclaveTestSupport", dependencies: ["EnclaveTesting"], path: "Tests/EnclaveTestSupport",
       swiftSettings: strict),
 
+    module("EnclaveAge", ["EnclaveCrypto"]),
+
     shim("CEnclaveMU", linking: ["tss2-mu"]),
     module("EnclaveTPMStructures", ["CEnclaveMU", "EnclaveCrypto"]),
 

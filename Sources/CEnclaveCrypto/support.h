@@ -24,3 +24,7 @@ static inline const unsigned char *start_of(EnclaveBytes bytes) {
 
 // Shared and never freed. Null if memory ran out.
 const EC_GROUP *enclave_p256_group(void);
+
+// One message through a context that has its key, nonce and direction. A null context is a failure.
+bool enclave_aead_seal(EVP_CIPHER_CTX *context, EnclaveBytes plaintext, void *sealed);
+EnclaveOpen enclave_aead_open(EVP_CIPHER_CTX *context, EnclaveBytes sealed, void *plaintext);

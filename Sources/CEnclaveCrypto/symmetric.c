@@ -1,10 +1,11 @@
 #include "support.h"
 
+#include <errno.h>
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
 #include <openssl/kdf.h>
 
-enum { KEY_LENGTH = 16, IV_LENGTH = 16, TAG_LENGTH = 16 };
+enum { KEY_LENGTH = 16, IV_LENGTH = 16 };
 
 static const char *const hash_names[] = {
     [EnclaveHashSHA1] = "SHA1",     [EnclaveHashSHA224] = "SHA224", [EnclaveHashSHA256] = "SHA256",
@@ -50,44 +51,36 @@ bool enclave_hkdf(EnclaveHash hash, EnclaveBytes secret, EnclaveBytes salt, Encl
   return derive(OSSL_KDF_NAME_HKDF, hash, secret, salt, info, output, count);
 }
 
-// Runs `input` through the cipher, and returns a context that has only the tag left to deal with.
-static EVP_CIPHER_CTX *gcm(bool encrypting, EnclaveBytes key_and_iv, EnclaveBytes input, unsigned char *output) {
-  if (key_and_iv.count != KEY_LENGTH + IV_LENGTH || input.count > INT_MAX) return NULL;
+EnclaveScrypt enclave_scrypt(EnclaveBytes password, EnclaveBytes salt, uint64_t cost, void *output, size_t count) {
+  errno = 0;
+  bool derived = EVP_PBE_scrypt((const char *)start_of(password), password.count, start_of(salt), salt.count, cost, 8,
+                                1, SIZE_MAX, output, count) == 1;
+  bool lacks_memory = !derived && (errno == ENOMEM || ERR_GET_REASON(ERR_peek_error()) == ERR_R_MALLOC_FAILURE);
+  return settle(derived) ? EnclaveScryptDone : lacks_memory ? EnclaveScryptNoMemory : EnclaveScryptFailed;
+}
+
+static EVP_CIPHER_CTX *gcm(bool encrypting, EnclaveBytes key_and_iv) {
+  if (key_and_iv.count != KEY_LENGTH + IV_LENGTH) return NULL;
   const unsigned char *key = key_and_iv.start;
   EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
-  int written = 0;
   if (context && EVP_CipherInit_ex(context, EVP_aes_128_gcm(), NULL, NULL, NULL, encrypting) == 1 &&
       EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_IVLEN, IV_LENGTH, NULL) == 1 &&
-      EVP_CipherInit_ex(context, NULL, NULL, key, key + KEY_LENGTH, encrypting) == 1 &&
-      (input.count == 0 || EVP_CipherUpdate(context, output, &written, input.start, (int)input.count) == 1) &&
-      (size_t)written == input.count)
+      EVP_CipherInit_ex(context, NULL, NULL, key, key + KEY_LENGTH, encrypting) == 1)
     return context;
   EVP_CIPHER_CTX_free(context);
   return NULL;
 }
 
 bool enclave_gcm_seal(EnclaveBytes key_and_iv, EnclaveBytes plaintext, void *sealed) {
-  EVP_CIPHER_CTX *context = gcm(true, key_and_iv, plaintext, sealed);
-  unsigned char *tag = (unsigned char *)sealed + plaintext.count;
-  int written;
-  bool done = context && EVP_CipherFinal_ex(context, tag, &written) == 1 &&
-              EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_GET_TAG, TAG_LENGTH, tag) == 1;
+  EVP_CIPHER_CTX *context = gcm(true, key_and_iv);
+  bool done = enclave_aead_seal(context, plaintext, sealed);
   EVP_CIPHER_CTX_free(context);
-  return settle(done);
+  return done;
 }
 
 EnclaveOpen enclave_gcm_open(EnclaveBytes key_and_iv, EnclaveBytes sealed, void *plaintext) {
-  if (sealed.count < TAG_LENGTH) return EnclaveOpenForged;
-  EnclaveBytes ciphertext = {sealed.start, sealed.count - TAG_LENGTH};
-  unsigned char tag[TAG_LENGTH];
-  memcpy(tag, start_of(sealed) + ciphertext.count, TAG_LENGTH);
-
-  EVP_CIPHER_CTX *context = gcm(false, key_and_iv, ciphertext, plaintext);
-  EnclaveOpen result = EnclaveOpenFailed;
-  int written;
-  if (context && EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, TAG_LENGTH, tag) == 1)
-    result = EVP_CipherFinal_ex(context, tag, &written) == 1 ? EnclaveOpenAuthentic : EnclaveOpenForged;
+  EVP_CIPHER_CTX *context = gcm(false, key_and_iv);
+  EnclaveOpen result = enclave_aead_open(context, sealed, plaintext);
   EVP_CIPHER_CTX_free(context);
-  if (!settle(result == EnclaveOpenAuthentic) && ciphertext.count) OPENSSL_cleanse(plaintext, ciphertext.count);
   return result;
 }

@@ -6,9 +6,10 @@
 
 // Table entries that are not digits. Each has a bit that no digit has, so that one test covers a group of them.
 enum { NOT_DIGIT = 0x80, SKIPPED = 0x80, PADDING = 0x81, INVALID = 0xff };
+enum { LINE_DIGITS = 64, LINE_BYTES = 48 };
 
 static const char hex_digits[] = "0123456789abcdef";
-static uint8_t hex_values[256], base64_values[256];
+static uint8_t hex_values[256], base64_values[256], strict_base64_values[256];
 
 static void number(uint8_t *table, const char *digits) {
   for (uint8_t value = 0; digits[value]; value++) table[(uint8_t)digits[value]] = value;
@@ -20,6 +21,7 @@ static void fill_tables(void) {
   number(hex_values, hex_digits);
   number(hex_values, "0123456789ABCDEF");
   number(base64_values, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/");
+  memcpy(strict_base64_values, base64_values, sizeof base64_values);
   base64_values['-'] = base64_values['+'];
   base64_values['_'] = base64_values['/'];
   base64_values['='] = PADDING;
@@ -119,6 +121,58 @@ EnclaveDecode enclave_base64_decode(EnclaveBytes text, uint8_t *output, size_t c
   if (pending_bits == 6 || pending != 0 || padding > pending_bits / 2) return EnclaveDecodeInvalid;
   *count = written;
   return EnclaveDecodeDone;
+}
+
+// Turns each four digits into three bytes. False if any was not a digit.
+static bool decode_groups(const uint8_t *next, size_t groups, uint8_t *output) {
+  const uint8_t *values = strict_base64_values;
+  uint32_t seen = 0;
+  for (const uint8_t *end = next + 4 * groups; next < end; next += 4, output += 3) {
+    uint32_t a = values[next[0]], b = values[next[1]], c = values[next[2]], d = values[next[3]];
+    uint32_t bits = a << 18 | b << 12 | c << 6 | d;
+    seen |= a | b | c | d;
+    output[0] = (uint8_t)(bits >> 16);
+    output[1] = (uint8_t)(bits >> 8);
+    output[2] = (uint8_t)bits;
+  }
+  return !(seen & NOT_DIGIT);
+}
+
+ptrdiff_t enclave_base64_decode_strict(EnclaveBytes text, uint8_t *output) {
+  need_tables();
+  size_t groups = text.count / 4, rest = text.count % 4;
+  if (rest == 1 || !decode_groups(start_of(text), groups, output)) return -1;
+  if (rest == 0) return (ptrdiff_t)(3 * groups);
+  uint8_t digits[4] = {'A', 'A', 'A', 'A'}, bytes[3];
+  memcpy(digits, start_of(text) + 4 * groups, rest);
+  // The spare bits land in the byte after the last.
+  if (!decode_groups(digits, 1, bytes) || bytes[rest - 1] != 0) return -1;
+  memcpy(output + 3 * groups, bytes, rest - 1);
+  return (ptrdiff_t)(3 * groups + rest - 1);
+}
+
+size_t enclave_base64_encode_lines(EnclaveBytes input, uint8_t *text) {
+  uint8_t *end = text;
+  for (size_t offset = 0; offset < input.count; offset += LINE_BYTES) {
+    size_t count = input.count - offset < LINE_BYTES ? input.count - offset : LINE_BYTES;
+    end += EVP_EncodeBlock(end, start_of(input) + offset, (int)count);
+    *end++ = '\n';
+  }
+  return (size_t)(end - text);
+}
+
+size_t enclave_base64_decode_lines(EnclaveBytes text, uint8_t *output, size_t capacity, size_t *consumed) {
+  need_tables();
+  const uint8_t *next = start_of(text), *end = next + text.count;
+  size_t written = 0;
+  while (end - next > LINE_DIGITS && capacity - written >= LINE_BYTES) {
+    const uint8_t *feed = next + LINE_DIGITS + (next[LINE_DIGITS] == '\r');
+    if (feed == end || *feed != '\n' || !decode_groups(next, LINE_DIGITS / 4, output + written)) break;
+    written += LINE_BYTES;
+    next = feed + 1;
+  }
+  *consumed = (size_t)(next - start_of(text));
+  return written;
 }
 
 void enclave_narrow_utf16(const void *units, size_t count, bool big_endian, uint8_t *text) {

@@ -49,6 +49,32 @@ bool enclave_gcm_seal(EnclaveBytes key_and_iv, EnclaveBytes plaintext, void *sea
 // Wipes `plaintext` unless it is authentic.
 EnclaveOpen enclave_gcm_open(EnclaveBytes key_and_iv, EnclaveBytes sealed, void *plaintext);
 
+typedef ENCLAVE_ENUM { EnclaveScryptDone, EnclaveScryptNoMemory, EnclaveScryptFailed } EnclaveScrypt;
+
+// With r = 8 and p = 1, so it takes `cost` KiB of memory.
+EnclaveScrypt enclave_scrypt(EnclaveBytes password, EnclaveBytes salt, uint64_t cost, void *output, size_t count);
+
+// aead.c. ChaCha20-Poly1305 with a 32-byte key and a 12-byte nonce. The sealed form is as for AES-GCM.
+
+typedef struct evp_cipher_ctx_st EnclaveChaCha;
+
+EnclaveChaCha *enclave_chacha_new(EnclaveBytes key);
+bool enclave_chacha_seal(EnclaveChaCha *cipher, const uint8_t *nonce, EnclaveBytes plaintext, void *sealed);
+// Wipes `plaintext` unless it is authentic.
+EnclaveOpen enclave_chacha_open(EnclaveChaCha *cipher, const uint8_t *nonce, EnclaveBytes sealed, void *plaintext);
+void enclave_chacha_free(EnclaveChaCha *cipher);
+
+// x25519.c. Scalars, points and shared secrets are all 32 bytes.
+
+typedef ENCLAVE_ENUM { EnclaveAgreementDone, EnclaveAgreementLowOrder, EnclaveAgreementFailed } EnclaveAgreement;
+
+typedef struct evp_pkey_st EnclaveX25519;
+
+// Also writes the key's public point.
+EnclaveX25519 *enclave_x25519_new(EnclaveBytes scalar, uint8_t *point);
+EnclaveAgreement enclave_x25519_agree(EnclaveX25519 *key, EnclaveBytes point, void *secret);
+void enclave_x25519_free(EnclaveX25519 *key);
+
 // p256.c. A point is 65 bytes (04, x, y), a scalar or shared secret 32, and a signature 64 (r, s).
 
 typedef ENCLAVE_ENUM {
@@ -132,6 +158,13 @@ size_t enclave_base64_encode(EnclaveBytes input, bool url, uint8_t *text);
 // Both skip white space. Hex may have colons and a leading 0x; base64 may use either alphabet and omit its padding.
 EnclaveDecode enclave_hex_decode(EnclaveBytes text, uint8_t *output, size_t capacity, size_t *count);
 EnclaveDecode enclave_base64_decode(EnclaveBytes text, uint8_t *output, size_t capacity, size_t *count);
+// Takes canonical, unpadded base64 in the standard alphabet alone. Returns the count of bytes written, or -1.
+ptrdiff_t enclave_base64_decode_strict(EnclaveBytes text, uint8_t *output);
+// Padded base64 in lines of 64 characters, each with its LF. `text` needs 65 bytes for each line.
+size_t enclave_base64_encode_lines(EnclaveBytes input, uint8_t *text);
+// Decodes lines of 64 digits and an LF or CRLF, up to the first that is anything else or does not fit. Returns the
+// count of bytes written.
+size_t enclave_base64_decode_lines(EnclaveBytes text, uint8_t *output, size_t capacity, size_t *consumed);
 // Writes `count` characters, with a question mark for each that is not ASCII.
 void enclave_narrow_utf16(const void *units, size_t count, bool big_endian, uint8_t *text);
 // The offset of the first `needle` at or after `from`, or -1.

@@ -45,6 +45,23 @@ package enum KeyDerivation {
     }
   }
 
+  /// scrypt (RFC 7914) with N = 2^`workFactor`, r = 8 and p = 1, which takes N KiB of memory.
+  package static func scrypt(password: SecretBytes, salt: [UInt8], workFactor: Int, count: Int) throws -> SecretBytes {
+    var outcome = EnclaveScrypt.failed
+    let key = try output(count: count, from: password) { password, output in
+      outcome = salt.withUnsafeBytes {
+        enclave_scrypt(password, EnclaveBytes($0), 1 << workFactor, output.baseAddress, output.count)
+      }
+      return outcome != .failed
+    }
+    guard outcome == .done else {
+      throw EnclaveError(
+        .unavailable, "The password needs \(max(1 << (workFactor - 10), 1)) MiB of memory, and the system refused it.",
+        hint: "Free some memory, raise this process's limit, or use a larger machine.")
+    }
+    return key
+  }
+
   private static func check(_ count: Int, isAtMost limit: Int, for function: String) throws {
     guard (1...limit).contains(count) else {
       throw EnclaveError(

@@ -1,0 +1,84 @@
+import EnclaveCrypto
+
+/// Reads an age v1 file, binary or armored, in constant memory.
+package final class AgeReader {
+  package let isArmored: Bool
+  private let source: Source
+  private let header: Header
+  private let salt: [UInt8]
+  private var payload: Payload?
+
+  /// Not to be trusted until `unlock` has succeeded.
+  package var stanzas: [AgeStanza] { header.stanzas }
+
+  /// Reads as far as the end of the header.
+  package init(_ read: @escaping ByteReader) throws {
+    let file = Source(read)
+    isArmored = try !Self.startsLikeHeader(file)
+    source = isArmored ? try Self.removingArmor(from: file) : file
+    header = try Header(reading: source)
+    salt = Array(try source.peek(Payload.saltLength).first(Payload.saltLength))
+    guard salt.count == Payload.saltLength else { throw EnclaveError.badHeader("the file is cut short") }
+    source.skip(salt.count)
+  }
+
+  /// Nil for armor, and for a length that no whole file has.
+  package func plaintextLength(ofFileOf length: Int) -> Int? {
+    let start = header.bytes.count + salt.count
+    return isArmored || length < start ? nil : Payload.plaintextLength(ofSealed: length - start)
+  }
+
+  /// Checks the header's MAC.
+  package func unlock(fileKey: SecretBytes) throws {
+    guard fileKey.count == FileKey.length, try header.isAuthentic(under: fileKey) else {
+      throw EnclaveError.notAuthentic("Its header was altered or damaged: the MAC does not match.")
+    }
+    payload = try Payload(fileKey: fileKey, salt: salt)
+  }
+
+  /// Hands over authentic chunks alone, but only a normal return says that they were the whole file.
+  package func readPayload(_ write: ByteWriter) throws {
+    guard var payload = payload.take() else {
+      throw EnclaveError.misuse("An age file's payload can be read only once, after it is unlocked.")
+    }
+    let sealed = Buffer(capacity: Payload.sealedBatchLength)
+    let plaintext = Buffer(capacity: Payload.batchLength, isSecret: true)
+    for firstChunk in stride(from: 0, to: Int.max, by: Payload.batchChunks) {
+      sealed.removeFirst(sealed.count)
+      try source.fill(sealed)
+      let stop = try payload.open(sealed.bytes, firstChunk: firstChunk, into: plaintext)
+      try plaintext.drain(to: write)
+      switch stop {
+      case .wantsMore:
+        guard sealed.room == 0 else { throw EnclaveError.notAuthentic("It is cut short: its last chunk is missing.") }
+      case .atBadChunk(let number):
+        throw EnclaveError.notAuthentic("It was altered, damaged or cut short: chunk \(number + 1) is not authentic.")
+      case .atLastChunk(let bytesAfter):
+        if bytesAfter == 0, try source.peek(1).isEmpty { return }
+        throw EnclaveError.notAuthentic("It has extra data after its last chunk.")
+      }
+    }
+  }
+
+  /// Also true of a file that ends within the first words of a header.
+  private static func startsLikeHeader(_ source: Source) throws -> Bool {
+    let start = try source.peek(Header.family.utf8.count).first(Header.family.utf8.count)
+    return !start.isEmpty && Header.family.utf8.starts(with: start)
+  }
+
+  private static func removingArmor(from file: Source) throws -> Source {
+    guard try !file.peek(1).isEmpty else { throw EnclaveError.notAge("The file is empty.") }
+    let narrowed = try file.narrowed()
+    let text = narrowed ?? file
+    guard let armor = try ArmorReader(text) else {
+      guard try text.starts(with: Header.family.utf8) else { throw EnclaveError.notAge() }
+      throw EnclaveError.mangled(
+        by: narrowed == nil ? "a byte-order mark or white space was put in front" : "it was converted to UTF-16")
+    }
+    let contents = Source(armor.read)
+    guard try startsLikeHeader(contents) else {
+      throw EnclaveError.notAge("Its ASCII armor does not hold an age file.")
+    }
+    return contents
+  }
+}

@@ -1,0 +1,76 @@
+import EnclaveCrypto
+
+/// Writes an age v1 file, binary or armored, in constant memory. The file is whole only after `finish`.
+package final class AgeWriter {
+  private let output: ByteWriter
+  private let armor: ArmorWriter?
+  private var payload: Payload
+  private var nextChunk: Int = 0
+  private var isOpen: Bool = true
+  /// A chunk waits here until a byte after it shows that it is not the last, hence the one byte more.
+  private let pending: Buffer = Buffer(capacity: Payload.batchLength + 1, isSecret: true)
+  private let sealed: Buffer = Buffer(capacity: Payload.sealedBatchLength)
+
+  package static func newFileKey() throws -> SecretBytes { try .random(count: FileKey.length) }
+
+  /// Writes the header.
+  package init(fileKey: SecretBytes, stanzas: [AgeStanza], armored: Bool, _ write: @escaping ByteWriter) throws {
+    guard fileKey.count == FileKey.length else { throw EnclaveError(.invalidArgument, "A file key is 16 bytes.") }
+    let header = try Header(stanzas: stanzas, fileKey: fileKey)
+    let salt = try randomBytes(count: Payload.saltLength)
+    payload = try Payload(fileKey: fileKey, salt: salt)
+    armor = armored ? try ArmorWriter(write) : nil
+    output = armor?.write ?? write
+    try (header.bytes + salt).withUnsafeBytes(output)
+  }
+
+  package func write(_ bytes: UnsafeRawBufferPointer) throws {
+    try whileOpen {
+      let toEndOfChunk = (Payload.chunkLength - pending.count % Payload.chunkLength) % Payload.chunkLength
+      let rest = bytes.after(try pending.append(copying: bytes.first(toEndOfChunk)))
+      guard rest.count > 0 else { return }
+      try pending.drain { try seal($0) }
+      // All but the last chunk is sealed from where it lies.
+      let settled = (rest.count - 1) / Payload.chunkLength * Payload.chunkLength
+      if settled > 0 { try seal(rest.first(settled)) }
+      _ = try pending.append(copying: rest.after(settled))
+    }
+  }
+
+  package func write(allOf read: ByteReader) throws {
+    try whileOpen {
+      while try pending.append(read) > 0 {
+        guard pending.room == 0 else { continue }
+        try seal(pending.bytes.first(Payload.batchLength))
+        pending.removeFirst(Payload.batchLength)
+      }
+    }
+  }
+
+  package func finish() throws {
+    try whileOpen {
+      try seal(pending.bytes, endsFile: true)
+      try sealed.drain(to: output)
+      try armor?.finish()
+    }
+    isOpen = false
+  }
+
+  /// A failure closes the writer for good, so that a file with a gap can never be finished.
+  private func whileOpen(_ work: () throws -> Void) throws {
+    guard isOpen else { throw EnclaveError.misuse("An age file cannot be written to after it has ended or failed.") }
+    isOpen = false
+    try work()
+    isOpen = true
+  }
+
+  private func seal(_ bytes: UnsafeRawBufferPointer, endsFile: Bool = false) throws {
+    var rest = bytes
+    repeat {
+      let batch = rest.first(sealed.room / Payload.sealedChunkLength * Payload.chunkLength)
+      rest = rest.after(batch.count)
+      nextChunk += try payload.seal(batch, firstChunk: nextChunk, endsFile: endsFile && rest.count == 0, into: sealed)
+      if sealed.room == 0 { try sealed.drain(to: output) }
+    } while rest.count > 0
+  }
+}
