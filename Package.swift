@@ -23,6 +23,7 @@ let package: Package = Package(
     .library(name: "EnclaveCrypto", targets: ["EnclaveCrypto"]),
     .library(name: "TPMEnclave", targets: ["TPMEnclave"]),
     .library(name: "EnclaveTesting", targets: ["EnclaveTesting"]),
+    .library(name: "EnclaveWallet", targets: ["EnclaveWallet"]),
     .executable(name: "enclave", targets: ["enclave"]),
   ],
   targets: [
@@ -63,6 +64,9 @@ let package: Package = Package(
     .testTarget(
       name: "AccessControlTests", dependencies: ["TPMEnclave", "EnclaveTesting", "EnclaveTestSupport"],
       exclude: ["peer"], swiftSettings: strict),
+
+    module("EnclaveWallet", ["EnclaveAge", "EnclaveSystem", "TPMEnclave"]),
+    tests("EnclaveWalletTests", ["EnclaveWallet", "EnclaveTestSupport"]),
 
     module("EnclaveCommandLine", ["EnclaveCrypto"]),
     tests("EnclaveCommandLineTests", ["EnclaveCommandLine", "EnclaveTestSupport"]),

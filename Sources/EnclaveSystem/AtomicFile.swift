@@ -75,6 +75,15 @@ package final class AtomicFile {
     }
   }
 
+  /// Puts what was written on the disk, still without its name, so that `commit` has little left that can fail.
+  package func synchronize() throws {
+    do { if !isStream { try file.synchronize() } } catch {
+      // After a failed sync, a second one can succeed with the data lost.
+      discard()
+      throw error
+    }
+  }
+
   /// Gives the file its name, and returns once both are on the disk.
   package func commit() throws {
     let finished = try openDraft()

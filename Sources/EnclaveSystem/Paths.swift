@@ -87,6 +87,11 @@ extension Files {
     }
   }
 
+  /// Whether writing one path would replace the other. Neither has to exist.
+  package static func isSamePlace(_ first: String, _ second: String) -> Bool {
+    resolved(followingLinks(first)) == resolved(followingLinks(second))
+  }
+
   /// The path without links, as far as it exists.
   private static func resolved(_ path: String) -> String {
     var existing = components(of: path)

@@ -94,3 +94,11 @@ struct InputText {
     return bytes
   }
 }
+
+extension Data {
+  /// The untouched bytes, then what they say as hex or base64, for a format that cannot tell which it is.
+  package var ordinaryReadings: [[UInt8]] {
+    let text = InputText(self)
+    return [self, text.decoded(as: .hex), text.decoded(as: .base64)].compactMap { $0.map(Array.init) }
+  }
+}

@@ -8,6 +8,8 @@ public final class AuthenticationContext: Sendable {
     var answers: [Demand.Slot: (answer: Answer, expiry: Duration?)] = [:]
     /// Dismisses the prompt that is showing.
     var prompt: Cancellation?
+    /// Contexts of `askingOnce` that are at work for this one.
+    var helpers: [AuthenticationContext] = []
   }
 
   /// Why the secret is wanted, which prompts show.
@@ -31,11 +33,24 @@ public final class AuthenticationContext: Sendable {
 
   /// Forgets every answer, and cancels a prompt that is showing. The next operation asks again.
   public func invalidate() {
-    let prompt = state.withLock { state in
+    let (prompt, helpers) = state.withLock { state in
       state.answers = [:]
-      return state.prompt
+      return (state.prompt, state.helpers)
     }
     prompt?.cancel()
+    for helper in helpers { helper.invalidate() }
+  }
+
+  /// Runs several operations that are one act to the user, and so ask once, even if `context` reuses nothing.
+  package static func askingOnce<Value>(
+    _ context: AuthenticationContext?, _ body: (AuthenticationContext?) throws -> Value
+  ) rethrows -> Value {
+    guard let context, context.reuseDuration <= .zero else { return try body(context) }
+    let helper = AuthenticationContext(
+      reason: context.reason, credentials: context.provider, reuseDuration: .seconds(60))
+    context.state.withLock { $0.helpers.append(helper) }
+    defer { context.state.withLock { $0.helpers.removeAll { $0 === helper } } }
+    return try body(helper)
   }
 
   /// An answer that needs no person, and so can be fetched while the TPM is held.
@@ -61,11 +76,15 @@ public final class AuthenticationContext: Sendable {
     if let answeredMeanwhile = remembered(demand) { return answeredMeanwhile }
     guard let secret = try show(demand.request(reason: reason), until: prompt) else { return nil }
     let answer = try demand.answer(secret, wasTyped: true)
-    if demand.mayReuse, reuseDuration > .zero {
-      let expiry = BootClock.now + min(reuseDuration, .seconds(Int32.max))
-      state.withLock { $0.answers[demand.slot] = (answer, expiry) }
-    }
+    if demand.mayReuse { remember(answer, as: demand.slot) }
     return answer
+  }
+
+  /// Keeps an answer for the reuse time.
+  func remember(_ answer: Answer, as slot: Demand.Slot) {
+    guard reuseDuration > .zero else { return }
+    let expiry = BootClock.now + min(reuseDuration, .seconds(Int32.max))
+    state.withLock { $0.answers[slot] = (answer, expiry) }
   }
 
   func forget(_ slot: Demand.Slot) { state.withLock { $0.answers[slot] = nil } }

@@ -8,6 +8,8 @@ public struct EnclaveKey: Sendable {
   /// The key's name in its store, or nil if it is not stored there.
   public let name: String?
   let enclave: Enclave
+  /// What the key is part of, such as a wallet, in mid-sentence. Messages name that in its place.
+  package var owner: String?
 
   /// The public key, which verifies and encrypts with no TPM.
   public var publicKey: P256PublicKey { file.publicKey }
@@ -88,7 +90,7 @@ public struct EnclaveKey: Sendable {
   }
 
   /// How messages refer to this key, in mid-sentence.
-  var label: String { name.map { "the key \"\($0)\"" } ?? "the key" }
+  var label: String { owner ?? name.map { "the key \"\($0)\"" } ?? "the key" }
 
   package func require(_ needed: KeyUsage) throws {
     guard !usage.contains(needed) else { return }

@@ -2,7 +2,11 @@ import EnclaveTPMDriver
 import EnclaveTPMStructures
 
 extension Enclave {
-  func makeKey(named name: String?, accessControl: AccessControl, usage: KeyUsage, context: AuthenticationContext?)
+  /// `label` is how a prompt refers to the key, in mid-sentence.
+  func makeKey(
+    named name: String?, label: String? = nil, accessControl: AccessControl, usage: KeyUsage,
+    context: AuthenticationContext?
+  )
     throws -> KeyFile
   {
     let (rules, credentials) = (accessControl.rules, Credentials(context))
@@ -13,7 +17,9 @@ extension Enclave {
       let guards = try KeyGuards(
         accessControl, passcode: rules.dependsOnPasscode ? passcodeToPin(in: tpm, credentials) : nil,
         pcrs: pcrsToPin(rules.pcrs, in: tpm), passwordSalt: passwordSalt)
-      let password = try passwordSalt.map { try credentials.answer(Self.newPassword(for: name, salt: $0)) }
+      let password = try passwordSalt.map {
+        try credentials.answer(Self.newPassword(for: name, label: label, salt: $0))
+      }
       return try StorageParent.withDefault(in: tpm, credentials) { parent in
         let reference = try parent.reference(in: tpm)
         let blob = try Prover(tpm, saltingTo: reference).proving(.empty, isLastUse: true) {
@@ -22,6 +28,7 @@ extension Enclave {
         }
         // Nobody should start encrypting to a key that would not load.
         _ = try tpm.load(blob, under: reference)
+        if let password { context?.remember(password, as: Demand.Slot(kind: .password, owner: blob.publicArea.name)) }
         return try KeyFile(blob: blob, parent: parent, origin: tpm.keyOrigin(), guards: guards)
       }
     }
@@ -58,11 +65,23 @@ extension Enclave {
     return values
   }
 
-  private static func newPassword(for name: String?, salt: [UInt8]) -> Demand {
-    Demand(
+  private static func newPassword(for name: String?, label: String?, salt: [UInt8]) -> Demand {
+    let label = label ?? "the new key" + (name.map { " \"\($0)\"" } ?? "")
+    return Demand(
       slot: Demand.Slot(kind: .password, owner: salt, isNew: true),
-      message: "The new key\(name.map { " \"\($0)\"" } ?? "") needs a password, which can never be changed.",
+      message: "A password is needed for \(label). It can never be changed.",
       hint: "Pass it with --password-file, or run this on a terminal.", keyName: name, salt: salt)
+  }
+}
+
+extension Enclave.Blocking {
+  /// Makes a key that is part of something else, which messages then name in its place.
+  package func createKey(for label: String, accessControl: AccessControl, context: AuthenticationContext?) throws
+    -> EnclaveKey
+  {
+    let file = try enclave.makeKey(
+      named: nil, label: label, accessControl: accessControl, usage: .all, context: context)
+    return EnclaveKey(file: file, name: nil, enclave: enclave, owner: label)
   }
 }
 

@@ -1,0 +1,86 @@
+import EnclaveAge
+import EnclaveSystem
+
+extension Wallet.Blocking {
+  /// Makes the wallet, under a new device key. It authenticates, because that key signs what it protects.
+  @discardableResult
+  public func create(
+    _ contents: Wallet.Contents, accessControl: AccessControl = .userPresence, recovery: Wallet.Recovery,
+    options: Wallet.Options = [], context: AuthenticationContext? = nil
+  ) throws -> Wallet.Info {
+    let draft = try WalletDraft(wallet, recovery: recovery, options: options)
+    let payload = try contents.start().payload
+    try AuthenticationContext.askingOnce(context) { try draft.begin(newKeyWith: accessControl, context: $0) }
+    return try draft.finish(with: payload)
+  }
+
+  /// Replaces the contents, and keeps the device key and the recovery key. Empty contents need `allowingEmpty`.
+  public func update(_ contents: Wallet.Contents, options: Wallet.Options = [], context: AuthenticationContext? = nil)
+    throws
+  {
+    let old = try DeviceFile(wallet)
+    let draft = try WalletDraft(wallet, recovery: nil, options: options, succeeding: old)
+    let (isEmpty, payload) = try contents.start()
+    guard !isEmpty || options.contains(.allowingEmpty) else {
+      throw EnclaveError(
+        .malformedInput, "The new contents are empty, so the wallet was left alone.",
+        hint: "Whatever feeds them may have failed. To empty the wallet, add --allow-empty.")
+    }
+    try AuthenticationContext.askingOnce(context) { context in
+      draft.keptRecipient = try old.unlock(context: context)
+      try draft.begin(with: old.info.key, context: context)
+    }
+    // After another update either may win. After a rekey, this one would bring back a key that the user gave up.
+    try draft.finish(with: payload) { $0.info.keyThumbprint == old.info.keyThumbprint }
+  }
+
+  /// Moves the wallet to a new device key. It keeps the access control and the recovery key unless given new ones.
+  @discardableResult
+  public func rekey(
+    accessControl: AccessControl? = nil, recovery: Wallet.Recovery? = nil, options: Wallet.Options = [],
+    context: AuthenticationContext? = nil
+  ) throws -> Wallet.Info {
+    let old = try DeviceFile(wallet)
+    let draft = try WalletDraft(wallet, recovery: recovery, options: options, succeeding: old)
+    try AuthenticationContext.askingOnce(context) { context in
+      draft.keptRecipient = try old.unlock(context: context)
+      try draft.begin(newKeyWith: accessControl ?? old.info.accessControl, context: context)
+    }
+    return try draft.finish(with: old.payload) { $0.reader.stanzas == old.reader.stanzas }
+  }
+
+  /// Makes the wallet, under a new device key, from another machine's wallet or from a backup.
+  @discardableResult
+  public func restore(
+    from source: String, using secret: Wallet.RescueSecret, accessControl: AccessControl = .userPresence,
+    recovery: Wallet.Recovery? = nil, options: Wallet.Options = [], context: AuthenticationContext? = nil
+  ) throws -> Wallet.Info {
+    try restore(
+      from: RescueSource(source, isVivoPay: secret.isVivoPay), accessControl: accessControl, recovery: recovery,
+      options: options, context: context
+    ) { secret }
+  }
+
+  /// Calls `secret` only once all else is known to be in order.
+  @discardableResult
+  package func restore(
+    from source: RescueSource, accessControl: AccessControl, recovery: Wallet.Recovery?, options: Wallet.Options,
+    context: AuthenticationContext?, secret: () throws -> Wallet.RescueSecret
+  ) throws -> Wallet.Info {
+    guard recovery != nil || !source.takesPassword else {
+      throw EnclaveError(
+        .invalidArgument, "A backup has no recovery key to keep, so the new wallet needs a choice about recovery.",
+        hint: "Add --recovery-out FILE, --recovery-recipient AGE1… or --no-recovery.")
+    }
+    let draft = try WalletDraft(wallet, recovery: recovery, options: options)
+    let rescued = try source.unlock(with: secret())
+    draft.keptRecipient = rescued.recipient
+    try AuthenticationContext.askingOnce(context) { try draft.begin(newKeyWith: accessControl, context: $0) }
+    return try draft.finish(with: rescued.payload)
+  }
+
+  /// Proves that `secret` would rescue all of a wallet or backup. It needs no TPM, and shows no plaintext.
+  public static func check(_ source: String, using secret: Wallet.RescueSecret) throws {
+    try RescueSource(source, isVivoPay: secret.isVivoPay).check(with: secret)
+  }
+}
