@@ -41,6 +41,7 @@ let package: Package = Package(
       swiftSettings: strict),
 
     module("EnclaveAge", ["EnclaveCrypto"]),
+    tests("EnclaveAgeTests", ["EnclaveAge", "EnclaveTestSupport"]),
 
     shim("CEnclaveMU", linking: ["tss2-mu"]),
     module("EnclaveTPMStructures", ["CEnclaveMU", "EnclaveCrypto"]),
