@@ -73,7 +73,10 @@ let package: Package = Package(
     tests("EnclaveCommandLineTests", ["EnclaveCommandLine", "EnclaveTestSupport"]),
     .executableTarget(
       name: "enclave",
-      dependencies: ["EnclaveCommandLine", "EnclaveSimulator", "EnclaveSystem", "EnclaveTPMStructures", "TPMEnclave"],
+      dependencies: [
+        "EnclaveAge", "EnclaveCommandLine", "EnclaveSimulator", "EnclaveSystem", "EnclaveTPMStructures",
+        "EnclaveWallet", "TPMEnclave",
+      ],
       swiftSettings: strict),
     tests("CommandTests", ["enclave", "EnclaveTestSupport"]),
     tests("ExampleTests", ["enclave", "EnclaveTestSupport"]),

@@ -23,26 +23,27 @@ struct AccessRules {
   private let accessible: Parameter
 
   /// `--require` and `--accessible` each replace their own part of `defaults`, and leave the other.
-  init(defaults: AccessControl) {
+  init(defaults: AccessControl, describedAs theDefault: String = "The default") {
     self.defaults = defaults
     require = .flag(
       "--require", value: "RULE,...",
-      "What each use needs. The default is \(defaults.requirements.joined(separator: ",")).",
+      "What each use needs. \(theDefault) is \(defaults.requirements.joined(separator: ",")).",
       completion: .choices(Self.requirements.map(\.key)))
     accessible = .flag(
-      "--accessible", value: "WHEN", "When it can be used. The default is \(defaults.accessibility).",
+      "--accessible", value: "WHEN", "When it can be used. \(theDefault) is \(defaults.accessibility).",
       completion: .choices(Self.classes.map(\.description)))
   }
 
   var parameters: [Parameter] { [require, Self.any, accessible, Self.pcrs] }
 
-  func accessControl(from arguments: Arguments) throws -> AccessControl {
+  /// `old` guards what is being replaced, and may have its own use for a password.
+  func accessControl(from arguments: Arguments, succeeding old: AccessControl? = nil) throws -> AccessControl {
     let accessibility = try arguments.choice(accessible) { name in Self.classes.first { $0.description == name } }
     let accessControl = try AccessControl(
       flags(from: arguments), accessibility: accessibility ?? defaults.accessibility,
       pcrs: Self.pcrs(from: arguments) ?? defaults.pcrs)
     // Ignoring either would leave the user believing in a secret that nothing asks for.
-    if arguments.has(.passwordFile) && !accessControl.rules.hasPassword {
+    if arguments.has(.passwordFile) && !accessControl.rules.hasPassword && old?.rules.hasPassword != true {
       throw EnclaveError(
         .invalidArgument, "--password-file alone does not give a new key a password.",
         hint: "Add --require password, or leave out --password-file.")

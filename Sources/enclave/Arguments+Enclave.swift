@@ -10,13 +10,26 @@ extension Arguments {
   }
 
   /// Reads the files of secrets, so call it once: a pipe has nothing for a second reading.
-  func context(reuseDuration: Duration = .zero) throws -> AuthenticationContext {
+  func context(reuseDuration: Duration = .zero, prompting prompt: CredentialProvider = .automatic) throws
+    -> AuthenticationContext
+  {
     let given = CredentialProvider.fixed(
       passcode: try secret(.passcodeFile), newPasscode: try secret(.newPasscodeFile),
       password: try secret(.passwordFile), ownerPassword: try secret(.ownerPasswordFile),
       lockoutPassword: try secret(.lockoutPasswordFile))
     return AuthenticationContext(
-      reason: self[.reason], credentials: mayPrompt ? given.or(.automatic) : given, reuseDuration: reuseDuration)
+      reason: self[.reason], credentials: mayPrompt ? given.or(prompt) : given, reuseDuration: reuseDuration)
+  }
+
+  /// Prompts for a secret that is not the TPM's to check. `file` is the other way to give it.
+  func ask(for kind: CredentialRequest.Kind, isNew: Bool = false, _ message: String, or file: Parameter) throws
+    -> SecretBytes
+  {
+    let request = CredentialRequest(kind, isNew: isNew, message: message, reason: self[.reason])
+    guard mayPrompt, let secret = try CredentialProvider.automatic.ask(request) else {
+      throw EnclaveError(.authenticationRequired, message, hint: "Pass it with \(file.name), or let a terminal ask.")
+    }
+    return secret
   }
 
   /// The key that `-k` names, refused now if it is not for `usage`, and not after a long input has been read.
@@ -54,7 +67,7 @@ extension Arguments {
     return !has(.noPrompt) && ["0", "false", "no"].contains(setting)
   }
 
-  private func secret(_ flag: Parameter) throws -> SecretBytes? {
+  func secret(_ flag: Parameter) throws -> SecretBytes? {
     guard let path = self[flag] else { return nil }
     do {
       return try Files.readSecret(path == "-" ? "/dev/stdin" : path)

@@ -13,6 +13,8 @@ extension EnclaveKey {
 
   var nameWithCaveats: String { (name ?? "") + (caveats.isEmpty ? "" : " (\(caveats.joined(separator: ", ")))") }
 
+  var holderInWords: String { isSoftware ? "a software TPM, which gives no hardware protection" : "a hardware TPM" }
+
   var usageNames: [String] { KeyUsage.names.filter { usage.contains($0.value) }.map(\.key) }
 
   func json(file: String) -> JSON {
@@ -35,7 +37,7 @@ extension EnclaveKey {
       ["Usage:", usageNames.joined(separator: ", ")],
     ]
     return identity + needsAsRows(in: enclave) + [
-      ["Held by:", isSoftware ? "a software TPM, which gives no hardware protection" : "a hardware TPM"],
+      ["Held by:", holderInWords],
       ["Origin:", origin + (isAdopted ? "; adopted from another tool" : "")],
       ["Exportable:", isNonExportable ? "no" : "yes, to another TPM"], ["Parent:", parentHandle.handleText],
       ["File:", file.printable],

@@ -17,6 +17,10 @@ public struct CredentialRequest: Sendable {
     public static let ownerPassword: Kind = Kind("owner password")
     /// The TPM's lockout password.
     public static let lockoutPassword: Kind = Kind("lockout password")
+
+    package static let backupPassword: Kind = Kind("backup password")
+    package static let recoveryKey: Kind = Kind("recovery key")
+    package static let walletContents: Kind = Kind("secret")
   }
 
   /// Which secret is wanted.

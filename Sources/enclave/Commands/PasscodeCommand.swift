@@ -38,13 +38,19 @@ enum PasscodeCommand {
 
   private static func runSet(_ arguments: Arguments) throws {
     let output = try Output(arguments)
-    let enclave = try arguments.enclave()
+    let hasLockoutPassword = try set(in: arguments.enclave(), arguments, context: arguments.context())
+    try output.finish(report: ["passcode": .bool(true), "lockoutPassword": hasLockoutPassword.map(JSON.bool) ?? .null])
+  }
+
+  /// Sets the passcode, with the warnings that go with it. Returns whether the TPM has a lockout password.
+  @discardableResult
+  static func set(in enclave: Enclave, _ arguments: Arguments, context: AuthenticationContext) throws -> Bool? {
     if let key = try? enclave.keysWithUnrecordedPasscode().first {
       arguments.warn(
         "The key \(key) has a passcode in this TPM already, and will keep that one.",
         hint: "To make it this home's passcode instead, use that key once.")
     }
-    try enclave.blocking.setPasscode(context: arguments.context())
+    try enclave.blocking.setPasscode(context: context)
     // The passcode is set by now, so a failure to ask must not look like a failure to set it.
     let hasLockoutPassword = try? enclave.blocking.status().hasLockoutPassword
     if hasLockoutPassword == false {
@@ -52,7 +58,7 @@ enum PasscodeCommand {
         "The TPM has no lockout password, so anyone who can reach it can reset its count of wrong guesses.",
         hint: "Run 'enclave setup --lockout-password-out FILE', and keep that file off this machine.")
     }
-    try output.finish(report: ["passcode": .bool(true), "lockoutPassword": hasLockoutPassword.map(JSON.bool) ?? .null])
+    return hasLockoutPassword
   }
 
   private static func runChange(_ arguments: Arguments) throws {

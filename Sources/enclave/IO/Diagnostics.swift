@@ -23,6 +23,12 @@ extension Arguments {
   func warn(_ message: String, hint: String?) {
     if !has(.json) { Diagnostics.write(Diagnostics.text(message, hint, lead: "enclave: warning")) }
   }
+
+  /// What a person should know after a success. Scripts get silence.
+  func advise(_ lines: String...) {
+    guard !has(.json), FileDescriptor.standardError.isTerminal else { return }
+    Diagnostics.write(lines.map { $0.printable + "\n" }.joined())
+  }
 }
 
 extension EnclaveError {

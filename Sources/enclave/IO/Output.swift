@@ -21,6 +21,9 @@ struct Output {
     file.map { !$0.isStream } ?? ((try? FileDescriptor.standardOutput.status().isRegularFile) == true)
   }
 
+  /// Whether nothing that is written shows before `finish`.
+  var isAtomic: Bool { file?.isStream == false }
+
   /// Whether a short write would return at once.
   var isReady: Bool { file?.isReadyToWrite ?? FileDescriptor.standardOutput.isReadyToWrite }
 
@@ -71,7 +74,7 @@ struct Output {
     try finish(text: isTerminal && !plaintext.isEmpty && plaintext.last != UInt8(ascii: "\n") ? "\n" : "")
   }
 
-  private func refuseTerminal(_ reason: String) throws {
+  func refuseTerminal(_ reason: String) throws {
     guard isTerminal else { return }
     throw EnclaveError(
       .invalidArgument, "\(reason), so it is not written to a terminal.", hint: "Use -o FILE, or a pipe.")
@@ -87,9 +90,15 @@ extension Output {
       return
     }
     try KeyProtection.refuseOutput(to: path, home: arguments[.home])
+    let file = try Self.suggestingForce {
+      try AtomicFile(path: path, mode: isSecret ? 0o600 : 0o666, replacing: arguments.has(.force))
+    }
+    self.init(file: file, wantsJSON: wantsJSON)
+  }
+
+  static func suggestingForce<Value>(_ write: () throws -> Value) throws -> Value {
     do {
-      let file = try AtomicFile(path: path, mode: isSecret ? 0o600 : 0o666, replacing: arguments.has(.force))
-      self.init(file: file, wantsJSON: wantsJSON)
+      return try write()
     } catch let error as EnclaveError where error.code == .alreadyExists {
       throw EnclaveError(error.code, error.message, hint: "Add --force to replace it, or choose another name.")
     }

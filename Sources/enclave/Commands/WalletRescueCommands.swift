@@ -1,0 +1,129 @@
+import EnclaveCommandLine
+import EnclaveSystem
+import EnclaveWallet
+
+enum WalletRescueCommands {
+  static let backup: Command = Command(
+    "backup", "Copy what a wallet holds to a file that a password alone opens.",
+    details: """
+      The backup is an age file, for 'wallet restore' or 'age -d' on any machine. No TPM limits guesses at its \
+      password, so choose a long one. It does not follow later updates.
+      """,
+    parameters: [.wallet, destination, passwordFile, .armor, .expectKey, .force],
+    examples: [
+      .init("Back a wallet up", "enclave wallet backup coins.wallet --backup-password-file words.txt -o coins.backup")
+    ],
+    action: runBackup)
+
+  static let restore: Command = Command(
+    "restore", "Make a wallet on this TPM from another machine's wallet, or from a backup.",
+    details: """
+      A wallet takes its recovery key, which stays the recovery key unless you choose otherwise. A backup takes its \
+      password, and a choice about recovery as for 'create'. Either is asked for if it has no file. The rules are \
+      not carried over.
+      """,
+    parameters: [source, .newWallet] + secrets + AccessRules.wallet.parameters + RecoveryChoice.parameters + [
+      .armor, .output, .replaceWallet,
+    ],
+    rules: secretRules + [RecoveryChoice.rule, .outputNeedsJSON],
+    examples: [
+      .init("With the recovery key", "enclave wallet restore coins.wallet new.wallet --recovery-file coins.recovery"),
+      .init(
+        "From a backup",
+        "enclave wallet restore coins.backup new.wallet --backup-password-file words.txt --recovery-out new.recovery"),
+    ],
+    action: runRestore)
+
+  static let check: Command = Command(
+    "check", "Prove that a recovery key or a backup would rescue the contents.",
+    details: "It decrypts all of SOURCE, and shows none of it. It needs no TPM.",
+    parameters: [source] + secrets + [.output, .force], rules: secretRules + [.outputNeedsJSON],
+    examples: [.init("Try a recovery key", "enclave wallet check coins.wallet --recovery-file coins.recovery")],
+    action: runCheck)
+
+  private static let source: Parameter = .operand("SOURCE", "A wallet or a backup.", completion: .file).required
+  private static let destination: Parameter = .flag(
+    "--output", short: "-o", value: "BACKUP", "Write the backup here, or with '-' to standard output.",
+    completion: .file
+  ).required
+  private static let passwordFile: Parameter = .secretFile("--backup-password-file", "the backup's password")
+  private static let recoveryFile: Parameter = .secretFile("--recovery-file", "the recovery key")
+  private static let from: Parameter = .flag(
+    "--from", value: "APP", "SOURCE is a password backup that this app wrote.", completion: .choices(["vivopay"]))
+  private static let secrets: [Parameter] = [recoveryFile, passwordFile, from]
+  private static let secretRules: [Rule] = [
+    .atMostOne([recoveryFile, passwordFile]), .atMostOne([recoveryFile, from]),
+  ]
+
+  private static func runBackup(_ arguments: Arguments) throws {
+    let named = try arguments.value(of: destination)
+    let path = named == "-" ? "/dev/stdout" : named
+    if named != "-" { try KeyProtection.refuseOutput(to: path, home: arguments[.home]) }
+    // Only a device is opened to see: the reader of a named pipe would take our closing it for the end.
+    if Files.status(of: path)?.isCharacterDevice == true, !arguments.has(.armor) {
+      try Output(arguments).refuseTerminal("Without --armor a backup is binary")
+    }
+    let given = try arguments.secret(passwordFile)
+    let context = try arguments.context()
+    let request = "The backup needs a password. Guesses at it have no limit, so choose a long one."
+    try arguments.withWallet(arguments.readablePath(.wallet), "Backing up") { wallet in
+      try Output.suggestingForce {
+        try wallet.backUp(to: path, options: arguments.walletOptions, context: context) {
+          try given ?? arguments.ask(for: .backupPassword, isNew: true, request, or: passwordFile)
+        }
+      }
+    }
+  }
+
+  private static func runRestore(_ arguments: Arguments) throws {
+    let accessControl = try AccessRules.wallet.accessControl(from: arguments)
+    let choice = try RecoveryChoice(arguments)
+    let (source, secret) = try open(arguments)
+    if source.takesPassword && choice.recovery == nil { throw RecoveryChoice.missing }
+    let target = try WalletTarget(new: arguments, choice)
+    let passcode = try FirstPasscode(arguments, for: accessControl)
+    let info = try arguments.withWallet(target.path, "Restoring", total: { source.contentLength }) {
+      try $0.restore(
+        from: source, accessControl: accessControl, recovery: choice.recovery, options: arguments.walletOptions,
+        context: passcode.context
+      ) {
+        let secret = try secret()
+        try passcode.setIfMissing()
+        return secret
+      }
+    }
+    try target.finish(info)
+  }
+
+  private static func runCheck(_ arguments: Arguments) throws {
+    let output = try Output(arguments)
+    let (source, secret) = try open(arguments)
+    let length = try Progress.reporting("Checking", total: { source.contentLength }) {
+      try source.check(with: secret(), progress: $0)
+    }
+    arguments.advise("The \(source.takesPassword ? "password" : "recovery key") works, and the whole file is intact.")
+    try output.finish(report: [
+      "valid": .bool(true), "kind": .string(source.takesPassword ? "backup" : "wallet"), "length": .integer(length),
+    ])
+  }
+
+  /// Reads the source's header and the secret's file now. Any prompt waits until `secret` is called.
+  private static func open(_ arguments: Arguments) throws -> (RescueSource, secret: () throws -> Wallet.RescueSecret) {
+    let isVivoPay = try arguments.choice(from) { $0 == "vivopay" ? true : nil } ?? false
+    let password = isVivoPay ? Wallet.RescueSecret.vivoPayPassword : Wallet.RescueSecret.backupPassword
+    let path = try arguments.readablePath(source)
+    let source = try RescueSource(path, isVivoPay: isVivoPay)
+    let given =
+      try arguments.secret(recoveryFile).map(Wallet.RescueSecret.recoveryKey)
+      ?? arguments.secret(passwordFile).map(password)
+    func ask() throws -> Wallet.RescueSecret {
+      source.takesPassword
+        ? password(try arguments.ask(for: .backupPassword, "The backup \(path) needs its password.", or: passwordFile))
+        : try .recoveryKey(
+          arguments.ask(
+            for: .recoveryKey, "The wallet \(path) needs its recovery key, which starts with AGE-SECRET-KEY-1.",
+            or: recoveryFile))
+    }
+    return (source, { try given ?? ask() })
+  }
+}

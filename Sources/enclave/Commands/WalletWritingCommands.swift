@@ -1,0 +1,84 @@
+import EnclaveCommandLine
+import EnclaveWallet
+
+enum WalletWritingCommands {
+  static let create: Command = Command(
+    "create", "Make a wallet, under a new key inside the TPM.",
+    details: """
+      You have to choose about recovery, with one of --recovery-out, --recovery-recipient and --no-recovery. On a \
+      terminal, it asks for a secret if there is no input, and helps to set the passcode if the home has none.
+      """,
+    parameters: [.newWallet, .input] + AccessRules.wallet.parameters + RecoveryChoice.parameters + [
+      .armor, .output, .replaceWallet,
+    ],
+    rules: [RecoveryChoice.rule, .outputNeedsJSON],
+    examples: [
+      .init("Keep a seed behind the passcode", "enclave wallet create new.wallet seed.txt --recovery-out new.recovery"),
+      .init(
+        "On a server, where nobody types", "enclave wallet create new.wallet seed.txt --require none --no-recovery"),
+    ],
+    action: runCreate)
+
+  static let update: Command = Command(
+    "update", "Replace what a wallet holds.",
+    details: "The device key, the rules and the recovery key stay. Backups and old copies keep the old contents.",
+    parameters: [.wallet, .input, allowEmpty, .expectKey, .output, .force], rules: [.outputNeedsJSON],
+    examples: [.init("Replace the contents", "enclave wallet update coins.wallet seed.txt")],
+    action: runUpdate)
+
+  static let rekey: Command = Command(
+    "rekey", "Move a wallet to a new key inside the TPM.",
+    details: """
+      With no flag about rules, it keeps the rules; with any, the flags replace all of them. It keeps the recovery \
+      key unless given a new choice. Old copies of the wallet go on opening as they did.
+      """,
+    parameters: [.wallet] + newRules.parameters + RecoveryChoice.parameters + [.armor, .expectKey, .output, .force],
+    rules: [RecoveryChoice.rule, .outputNeedsJSON],
+    examples: [.init("Change the recovery key too", "enclave wallet rekey coins.wallet --recovery-out new.recovery")],
+    action: runRekey)
+
+  private static let newRules: AccessRules = AccessRules(
+    defaults: .userPresence, describedAs: "Beside another flag about rules, the default")
+  private static let allowEmpty: Parameter = .flag("--allow-empty", "Accept empty input, and so erase the contents.")
+
+  private static func runCreate(_ arguments: Arguments) throws {
+    let accessControl = try AccessRules.wallet.accessControl(from: arguments)
+    let choice = try RecoveryChoice(arguments)
+    guard let recovery = choice.recovery else { throw RecoveryChoice.missing }
+    let target = try WalletTarget(new: arguments, choice)
+    let passcode = try FirstPasscode(arguments, for: accessControl)
+    let input = try WalletInput(arguments, afterFirstRead: passcode.setIfMissing)
+    let info = try arguments.withWallet(target.path, "Encrypting", total: { input.length }) {
+      try $0.create(
+        input.contents, accessControl: accessControl, recovery: recovery, options: arguments.walletOptions,
+        context: passcode.context)
+    }
+    try target.finish(info)
+  }
+
+  private static func runUpdate(_ arguments: Arguments) throws {
+    let target = try WalletTarget(existing: arguments)
+    let context = try arguments.context()
+    let input = try WalletInput(arguments)
+    try arguments.withWallet(target.path, "Encrypting", total: { input.length }) {
+      try $0.update(input.contents, options: arguments.has(allowEmpty) ? .allowingEmpty : [], context: context)
+    }
+    try target.output.finish(report: ["file": .string(target.path), "updated": .bool(true)])
+  }
+
+  private static func runRekey(_ arguments: Arguments) throws {
+    let choice = try RecoveryChoice(arguments)
+    let target = try WalletTarget(existing: arguments, choice)
+    let old = try Wallet(path: target.path, enclave: arguments.enclave()).info().accessControl
+    let accessControl =
+      newRules.parameters.contains(where: arguments.has)
+      ? try newRules.accessControl(from: arguments, succeeding: old) : nil
+    let context = try arguments.context()
+    let info = try arguments.withWallet(target.path, "Rekeying") {
+      try $0.rekey(
+        accessControl: accessControl, recovery: choice.recovery, options: arguments.walletOptions, context: context)
+    }
+    arguments.advise("The device key is now \(info.keyThumbprint). Old copies of the wallet still open as they did.")
+    try target.finish(info)
+  }
+}

@@ -1,0 +1,50 @@
+import EnclaveCommandLine
+import EnclaveSystem
+import EnclaveWallet
+
+extension Parameter {
+  static let wallet: Parameter = .operand("WALLET", "The wallet's file.", completion: .file).required
+  static let newWallet: Parameter = .operand("WALLET", "The file to make.", completion: .file).required
+  static let replaceWallet: Parameter = .flag(
+    "--force", "Replace WALLET, and lose what it holds. Also let -o replace a file.")
+  static let armor: Parameter = .flag("--armor", "Write age's text form, which survives mail and printing.")
+  static let expectKey: Parameter = .flag(
+    "--expect-key", value: "THUMBPRINT", "Refuse a wallet whose device key is not this one, from 'wallet show'.")
+}
+
+extension AccessRules {
+  static let wallet: AccessRules = AccessRules(defaults: .userPresence)
+}
+
+extension Arguments {
+  var walletOptions: Wallet.Options { [has(.force) ? .replacing : [], has(.armor) ? .armored : []] }
+
+  /// The path of a file that is only read, and so may be standard input.
+  func readablePath(_ operand: Parameter) throws -> String {
+    let path = try value(of: operand)
+    return path == "-" ? "/dev/stdin" : path
+  }
+
+  /// Runs `body` with progress on a terminal. The total is by default the length of what the wallet holds now.
+  func withWallet<Value>(
+    _ path: String, _ activity: String, total: (() -> Int?)? = nil, _ body: (Wallet.Blocking) throws -> Value
+  ) throws -> Value {
+    let (enclave, expectedKey) = (try enclave(), try expectedKey())
+    func lengthOfContents() -> Int? {
+      // A pipe has nothing for a second reading.
+      guard Files.status(of: path)?.isRegularFile == true else { return nil }
+      return try? Wallet(path: path, enclave: enclave).info().contentLength
+    }
+    return try Progress.reporting(activity, total: total ?? lengthOfContents) {
+      try body(Wallet(path: path, enclave: enclave, expectedKey: expectedKey, progress: $0).blocking)
+    }
+  }
+
+  /// A malformed value is the user's slip, and must not read as a swapped wallet.
+  private func expectedKey() throws -> String? {
+    try value(of: .expectKey, expected: "the 43 characters of a thumbprint, as 'wallet show' gives it") { text in
+      let isBase64URL = text.allSatisfy { $0.isASCII && ($0.isLetter || $0.isNumber || $0 == "-" || $0 == "_") }
+      return isBase64URL && text.count == 43 ? text : nil
+    }
+  }
+}
