@@ -61,7 +61,8 @@ struct DocumentationTests {
       seq 3 > audit.log; enclave sign -k release --lines audit.log -o audit.sigs
       echo sesame | tee passcode.txt > new.txt; enclave setup --lockout-password-out lockout.txt
       """)
-    for line in runnable.flatMap(\.command.examples).map(\.line) where !line.contains("completions") {
+    for line in runnable.flatMap(\.command.examples).map(\.line)
+    where !line.contains("completions") && !line.contains("wallet") {
       let written = line.split(separator: " -o ").dropFirst().joined()
       let key = try bench.keyFile("release")
       // These two are done once to a TPM, so they get one of their own.
@@ -80,6 +81,18 @@ struct DocumentationTests {
         \(line.replacing("tail -f", with: "tail").replacing("man -l -", with: "groff -man -Tascii"))
         """)
     }
+  }
+
+  @Test func theWalletExamplesRun() throws {
+    let bench = try Workbench(promptingFor: "sesame")
+    try bench.folder.write("askpass", "#!/bin/sh\necho sesame\n", mode: 0o700)
+    let lines = runnable.flatMap(\.command.examples).map(\.line).filter { $0.contains("wallet") }
+    try bench.ok(
+      """
+      export ENCLAVE_ASKPASS=$PWD/askpass; echo seed > seed.txt; echo 'six or more words' > words.txt
+      enclave wallet create given seed.txt --recovery-out coins.recovery
+      \(lines.map { "rm -f new.*; cp given coins.wallet; \($0)" }.joined(separator: "\n"))
+      """)
   }
 
   @Test func theManualPageFormatsCleanly() throws {

@@ -28,12 +28,7 @@ struct PromptTests {
   func converse(_ bench: Workbench, _ script: String, _ steps: (label: String, keys: String)...) throws -> (
     status: Int32, text: String
   ) {
-    let terminal = try Terminal(bench, Self.guarded + script)
-    for step in steps {
-      try terminal.wait(for: step.label)
-      try terminal.type(step.keys)
-    }
-    return (try terminal.finish(), terminal.text)
+    try bench.converse(Self.guarded + script, steps)
   }
 
   @Test func showsPlainTextAndEchoesNothing() throws {
