@@ -29,6 +29,7 @@ struct WalletTests {
   @Test func anEmptyUpdateErasesNothing() throws {
     let bench = try Workbench.withWallet()
     try bench.refuses("cp w before; true | enclave wallet update w", 10, "empty", "--allow-empty")
+    try bench.refuses("enclave wallet update w ./w", 2, "the wallet itself")
     try bench.ok("cmp w before; enclave wallet update w message; age -d -i recovery w | cmp - message")
     #expect(try bench.ok("enclave wallet update w --allow-empty; enclave wallet open w") == "")
   }

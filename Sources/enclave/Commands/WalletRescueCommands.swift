@@ -82,7 +82,7 @@ enum WalletRescueCommands {
     if source.takesPassword && choice.recovery == nil { throw RecoveryChoice.missing }
     let target = try WalletTarget(new: arguments, choice)
     let passcode = try FirstPasscode(arguments, for: accessControl)
-    let info = try arguments.withWallet(target.path, "Restoring", total: { source.contentLength }) {
+    let info = try arguments.withWallet(target.path, "Restoring", total: source.contentLength) {
       try $0.restore(
         from: source, accessControl: accessControl, recovery: choice.recovery, options: arguments.walletOptions,
         context: passcode.context
@@ -98,7 +98,7 @@ enum WalletRescueCommands {
   private static func runCheck(_ arguments: Arguments) throws {
     let output = try Output(arguments)
     let (source, secret) = try open(arguments)
-    let length = try Progress.reporting("Checking", total: { source.contentLength }) {
+    let length = try Progress.reporting("Checking", total: source.contentLength) {
       try source.check(with: secret(), progress: $0)
     }
     arguments.advise("The \(source.takesPassword ? "password" : "recovery key") works, and the whole file is intact.")

@@ -1,4 +1,5 @@
 import EnclaveCommandLine
+import EnclaveSystem
 import EnclaveWallet
 
 enum WalletWritingCommands {
@@ -48,7 +49,7 @@ enum WalletWritingCommands {
     let target = try WalletTarget(new: arguments, choice)
     let passcode = try FirstPasscode(arguments, for: accessControl)
     let input = try WalletInput(arguments, afterFirstRead: passcode.setIfMissing)
-    let info = try arguments.withWallet(target.path, "Encrypting", total: { input.length }) {
+    let info = try arguments.withWallet(target.path, "Encrypting", total: input.length) {
       try $0.create(
         input.contents, accessControl: accessControl, recovery: recovery, options: arguments.walletOptions,
         context: passcode.context)
@@ -58,9 +59,12 @@ enum WalletWritingCommands {
 
   private static func runUpdate(_ arguments: Arguments) throws {
     let target = try WalletTarget(existing: arguments)
+    if let file = arguments[.input], Files.isSamePlace(file, target.path) {
+      throw arguments.path.usageError("FILE is the wallet itself, which would bury the contents in a second wallet.")
+    }
     let context = try arguments.context()
     let input = try WalletInput(arguments)
-    try arguments.withWallet(target.path, "Encrypting", total: { input.length }) {
+    try arguments.withWallet(target.path, "Encrypting", total: input.length) {
       try $0.update(input.contents, options: arguments.has(allowEmpty) ? .allowingEmpty : [], context: context)
     }
     try target.output.finish(report: ["file": .string(target.path), "updated": .bool(true)])

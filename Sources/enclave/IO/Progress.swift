@@ -38,10 +38,10 @@ final class Progress {
   /// Gives `work` a closure to tell the count of bytes done, on this thread. The clock starts with the first count, so
   /// that time at a prompt does not make short work look long.
   static func reporting<Result>(
-    _ activity: String, total: () -> Int?, _ work: ((@Sendable (Int) -> Void)?) throws -> Result
+    _ activity: String, total: Int?, _ work: ((@Sendable (Int) -> Void)?) throws -> Result
   ) rethrows -> Result {
     guard FileDescriptor.standardError.isTerminal else { return try work(nil) }
-    nonisolated(unsafe) let progress = Progress(activity, total: total(), isWanted: true)
+    nonisolated(unsafe) let progress = Progress(activity, total: total, isWanted: true)
     defer { progress.clear() }
     return try work { count in
       if progress.done == 0 { progress.nextUpdate = Deadline(after: firstDelay) }

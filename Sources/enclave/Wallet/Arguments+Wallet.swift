@@ -25,19 +25,23 @@ extension Arguments {
     return path == "-" ? "/dev/stdin" : path
   }
 
-  /// Runs `body` with progress on a terminal. The total is by default the length of what the wallet holds now.
-  func withWallet<Value>(
-    _ path: String, _ activity: String, total: (() -> Int?)? = nil, _ body: (Wallet.Blocking) throws -> Value
-  ) throws -> Value {
+  /// Runs `body` with progress on a terminal, towards `total` bytes.
+  func withWallet<Value>(_ path: String, _ activity: String, total: Int?, _ body: (Wallet.Blocking) throws -> Value)
+    throws -> Value
+  {
     let (enclave, expectedKey) = (try enclave(), try expectedKey())
-    func lengthOfContents() -> Int? {
-      // A pipe has nothing for a second reading.
-      guard Files.status(of: path)?.isRegularFile == true else { return nil }
-      return try? Wallet(path: path, enclave: enclave).info().contentLength
-    }
-    return try Progress.reporting(activity, total: total ?? lengthOfContents) {
+    return try Progress.reporting(activity, total: total) {
       try body(Wallet(path: path, enclave: enclave, expectedKey: expectedKey, progress: $0).blocking)
     }
+  }
+
+  /// For work on what the wallet holds now.
+  func withWallet<Value>(_ path: String, _ activity: String, _ body: (Wallet.Blocking) throws -> Value) throws -> Value
+  {
+    // A pipe has nothing for a second reading.
+    let mayMeasure = FileDescriptor.standardError.isTerminal && Files.status(of: path)?.isRegularFile == true
+    let total = mayMeasure ? try? Wallet(path: path, enclave: enclave()).info().contentLength : nil
+    return try withWallet(path, activity, total: total, body)
   }
 
   /// A malformed value is the user's slip, and must not read as a swapped wallet.
