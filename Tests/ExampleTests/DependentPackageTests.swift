@@ -8,13 +8,33 @@ import Testing
 /// is compiled once for all of them. It cannot be our own build folder, which the running `swift test` has locked.
 @Suite(.serialized) struct DependentPackageTests {
   /// The pages whose Swift is run, each as the program of that name.
-  let pages = ["Readme": "README.md", "Porting": "docs/porting.md", "Access": "docs/access-control.md"]
+  let pages = [
+    "Readme": "README.md", "Porting": "docs/porting.md", "Access": "docs/access-control.md",
+    "Wallets": "docs/wallets.md",
+  ]
   let workspace = "\(buildDirectory)/dependents"
 
   @Test func theExamplePackagePassesItsTests() throws {
-    let report = try swiftTest("\(repositoryRoot)/Examples/Receipts")
+    let report = try swift("test", "\(repositoryRoot)/Examples/Receipts")
     #expect(report.contains("Executed 1 test, with 0 failures"), "\(report)")
     #expect(report.contains("Test run with 2 tests"), "\(report)")
+  }
+
+  @Test func theWalletAppRescuesItsSeedOnAnotherTPM() throws {
+    _ = try swift("build", "\(repositoryRoot)/Examples/SeedWallet")
+    let (first, second, scratch) = (try SoftwareTPM(), try SoftwareTPM(), try Scratch())
+    let askpass = try scratch.write("ask", "#!/bin/sh\necho sesame\n", mode: 0o700)
+    func app(_ tpm: SoftwareTPM, _ words: String...) throws -> RunResult {
+      let environment = tpm.environment.merging(["ENCLAVE_ASKPASS": askpass]) { $1 }
+      return try run(
+        ["\(workspace)/build/debug/seed-wallet"] + words, environment: environment, directory: scratch.path)
+    }
+    try app(first, "new", "wallet", "key").succeeded()
+    let seed = try app(first, "reveal", "wallet").succeeded().text
+    #expect(try run(["age", "-d", "-i", "key", "wallet"], directory: scratch.path).output.hex + "\n" == seed)
+    #expect(try app(second, "reveal", "wallet").errors.contains("another machine"))
+    try app(second, "rescue", "wallet", "key").succeeded()
+    #expect(try app(second, "reveal", "wallet").text == seed)
   }
 
   @Test func theSwiftInTheDocumentsRuns() throws {
@@ -30,7 +50,7 @@ import Testing
     try write(tests, to: "Tests/PageTests/PageTests.swift")
     try write(manifest(), to: "Package.swift")
 
-    let report = try swiftTest("\(workspace)/DocumentSnippets")
+    let report = try swift("test", "\(workspace)/DocumentSnippets")
     #expect(report.contains("Test run with \(tests.ranges(of: "@Test").count) test"), "\(report)")
     for (name, code) in programs {
       let output = try SoftwareTPM.run { try $0.tool("\(workspace)/build/debug/\(name)").succeeded().text }
@@ -43,6 +63,7 @@ import Testing
     let lines = try Document("README.md").blocks("swift")
     let package = try #require(lines.first { $0.hasPrefix(".package") })
     let product = try #require(lines.first { $0.hasPrefix(".product") })
+    let wallet = product.replacing("TPMEnclave", with: "EnclaveWallet")
     return """
       // swift-tools-version: 6.2
       import PackageDescription
@@ -50,7 +71,7 @@ import Testing
       let package = Package(
         name: "DocumentSnippets",
         dependencies: [\(package.replacing("\"../swift-tpm-enclave\"", with: repositoryRoot.debugDescription))],
-        targets: \(pages.keys.sorted()).map { .executableTarget(name: $0, dependencies: [\(product)]) }
+        targets: \(pages.keys.sorted()).map { .executableTarget(name: $0, dependencies: [\(product), \(wallet)]) }
           + [.testTarget(name: "PageTests", dependencies: [\(product.replacing("TPMEnclave", with: "EnclaveTesting"))])])
       """
   }
@@ -63,12 +84,12 @@ import Testing
     try Files.write(Data(text.utf8), to: path, mode: 0o644, replacing: true)
   }
 
-  private func swiftTest(_ package: String) throws -> String {
+  private func swift(_ verb: String, _ package: String) throws -> String {
     // Toolchain managers and SwiftPM's caches live in the real home. The key store must not.
     var environment = ["ENCLAVE_HOME": "\(workspace)/unused-home"]
     environment["HOME"] = Environment.value("HOME")
     let result = try run(
-      ["swift", "test", "--package-path", package, "--scratch-path", "\(workspace)/build"],
+      ["swift", verb, "--package-path", package, "--scratch-path", "\(workspace)/build"],
       environment: environment, timeout: .seconds(900))
     let report = result.text + result.errors
     try #require(result.status == 0, "\(report)")
