@@ -34,7 +34,8 @@ struct SafeguardTests {
     try bench.ok(
       """
       cat plain | LD_PRELOAD=./watch.so enclave encrypt -k k | enclave decrypt -k k | cmp - plain
-      LD_PRELOAD=./watch.so enclave encrypt -k k plain -o plain --force
+      head -c 1000 plain > short
+      for file in plain short; do LD_PRELOAD=./watch.so enclave encrypt -k k $file -o $file --force; done
       """)
   }
 

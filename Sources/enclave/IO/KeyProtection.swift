@@ -44,11 +44,14 @@ enum KeyProtection {
   }
 
   private static func holdsWallet(_ start: SecretBytes) -> Bool {
+    // The file may be a plaintext, which the age reader would not wipe.
+    guard start.withUnsafeBytes({ $0.prefix(4096).firstRange(of: "BEGIN AGE ENCRYPTED FILE".utf8) != nil }) else {
+      // Not parsed, since a damaged header may yet be repaired.
+      return start.withUnsafeBytes { $0.prefix(128).firstRange(of: "\n-> \(walletStanza)".utf8) != nil }
+    }
     var rest = start
     let reader = try? AgeReader { rest.moveStart(into: $0) }
-    if let reader { return reader.stanzas.contains { $0.type.hasPrefix(walletStanza) } }
-    // A damaged header may yet be repaired.
-    return start.withUnsafeBytes { $0.prefix(128).firstRange(of: "\n-> \(walletStanza)".utf8) != nil }
+    return reader?.stanzas.contains { $0.type.hasPrefix(walletStanza) } ?? false
   }
 
   private static func holdsKey(_ start: SecretBytes) -> Bool {
