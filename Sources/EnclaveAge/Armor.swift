@@ -67,8 +67,14 @@ final class ArmorReader {
 
   private func nextLine() throws -> [UInt8] {
     switch try source.line(limit: StrictBase64.lineDigits + 2) {
-    case .whole(let line), .unfinished(let line): line.last == 0x0d ? line.dropLast() : line
-    case .tooLong: throw EnclaveError.badArmor("a line is longer than 64 characters")
+    case .whole(let read), .unfinished(let read):
+      let line = read.last == 0x0d ? Array(read.dropLast()) : read
+      // The format forbids it, and its test kit checks that it is refused.
+      guard line.last != 0x20, line.last != 0x09 else {
+        throw EnclaveError.badArmor("a line ends in white space, which has to be removed")
+      }
+      return line
+    case .tooLong: throw EnclaveError.badArmor("a line is longer than 64 characters, perhaps by white space at its end")
     }
   }
 

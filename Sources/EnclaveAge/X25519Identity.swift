@@ -30,12 +30,13 @@ package struct X25519Identity: AgeIdentity, Sendable {
       throw EnclaveError.pastLimit("The key file is larger than the limit of 1 MiB.")
     }
     let identities = try narrowed(file).withUnsafeBytes { text in
-      try text.split(separator: 0x0a, omittingEmptySubsequences: false).enumerated().compactMap { index, line in
-        let line = UnsafeRawBufferPointer(rebasing: line).trimmed
-        // age-keygen prints "Public key:" on standard error, which is often saved along with the rest.
-        let isComment = line.isEmpty || line.hasPrefix("#") || line.hasPrefix("public key:")
-        return isComment ? nil : try X25519Identity(line: line, number: index + 1)
-      }
+      try text.split(separator: text.contains(0x0a) ? 0x0a : 0x0d, omittingEmptySubsequences: false).enumerated()
+        .compactMap { index, line in
+          let line = UnsafeRawBufferPointer(rebasing: line).trimmed
+          // age-keygen prints "Public key:" on standard error, which is often saved along with the rest.
+          let isComment = line.isEmpty || line.hasPrefix("#") || line.hasPrefix("public key:")
+          return isComment ? nil : try X25519Identity(line: line, number: index + 1)
+        }
     }
     guard !identities.isEmpty else { throw EnclaveError(.malformedInput, "The key file holds no key.", hint: hint) }
     return identities

@@ -21,7 +21,9 @@ struct Parser {
         let wantsNext = attached == nil && flag?.placeholder != nil
         if wantsNext && rest.isEmpty { awaitingValue = flag }
         // `-o --force` is a forgotten value far more often than a file of that name.
-        let takesNext = wantsNext && rest.first.map { Self.split($0) == nil } == true
+        // One thumbprint in 64 starts with a dash, though, and no flag is as long as one.
+        let isThumbprint = flag?.placeholder == "THUMBPRINT" && rest.first?.utf8.count == 43
+        let takesNext = wantsNext && (isThumbprint || rest.first.map { Self.split($0) == nil } == true)
         flags.append((spelling, takesNext ? rest.popFirst() : attached))
       } else {
         take(positional: word)

@@ -35,6 +35,11 @@ extension Wallet {
         }
         let identity = try X25519Identity()
         let file = try Self.refusingToReplace { try AtomicFile(path: path, mode: 0o600, replacing: false) }
+        guard !file.isStream else {
+          throw EnclaveError(
+            .invalidArgument, "A recovery key must go to a file, so that it is known to be kept.",
+            hint: "To keep it off this machine, make it elsewhere and give its recipient.")
+        }
         func save() throws {
           try file.write(identity.fileContents())
           try Self.refusingToReplace(file.commit)

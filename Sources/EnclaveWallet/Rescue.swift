@@ -114,13 +114,15 @@ package struct RescueSource {
     }
   }
 
-  /// Files are written under a password's own bytes, as age does. One that is typed in another Unicode form gets a
-  /// second try in the usual one.
+  /// Files are written under a password's own bytes, as age does. One that was saved with white space around it, or
+  /// typed in another Unicode form, gets a second try in its usual form.
   private func trying(_ password: SecretBytes, _ open: (SecretBytes) throws -> SecretBytes?) throws -> SecretBytes {
     if let opened = try open(password) { return opened }
-    if case let composed = password.normalizedToNFC(), composed != password, let opened = try open(composed) {
-      return opened
-    }
+    let usual = password.withUnsafeBytes { bytes in
+      let end = bytes.lastIndex { $0 > 0x20 }.map { $0 + 1 } ?? 0
+      return SecretBytes(UnsafeRawBufferPointer(rebasing: bytes.prefix(end).drop { $0 <= 0x20 }))
+    }.normalizedToNFC()
+    if usual != password, !usual.isEmpty, let opened = try open(usual) { return opened }
     throw EnclaveError(
       .authenticationFailed, "The password of the backup \(name) is wrong.",
       hint: "If you are sure of it, the file is damaged: try another copy.")

@@ -9,7 +9,8 @@ extension Wallet.Blocking {
     options: Wallet.Options = [], context: AuthenticationContext? = nil
   ) throws -> Wallet.Info {
     let draft = try WalletDraft(wallet, recovery: recovery, options: options)
-    let payload = try contents.start().payload
+    let (isEmpty, payload) = try contents.start()
+    if isEmpty, try Files.exists(wallet.path) { try options.requireAllowingEmpty() }
     try AuthenticationContext.askingOnce(context) { try draft.begin(newKeyWith: accessControl, context: $0) }
     return try draft.finish(with: payload)
   }
@@ -21,11 +22,7 @@ extension Wallet.Blocking {
     let old = try DeviceFile(wallet)
     let draft = try WalletDraft(wallet, recovery: nil, options: options, succeeding: old)
     let (isEmpty, payload) = try contents.start()
-    guard !isEmpty || options.contains(.allowingEmpty) else {
-      throw EnclaveError(
-        .malformedInput, "The new contents are empty, so the wallet was left alone.",
-        hint: "Whatever feeds them may have failed. To empty the wallet, add --allow-empty.")
-    }
+    if isEmpty { try options.requireAllowingEmpty() }
     try AuthenticationContext.askingOnce(context) { context in
       draft.keptRecipient = try old.unlock(context: context)
       try draft.begin(with: old.info.key, context: context)
@@ -44,7 +41,18 @@ extension Wallet.Blocking {
     let draft = try WalletDraft(wallet, recovery: recovery, options: options, succeeding: old)
     try AuthenticationContext.askingOnce(context) { context in
       draft.keptRecipient = try old.unlock(context: context)
-      try draft.begin(newKeyWith: accessControl ?? old.info.accessControl, context: context)
+      let accessControl = accessControl ?? old.info.accessControl
+      guard old.info.key.usesEarlierPasscode else {
+        return try draft.begin(newKeyWith: accessControl, context: context)
+      }
+      // The passcode that opened the old key would be a wrong guess at the home's, which the new key gets.
+      do {
+        try draft.begin(newKeyWith: accessControl, context: context?.takingNewPasscode)
+      } catch let error as EnclaveError where error.code == .authenticationRequired {
+        throw EnclaveError(
+          error.code, error.message, hint: "The new key takes this home's passcode. Pass that with --new-passcode-file."
+        )
+      }
     }
     return try draft.finish(with: old.payload) { $0.reader.stanzas == old.reader.stanzas }
   }
@@ -82,5 +90,14 @@ extension Wallet.Blocking {
   /// Proves that `secret` would rescue all of a wallet or backup. It needs no TPM, and shows no plaintext.
   public static func check(_ source: String, using secret: Wallet.RescueSecret) throws {
     try RescueSource(source, isVivoPay: secret.isVivoPay).check(with: secret)
+  }
+}
+
+extension Wallet.Options {
+  fileprivate func requireAllowingEmpty() throws {
+    guard !contains(.allowingEmpty) else { return }
+    throw EnclaveError(
+      .malformedInput, "The new contents are empty, so the wallet was left alone.",
+      hint: "Whatever feeds them may have failed. To empty the wallet, add --allow-empty.")
   }
 }

@@ -159,7 +159,7 @@ extension Wallet {
     public static let replacing: Options = Options(rawValue: 1)
     /// Writes age's text form. A wallet that has it keeps it.
     public static let armored: Options = Options(rawValue: 2)
-    /// Lets `update` leave the wallet empty.
+    /// Lets empty contents take the place of a wallet's.
     public static let allowingEmpty: Options = Options(rawValue: 4)
   }
 }

@@ -16,21 +16,25 @@ struct AccessRules {
   private static let any: Parameter = .flag("--any", "With --require passcode,biometry, let either one be enough.")
   private static let pcrs: Parameter = .flag(
     "--pcrs", value: "N,...",
-    "Bind to what these PCRs hold now. An update of the firmware or boot loader may then end all use for good.")
+    "Bind to what these PCRs hold now, or to 'none'. An update of the firmware or boot loader may then end all use for good."
+  )
 
-  private let defaults: AccessControl
+  /// Nil where the rules of what is being replaced are the defaults.
+  private let defaults: AccessControl?
   private let require: Parameter
   private let accessible: Parameter
 
   /// `--require` and `--accessible` each replace their own part of `defaults`, and leave the other.
-  init(defaults: AccessControl, describedAs theDefault: String = "The default") {
+  init(defaults: AccessControl?) {
     self.defaults = defaults
+    let unchanged = "what it was"
     require = .flag(
       "--require", value: "RULE,...",
-      "What each use needs. \(theDefault) is \(defaults.requirements.joined(separator: ",")).",
+      "What each use needs. The default is \(defaults?.requirements.joined(separator: ",") ?? unchanged).",
       completion: .choices(Self.requirements.map(\.key)))
     accessible = .flag(
-      "--accessible", value: "WHEN", "When it can be used. \(theDefault) is \(defaults.accessibility).",
+      "--accessible", value: "WHEN",
+      "When it can be used. The default is \(defaults?.accessibility.description ?? unchanged).",
       completion: .choices(Self.classes.map(\.description)))
   }
 
@@ -38,9 +42,10 @@ struct AccessRules {
 
   /// `old` guards what is being replaced, and may have its own use for a password.
   func accessControl(from arguments: Arguments, succeeding old: AccessControl? = nil) throws -> AccessControl {
+    let defaults = defaults ?? old ?? .privateKeyUsage
     let accessibility = try arguments.choice(accessible) { name in Self.classes.first { $0.description == name } }
     let accessControl = try AccessControl(
-      flags(from: arguments), accessibility: accessibility ?? defaults.accessibility,
+      flags(from: arguments) ?? defaults.flags, accessibility: accessibility ?? defaults.accessibility,
       pcrs: Self.pcrs(from: arguments) ?? defaults.pcrs)
     // Ignoring either would leave the user believing in a secret that nothing asks for.
     if arguments.has(.passwordFile) && !accessControl.rules.hasPassword && old?.rules.hasPassword != true {
@@ -48,7 +53,7 @@ struct AccessRules {
         .invalidArgument, "--password-file alone does not give a new key a password.",
         hint: "Add --require password, or leave out --password-file.")
     }
-    if arguments.has(.passcodeFile) && !arguments.has(require) && !accessControl.rules.dependsOnPasscode {
+    if old == nil && arguments.has(.passcodeFile) && !arguments.has(require) && !accessControl.rules.dependsOnPasscode {
       throw EnclaveError(
         .invalidArgument, "--passcode-file alone does not make a new key need the passcode.",
         hint: "Add --require passcode, or leave out --passcode-file.")
@@ -56,7 +61,7 @@ struct AccessRules {
     return accessControl
   }
 
-  private func flags(from arguments: Arguments) throws -> AccessControl.Flags {
+  private func flags(from arguments: Arguments) throws -> AccessControl.Flags? {
     let names = Self.requirements.map(\.key).listed(joiner: "or")
     let given = try arguments.value(of: require, expected: "\(names), or several with commas between") { text in
       text.lowercased().items { word in Self.requirements.first { $0.key == word }?.value }
@@ -75,14 +80,15 @@ struct AccessRules {
       (arguments.has(Self.any) && !hasBothFactors, "--any needs --require with both passcode and a kind of biometry."),
     ]
     if let conflict = conflicts.first(where: \.0) { throw arguments.path.usageError(conflict.1) }
-    guard given != nil else { return defaults.flags }
+    guard given != nil else { return nil }
     return flags.union(.privateKeyUsage).union(hasBothFactors ? (arguments.has(Self.any) ? .or : .and) : [])
   }
 
   private static func pcrs(from arguments: Arguments) throws -> Set<Int>? {
     let valid = PCRValues.validIndices
     return try arguments.value(of: pcrs, expected: "numbers from 0 to \(valid.upperBound - 1), such as 7,11") { text in
-      text.items { word in Int(word).flatMap { valid.contains($0) ? $0 : nil } }.map(Set.init)
+      text.lowercased() == "none"
+        ? [] : text.items { word in Int(word).flatMap { valid.contains($0) ? $0 : nil } }.map(Set.init)
     }
   }
 }

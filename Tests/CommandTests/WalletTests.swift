@@ -64,9 +64,9 @@ struct WalletTests {
       try bench.report("wallet rekey w --passcode-file right \(flags)", "[.require, .pcrs, .recoveryKey, .armored]")
     }
     #expect(try rekey("--require password --password-file words --pcrs 7") == #"[["password"],[7],true,false]"#)
-    #expect(try rekey("--password-file words --armor") == #"[["password"],[7],true,true]"#)
+    #expect(try rekey("--password-file words --armor --accessible always") == #"[["password"],[7],true,true]"#)
     try bench.ok("age -d -i recovery w | cmp - seed")
-    #expect(try rekey("--password-file words --require none --recovery-out next") == "[[],[],true,true]")
+    #expect(try rekey("--password-file words --require none --pcrs none --recovery-out next") == "[[],[],true,true]")
     try bench.ok("age -d -i next w | cmp - seed")
     try bench.refuses("enclave wallet check w --recovery-file recovery", 1, "not this file's")
     #expect(try rekey("--no-recovery") == "[[],[],false,true]")
@@ -90,6 +90,12 @@ struct WalletTests {
         try bench.refuses("enclave \(command) -o \(file) --force", 4, words)
       }
     }
+    try bench.ok(
+      "enclave wallet backup w -o kept --backup-password-file words; sed s/Q/X/ recovery > typo; echo x >> typo")
+    try bench.refuses("enclave wallet open w -o kept --force", 4, "a backup")
+    try bench.refuses("enclave wallet open w -o typo --force", 4, "a recovery key")
+    try bench.refuses("enclave wallet backup w -o words --backup-password-file words --force", 4, "a secret")
+    try bench.refuses("enclave wallet open w --expect-key -\(String(repeating: "A", count: 42))", 1, "replaced it")
     try bench.refuses("\(create) w seed --no-recovery", 4, "--force")
     try bench.refuses("\(create) recovery seed --no-recovery --force", 4, "a recovery key")
     try bench.refuses("\(create) new seed --recovery-out recovery --force", 4, "never replaced")

@@ -43,7 +43,7 @@ import Testing
     expectError(.invalidArgument, "is a backup") { try Wallet.Blocking.check(backup, using: fixture.recoveryKey()) }
     expectError(.malformedInput, "a password backup") { try fixture.wallet("backup").info() }
     let info = try await restored.restore(
-      from: backup, using: .backupPassword(SecretBytes("cafe\u{301}")), accessControl: .privateKeyUsage,
+      from: backup, using: .backupPassword(SecretBytes("cafe\u{301} \n")), accessControl: .privateKeyUsage,
       recovery: .unrecoverable)
     #expect(!info.hasRecoveryKey)
     #expect(try await restored.open() == seed)
@@ -66,6 +66,22 @@ import Testing
     #expect(fixture.takeRequests().map { $0.message.contains("the wallet \(scratch.file("wallet"))") } == [true, true])
   }
 
+  @Test func aRekeyNeverTriesTheWalletsEarlierPasscodeOnTheHomes() throws {
+    func context(_ passcode: String, new: String? = nil) -> AuthenticationContext {
+      AuthenticationContext(
+        credentials: .fixed(passcode: SecretBytes(passcode), newPasscode: new.map { SecretBytes($0) }))
+    }
+    try fixture.tpm.enclave.blocking.setPasscode(context: fixture.user)
+    try fixture.create(seed, .devicePasscode)
+    let home = try fixture.tpm.enclaveWithNewHome()
+    try home.blocking.setPasscode(context: context("later"))
+    let wallet = fixture.wallet(on: home).blocking
+    expectError(.authenticationRequired, "--new-passcode-file") { try wallet.rekey(context: context("a passcode")) }
+    try wallet.rekey(context: context("a passcode", new: "later"))
+    #expect(try wallet.open(context: context("later")) == seed)
+    #expect(try home.blocking.status().triesLeft == 3)
+  }
+
   @Test func nothingIsOverwrittenByAccident() throws {
     try fixture.create()
     let (wallet, before) = (fixture.wallet().blocking, try (scratch.read("wallet"), scratch.read("wallet.key")))
@@ -76,8 +92,15 @@ import Testing
     expectError(.invalidArgument, "files of their own") {
       try fixture.wallet("new").blocking.create(.data(seed), recovery: .newKey(savedTo: scratch.file("./new")))
     }
+    expectError(.invalidArgument, "known to be kept") { try wallet.rekey(recovery: .newKey(savedTo: "/dev/null")) }
     expectError(.invalidArgument, "itself") { try wallet.open(to: scratch.file("wallet"), options: .replacing) }
     expectError(.malformedInput, "--allow-empty") { try wallet.update(.data(Data())) }
+    expectError(.malformedInput, "--allow-empty") {
+      try wallet.create(.data(Data()), recovery: .unrecoverable, options: .replacing)
+    }
+    expectError(.malformedInput, "line break") {
+      try wallet.backUp(to: scratch.file("b"), password: SecretBytes("word\n"))
+    }
     #expect(try (scratch.read("wallet"), scratch.read("wallet.key")) == before)
     try wallet.update(.data(Data()), options: .allowingEmpty)
     #expect(try wallet.open().isEmpty)

@@ -53,6 +53,11 @@ public final class AuthenticationContext: Sendable {
     return try body(helper)
   }
 
+  /// A context whose fixed passcode is this one's `newPasscode`.
+  package var takingNewPasscode: AuthenticationContext {
+    AuthenticationContext(reason: reason, credentials: provider.takingNewPasscode, reuseDuration: reuseDuration)
+  }
+
   /// An answer that needs no person, and so can be fetched while the TPM is held.
   func answerAtHand(_ demand: Demand) throws -> Answer? {
     if let remembered = remembered(demand) { return remembered }

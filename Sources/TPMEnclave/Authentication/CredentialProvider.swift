@@ -89,6 +89,11 @@ public struct CredentialProvider: Sendable {
     CredentialProvider(lookUp: { lookUp($0) ?? fallback.lookUp($0) }, prompt: { try prompt($0) ?? fallback.prompt($0) })
   }
 
+  var takingNewPasscode: CredentialProvider {
+    let new = CredentialRequest(.passcode, isNew: true, replacesOld: true, message: "")
+    return CredentialProvider(lookUp: { lookUp($0.kind == .passcode ? new : $0) }, prompt: prompt)
+  }
+
   /// The secret, if that takes no person.
   package func known(_ request: CredentialRequest) -> SecretBytes? { lookUp(request) }
 

@@ -51,7 +51,7 @@ enum SetupCommand {
     if let report = arguments[.output], Files.isInside(report, folder: path) {
       throw arguments.path.usageError("-o and \(destination.name) need files of different names.")
     }
-    try KeyProtection.refuseOutput(to: path, home: arguments[.home])
+    try KeyProtection.refuseOutput(to: path, arguments)
     return try AtomicFile(path: path, mode: 0o600, replacing: false)
   }
 }

@@ -58,7 +58,7 @@ enum WalletRescueCommands {
   private static func runBackup(_ arguments: Arguments) throws {
     let named = try arguments.value(of: destination)
     let path = named == "-" ? "/dev/stdout" : named
-    if named != "-" { try KeyProtection.refuseOutput(to: path, home: arguments[.home]) }
+    if named != "-" { try KeyProtection.refuseOutput(to: path, arguments, mayReplace: .backup) }
     // Only a device is opened to see: the reader of a named pipe would take our closing it for the end.
     if Files.status(of: path)?.isCharacterDevice == true, !arguments.has(.armor) {
       try Output(arguments).refuseTerminal("Without --armor a backup is binary")

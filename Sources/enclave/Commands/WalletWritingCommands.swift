@@ -10,7 +10,7 @@ enum WalletWritingCommands {
       terminal, it asks for a secret if there is no input, and helps to set the passcode if the home has none.
       """,
     parameters: [.newWallet, .input] + AccessRules.wallet.parameters + RecoveryChoice.parameters + [
-      .armor, .output, .replaceWallet,
+      .armor, allowEmpty, .output, .replaceWallet,
     ],
     rules: [RecoveryChoice.rule, .outputNeedsJSON],
     examples: [
@@ -30,17 +30,22 @@ enum WalletWritingCommands {
   static let rekey: Command = Command(
     "rekey", "Move a wallet to a new key inside the TPM.",
     details: """
-      With no flag about rules, it keeps the rules; with any, the flags replace all of them. It keeps the recovery \
+      Each flag about rules replaces its own part of them, and the rest stay as they are. It keeps the recovery \
       key unless given a new choice. Old copies of the wallet go on opening as they did.
       """,
-    parameters: [.wallet] + newRules.parameters + RecoveryChoice.parameters + [.armor, .expectKey, .output, .force],
+    parameters: [.wallet] + newRules.parameters + RecoveryChoice.parameters + [
+      .armor, .newPasscodeFile, .expectKey, .output, .force,
+    ],
     rules: [RecoveryChoice.rule, .outputNeedsJSON],
     examples: [.init("Change the recovery key too", "enclave wallet rekey coins.wallet --recovery-out new.recovery")],
     action: runRekey)
 
-  private static let newRules: AccessRules = AccessRules(
-    defaults: .userPresence, describedAs: "Beside another flag about rules, the default")
+  private static let newRules: AccessRules = AccessRules(defaults: nil)
   private static let allowEmpty: Parameter = .flag("--allow-empty", "Accept empty input, and so erase the contents.")
+
+  private static func emptiness(_ arguments: Arguments) -> Wallet.Options {
+    arguments.has(allowEmpty) ? .allowingEmpty : []
+  }
 
   private static func runCreate(_ arguments: Arguments) throws {
     let accessControl = try AccessRules.wallet.accessControl(from: arguments)
@@ -51,7 +56,8 @@ enum WalletWritingCommands {
     let input = try WalletInput(arguments, afterFirstRead: passcode.setIfMissing)
     let info = try arguments.withWallet(target.path, "Encrypting", total: input.length) {
       try $0.create(
-        input.contents, accessControl: accessControl, recovery: recovery, options: arguments.walletOptions,
+        input.contents, accessControl: accessControl, recovery: recovery,
+        options: arguments.walletOptions.union(emptiness(arguments)),
         context: passcode.context)
     }
     try target.finish(info)
@@ -65,7 +71,7 @@ enum WalletWritingCommands {
     let context = try arguments.context()
     let input = try WalletInput(arguments)
     try arguments.withWallet(target.path, "Encrypting", total: input.length) {
-      try $0.update(input.contents, options: arguments.has(allowEmpty) ? .allowingEmpty : [], context: context)
+      try $0.update(input.contents, options: emptiness(arguments), context: context)
     }
     try target.output.finish(report: ["file": .string(target.path), "updated": .bool(true)])
   }

@@ -1,4 +1,5 @@
 import EnclaveAge
+import EnclaveCommandLine
 import EnclaveCrypto
 import EnclaveSystem
 import FoundationEssentials
@@ -10,13 +11,23 @@ enum KeyProtection {
   private static let examinedLength: Int = 1 << 20
   private static let walletStanza: String = "enclave-ecies-v"
 
-  static func refuseOutput(to path: String, home: String?, mayReplaceWallet: Bool = false) throws {
-    if let treasure = treasure(at: path, countingWallets: !mayReplaceWallet) {
+  /// What a command is there to write, and so may replace.
+  enum Product: String {
+    case wallet = "a wallet"
+    case backup = "a backup"
+  }
+
+  static func refuseOutput(to path: String, _ arguments: Arguments, mayReplace product: Product? = nil) throws {
+    let secretFiles = arguments.path.flags.filter { $0.name.hasSuffix("-file") }.compactMap { arguments[$0] }
+    let isSecretFile =
+      Files.status(of: path)?.isRegularFile == true && secretFiles.contains { Files.isSamePlace($0, path) }
+    let treasure = treasure(at: path) ?? (isSecretFile ? "a secret that this command reads" : nil)
+    if let treasure, treasure != product?.rawValue {
       throw EnclaveError(
         .alreadyExists, "The file \(path.printable) holds \(treasure), which even --force does not replace.",
         hint: "Choose another name.")
     }
-    try refusePlaceAmongKeys(path, home: home)
+    try refusePlaceAmongKeys(path, home: arguments[.home])
   }
 
   static func refusePlaceAmongKeys(_ path: String, home: String?) throws {
@@ -32,26 +43,32 @@ enum KeyProtection {
   }
 
   /// What the file holds, in words, if that must not be lost.
-  private static func treasure(at path: String, countingWallets: Bool) -> String? {
+  private static func treasure(at path: String) -> String? {
     guard let status = Files.status(of: path), status.isRegularFile, let file = try? FileDescriptor.open(path) else {
       return nil
     }
     defer { file.close() }
     let start = SecretBytes(count: min(status.st_size, examinedLength)) { _ = try? file.read(into: $0) }
-    if countingWallets && holdsWallet(start) { return "a wallet" }
-    if (try? X25519Identity.all(in: Files.readSecret(path))) != nil { return "a recovery key" }
+    if let product = product(startingWith: start) { return product.rawValue }
+    // One with a typo may yet be repaired.
+    let namesIdentity = start.withUnsafeBytes { $0.prefix(4096).firstRange(of: "AGE-SECRET-KEY-1".utf8) != nil }
+    if namesIdentity || (try? X25519Identity.all(in: Files.readSecret(path))) != nil { return "a recovery key" }
     return holdsKey(start) ? "a TPM key" : nil
   }
 
-  private static func holdsWallet(_ start: SecretBytes) -> Bool {
-    // The file may be a plaintext, which the age reader would not wipe.
-    guard start.withUnsafeBytes({ $0.prefix(4096).firstRange(of: "BEGIN AGE ENCRYPTED FILE".utf8) != nil }) else {
-      // Not parsed, since a damaged header may yet be repaired.
-      return start.withUnsafeBytes { $0.prefix(128).firstRange(of: "\n-> \(walletStanza)".utf8) != nil }
+  private static func product(startingWith start: SecretBytes) -> Product? {
+    func mentions(_ text: String, within length: Int) -> Bool {
+      start.withUnsafeBytes { $0.prefix(length).firstRange(of: text.utf8) != nil }
+    }
+    // The file may be a plaintext, which the age reader would not wipe. And a damaged header may yet be repaired.
+    guard mentions("BEGIN AGE ENCRYPTED FILE", within: 4096) else {
+      if mentions("\n-> \(walletStanza)", within: 128) { return .wallet }
+      return mentions("\n-> \(ScryptPassphrase.stanzaType) ", within: 128) ? .backup : nil
     }
     var rest = start
-    let reader = try? AgeReader { rest.moveStart(into: $0) }
-    return reader?.stanzas.contains { $0.type.hasPrefix(walletStanza) } ?? false
+    let types = (try? AgeReader { rest.moveStart(into: $0) })?.stanzas.map(\.type) ?? []
+    if types.contains(where: { $0.hasPrefix(walletStanza) }) { return .wallet }
+    return types == [ScryptPassphrase.stanzaType] ? .backup : nil
   }
 
   private static func holdsKey(_ start: SecretBytes) -> Bool {

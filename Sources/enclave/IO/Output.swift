@@ -89,7 +89,7 @@ extension Output {
       self.init(file: nil, wantsJSON: wantsJSON)
       return
     }
-    try KeyProtection.refuseOutput(to: path, home: arguments[.home])
+    try KeyProtection.refuseOutput(to: path, arguments)
     let file = try Self.suggestingForce {
       try AtomicFile(path: path, mode: isSecret ? 0o600 : 0o666, replacing: arguments.has(.force))
     }

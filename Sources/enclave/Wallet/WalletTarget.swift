@@ -27,7 +27,7 @@ struct WalletTarget {
 
   init(new arguments: Arguments, _ choice: RecoveryChoice) throws {
     try self.init(existing: arguments, choice)
-    try KeyProtection.refuseOutput(to: path, home: arguments[.home], mayReplaceWallet: true)
+    try KeyProtection.refuseOutput(to: path, arguments, mayReplace: .wallet)
     guard arguments.has(.force) || Files.status(of: path)?.isRegularFile != true else {
       throw EnclaveError(
         .alreadyExists, "The file \(path.printable) exists already.",
