@@ -46,6 +46,8 @@ let package: Package = Package(
     shim("CEnclaveMU", linking: ["tss2-mu"]),
     module("EnclaveTPMStructures", ["CEnclaveMU", "EnclaveCrypto"]),
 
+    module("EnclavePresence", ["EnclaveCrypto", "EnclaveTPMStructures"]),
+
     shim("CEnclaveESAPI", ["CEnclaveMU"], linking: ["tss2-esys", "tss2-sys", "tss2-tctildr", "tss2-rc"]),
     module("EnclaveTPMDriver", ["CEnclaveESAPI", "EnclaveCrypto", "EnclaveSystem", "EnclaveTPMStructures"]),
 
@@ -56,7 +58,11 @@ let package: Package = Package(
       }, swiftSettings: strict),
 
     module(
-      "TPMEnclave", ["EnclaveCrypto", "EnclaveSimulator", "EnclaveSystem", "EnclaveTPMDriver", "EnclaveTPMStructures"]),
+      "TPMEnclave",
+      [
+        "EnclaveCrypto", "EnclavePresence", "EnclaveSimulator", "EnclaveSystem", "EnclaveTPMDriver",
+        "EnclaveTPMStructures",
+      ]),
 
     module("EnclaveTesting", ["EnclaveSimulator", "TPMEnclave"]),
     tests("EnclaveTestingTests", ["EnclaveTesting", "EnclaveTestSupport"]),

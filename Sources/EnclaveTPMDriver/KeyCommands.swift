@@ -12,10 +12,7 @@ extension TPM {
         var input = try TPM2B_DIGEST(digest)
         // ECDSA reads the first 32 bytes, so a key that is fixed to a longer hash takes trailing zeros.
         input.size = UInt16(clamping: HashAlgorithm(tpmIdentifier: hash)?.digestLength ?? digest.count)
-        var scheme = TPMT_SIG_SCHEME()
-        scheme.scheme = TPM2_ALG_ECDSA
-        scheme.details.ecdsa.hashAlg = hash
-        var noTicket = TPMT_TK_HASHCHECK(tag: TPM2_ST_HASHCHECK, hierarchy: TPM2_RH_NULL, digest: TPM2B_DIGEST())
+        var (scheme, noTicket) = (TPMT_SIG_SCHEME.ecdsa(hash: hash), TPMT_TK_HASHCHECK.null)
         return try esapi.receive {
           Esys_Sign(esapi.context, key.reference, session, ESYS_TR_NONE, ESYS_TR_NONE, &input, &scheme, &noTicket, &$0)
         } read: { (output: inout TPMT_SIGNATURE) in

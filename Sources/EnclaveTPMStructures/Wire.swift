@@ -83,6 +83,22 @@ extension TPMS_ECC_POINT {
   }
 }
 
+extension TPMT_SIG_SCHEME {
+  package static func ecdsa(hash: UInt16) -> TPMT_SIG_SCHEME {
+    var scheme = TPMT_SIG_SCHEME()
+    scheme.scheme = TPM2_ALG_ECDSA
+    scheme.details.ecdsa.hashAlg = hash
+    return scheme
+  }
+}
+
+extension TPMT_TK_HASHCHECK {
+  /// For a digest that the TPM did not compute.
+  package static var null: TPMT_TK_HASHCHECK {
+    TPMT_TK_HASHCHECK(tag: TPM2_ST_HASHCHECK, hierarchy: TPM2_RH_NULL, digest: TPM2B_DIGEST())
+  }
+}
+
 extension HashAlgorithm {
   package init?(tpmIdentifier: UInt16) {
     switch tpmIdentifier {

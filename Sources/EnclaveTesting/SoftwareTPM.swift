@@ -33,7 +33,9 @@ public final class SoftwareTPM: Sendable {
   /// The variables that point a child process at this TPM and key store. Add them to the child's environment.
   ///
   /// They serve programs built on this package, the `enclave` command, tpm2-tools and tpm2-openssl.
-  public var environment: [String: String] { simulator.environment }
+  public var environment: [String: String] {
+    simulator.environment.merging(["ENCLAVE_PRESENCE_SOCKET": simulator.presenceSocket]) { $1 }
+  }
 
   /// The root that this TPM's endorsement certificates lead to, as PEM. Nil if it was started without them.
   public var endorsementRootCertificate: String? { simulator.authority?.rootCertificate }
@@ -108,8 +110,10 @@ public final class SoftwareTPM: Sendable {
 }
 
 extension ThrowawaySimulator {
+  /// Where a scripted presence listens. Until one does, keys find no service, and never the machine's own.
+  package var presenceSocket: String { directory + "/presence" }
   package func enclave(home: String) throws -> Enclave {
-    var enclave = try Enclave.open(tpm: tcti, home: home)
+    var enclave = try Enclave.open(tpm: tcti, home: home, presenceSocket: presenceSocket)
     enclave.privateRuntimeDirectory = runtimeDirectory
     return enclave
   }

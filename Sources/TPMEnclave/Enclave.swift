@@ -16,6 +16,8 @@ public struct Enclave: Sendable {
   public let tpm: String
   /// The absolute path of the home folder.
   public let home: String
+  /// Nil for the usual place, where the service must run as root.
+  package let presenceSocket: String?
   package let timeout: Duration
   /// Where to keep what lasts until a reboot, in place of the machine's own places. A throwaway TPM has its own.
   package var privateRuntimeDirectory: String? =
@@ -29,15 +31,21 @@ public struct Enclave: Sendable {
   ///   - tpm: A TCTI string, or `simulator` for a software TPM kept in the home. The default is `ENCLAVE_TPM`, else
   ///     `device:/dev/tpmrm0`.
   ///   - home: The default is `ENCLAVE_HOME`, else `$XDG_DATA_HOME/enclave`, else `~/.local/share/enclave`.
+  ///   - presenceSocket: The presence service's socket, which is then trusted whoever runs it. The default is
+  ///     `ENCLAVE_PRESENCE_SOCKET`, else `/run/enclave/presence.sock`.
   ///   - timeout: How long to wait for the TPM to come free, and for each of its answers.
-  public static func open(tpm: String? = nil, home: String? = nil, timeout: Duration = .seconds(30)) throws -> Enclave {
+  public static func open(
+    tpm: String? = nil, home: String? = nil, presenceSocket: String? = nil, timeout: Duration = .seconds(30)
+  ) throws -> Enclave {
     guard timeout > .zero else {
       throw EnclaveError(.invalidArgument, "The timeout must be longer than zero.", hint: "The default is 30 seconds.")
     }
     let tpm = try tpm ?? defaultTPM()
     let address = tpm == "simulator" ? nil : try TPMAddress(tpm)
     return Enclave(
-      tpm: address?.tcti ?? tpm, home: try Files.absolute(home ?? defaultHome()), timeout: timeout, address: address)
+      tpm: address?.tcti ?? tpm, home: try Files.absolute(home ?? defaultHome()),
+      presenceSocket: try (presenceSocket ?? current?.presenceSocket ?? Environment.value("ENCLAVE_PRESENCE_SOCKET"))
+        .map(Files.absolute), timeout: timeout, address: address)
   }
 
   /// Whether the TPM was named as a program, whose keys are only as safe as its files.

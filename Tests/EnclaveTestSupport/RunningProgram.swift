@@ -30,6 +30,7 @@ package final class RunningProgram {
     home = try Scratch()
     var variables = Environment.forChildren.filter { !Self.withheldPrefixes.contains(where: $0.key.hasPrefix) }
     variables["HOME"] = home.path
+    variables["ENCLAVE_PRESENCE_SOCKET"] = home.file("no-presence")
     for name in ["ENCLAVE_TPM", "TPM2TOOLS_TCTI", "TPM2OPENSSL_TCTI"] {
       variables[name] = "device:" + home.file("no-tpm")
     }

@@ -17,6 +17,12 @@ int enclave_rename_new(const char *from, const char *to);
 /// Makes a pipe whose ends close on exec.
 int enclave_pipe(int ends[2]);
 
+/// Accepts a connection that does not block, and closes on exec.
+int enclave_accept(int listener);
+
+/// The process and user at the other end of a Unix socket.
+int enclave_peer(int socket, int *process, unsigned *user);
+
 /// Turns off core dumps, and tracing by other programs of the same user, until the next exec.
 int enclave_forbid_dumps(void);
 

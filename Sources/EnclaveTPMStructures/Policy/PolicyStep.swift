@@ -8,6 +8,8 @@ package enum CommandCode: UInt32, Sendable {
   case certify = 0x148
   case policyNV = 0x149
   case policySecret = 0x151
+  case ecdhZGen = 0x154
+  case sign = 0x15D
   case policySigned = 0x160
   case policyAuthValue = 0x16B
   case policyCommandCode = 0x16C

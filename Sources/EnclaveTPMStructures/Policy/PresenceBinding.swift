@@ -26,3 +26,15 @@ package struct PresenceBinding: Hashable, Sendable {
     try HashAlgorithm.sha256.hash(Array(factor.rawValue.utf8) + Wire.encode(user) + enrolledSet)
   }
 }
+
+extension PresenceBinding {
+  /// The service's key in X9.63, the user, and the digest of the enrolled prints if there is one.
+  package var encoded: [UInt8] { Array(serviceKey.x963Representation) + Fields.bytes(of: user) + enrolledSet }
+
+  package init(decoding bytes: [UInt8]) throws {
+    guard [69, 101].contains(bytes.count) else { throw Fields.malformed }
+    self.init(
+      serviceKey: try P256PublicKey(x963Representation: bytes[..<65]), user: Fields.number(bytes[65..<69]),
+      enrolledSet: Array(bytes[69...]))
+  }
+}

@@ -1,4 +1,6 @@
+import EnclavePresence
 import EnclaveSystem
+import EnclaveTPMStructures
 
 /// How operations get the secrets that they need, as `LAContext` does on Apple's systems.
 ///
@@ -6,6 +8,8 @@ import EnclaveSystem
 public final class AuthenticationContext: Sendable {
   private struct State {
     var answers: [Demand.Slot: (answer: Answer, expiry: Duration?)] = [:]
+    /// Approvals with a reuse time, by the key's Name.
+    var grants: [[UInt8]: Grant] = [:]
     /// Dismisses the prompt that is showing.
     var prompt: Cancellation?
     /// Contexts of `askingOnce` that are at work for this one.
@@ -17,6 +21,7 @@ public final class AuthenticationContext: Sendable {
   /// How long an answer serves later operations without another prompt. Time spent suspended counts.
   public let reuseDuration: Duration
   let provider: CredentialProvider
+  private let approvalReuse: Duration
   private let state: Monitor<State> = Monitor(State())
 
   /// Makes a context.
@@ -24,8 +29,14 @@ public final class AuthenticationContext: Sendable {
   /// - Parameters:
   ///   - reason: Why the secret is wanted, which prompts show.
   ///   - credentials: Where secrets come from.
-  ///   - reuseDuration: How long an answer serves later operations. By default each operation asks.
-  public init(reason: String? = nil, credentials: CredentialProvider, reuseDuration: Duration = .zero) {
+  ///   - reuseDuration: How long an answer serves later operations. By default each operation asks. An approval
+  ///     through the presence service serves its one key, for 5 minutes at most, and its prompt says so.
+  public convenience init(reason: String? = nil, credentials: CredentialProvider, reuseDuration: Duration = .zero) {
+    self.init(reason: reason, credentials: credentials, reuseDuration: reuseDuration, approvalReuse: reuseDuration)
+  }
+
+  private init(reason: String?, credentials: CredentialProvider, reuseDuration: Duration, approvalReuse: Duration) {
+    self.approvalReuse = approvalReuse
     self.reason = reason
     self.reuseDuration = reuseDuration
     provider = credentials
@@ -33,21 +44,24 @@ public final class AuthenticationContext: Sendable {
 
   /// Forgets every answer, and cancels a prompt that is showing. The next operation asks again.
   public func invalidate() {
-    let (prompt, helpers) = state.withLock { state in
+    let (prompt, helpers, grants) = state.withLock { state in
       state.answers = [:]
-      return (state.prompt, state.helpers)
+      return (state.prompt, state.helpers, exchange(&state.grants, with: [:]))
     }
     prompt?.cancel()
+    for grant in grants.values { grant.withdraw() }
     for helper in helpers { helper.invalidate() }
   }
 
-  /// Runs several operations that are one act to the user, and so ask once, even if `context` reuses nothing.
+  /// Runs several operations that are one act to the user, and so ask once, even if `context` reuses nothing. An
+  /// approval stays bound to its one operation unless the act is `usingOneKeyTwice`.
   package static func askingOnce<Value>(
-    _ context: AuthenticationContext?, _ body: (AuthenticationContext?) throws -> Value
+    _ context: AuthenticationContext?, usingOneKeyTwice: Bool = false, _ body: (AuthenticationContext?) throws -> Value
   ) rethrows -> Value {
     guard let context, context.reuseDuration <= .zero else { return try body(context) }
     let helper = AuthenticationContext(
-      reason: context.reason, credentials: context.provider, reuseDuration: .seconds(60))
+      reason: context.reason, credentials: context.provider, reuseDuration: .seconds(60),
+      approvalReuse: .seconds(usingOneKeyTwice ? 10 : 0))
     context.state.withLock { $0.helpers.append(helper) }
     defer { context.state.withLock { $0.helpers.removeAll { $0 === helper } } }
     return try body(helper)
@@ -55,7 +69,9 @@ public final class AuthenticationContext: Sendable {
 
   /// A context whose fixed passcode is this one's `newPasscode`.
   package var takingNewPasscode: AuthenticationContext {
-    AuthenticationContext(reason: reason, credentials: provider.takingNewPasscode, reuseDuration: reuseDuration)
+    AuthenticationContext(
+      reason: reason, credentials: provider.takingNewPasscode, reuseDuration: reuseDuration,
+      approvalReuse: approvalReuse)
   }
 
   /// An answer that needs no person, and so can be fetched while the TPM is held.
@@ -71,18 +87,37 @@ public final class AuthenticationContext: Sendable {
   /// Prompts if need be, one prompt at a time. Returns nil if there is no way to ask.
   func ask(_ demand: Demand) throws -> Answer? {
     if let answer = try answerAtHand(demand) { return answer }
-    let prompt = Cancellation()
-    _ = try state.waitUnlessCancelled(until: nil) { state -> Bool? in
-      guard state.prompt == nil else { return nil }
-      state.prompt = prompt
-      return true
+    return try prompting(for: "the \(demand.slot.kind)") {
+      if let answeredMeanwhile = remembered(demand) { return answeredMeanwhile }
+      guard let secret = try provider.ask(demand.request(reason: reason)) else { return nil }
+      try Cancellation.check()
+      let answer = try demand.answer(secret, wasTyped: true)
+      if demand.mayReuse { remember(answer, as: demand.slot) }
+      return answer
     }
-    defer { state.withLock { $0.prompt = nil } }
-    if let answeredMeanwhile = remembered(demand) { return answeredMeanwhile }
-    guard let secret = try show(demand.request(reason: reason), until: prompt) else { return nil }
-    let answer = try demand.answer(secret, wasTyped: true)
-    if demand.mayReuse { remember(answer, as: demand.slot) }
-    return answer
+  }
+
+  func grantAtHand(for key: EnclaveKey) -> Grant? {
+    state.withLock { state in
+      state.grants = state.grants.filter(\.value.isReusable)
+      return state.grants[key.blob.publicArea.name]
+    }
+  }
+
+  /// Has the presence service ask the user. Returns nil if the provider involves no person.
+  func ask(toApprove command: KeyCommand, by factor: PresenceFactor, for key: EnclaveKey) throws -> Grant? {
+    guard let prompt = provider.approval else { return nil }
+    let seconds = min(UInt32(clamping: approvalReuse.components.seconds), ApprovalRequest.longestReuseSeconds)
+    let request = ApprovalRequest(
+      factor: factor, keyName: key.blob.publicArea.name, keyLabel: key.label, command: command, reason: reason ?? "",
+      reuseSeconds: seconds)
+    return try prompting(for: "approval") {
+      if let grantedMeanwhile = grantAtHand(for: key) { return grantedMeanwhile }
+      let grant = try Grant(request, for: key, prompt: prompt)
+      try Cancellation.check()
+      if seconds > 0 { state.withLock { $0.grants[request.keyName] = grant } }
+      return grant
+    }
   }
 
   /// Keeps an answer for the reuse time.
@@ -104,19 +139,23 @@ public final class AuthenticationContext: Sendable {
     }
   }
 
-  private func show(_ request: CredentialRequest, until dismissal: Cancellation) throws -> SecretBytes? {
+  /// Runs one prompt at a time, under a cancellation that `invalidate` can trigger too.
+  private func prompting<Value>(for wanted: String, _ body: () throws -> Value) throws -> Value {
+    let dismissal = Cancellation()
+    _ = try state.waitUnlessCancelled(until: nil) { state -> Bool? in
+      guard state.prompt == nil else { return nil }
+      state.prompt = dismissal
+      return true
+    }
+    defer { state.withLock { $0.prompt = nil } }
     do {
       return try Cancellation.observing(onCancel: dismissal.cancel) {
         try Cancellation.check()
-        return try Cancellation.$current.withValue(dismissal) {
-          let secret = try provider.ask(request)
-          try Cancellation.check()
-          return secret
-        }
+        return try Cancellation.$current.withValue(dismissal, operation: body)
       }
     } catch is CancellationError {
       try Cancellation.check()
-      throw EnclaveError(.authenticationCancelled, "The request for the \(request.kind) was withdrawn.")
+      throw EnclaveError(.authenticationCancelled, "The request for \(wanted) was withdrawn.")
     }
   }
 }

@@ -8,10 +8,14 @@ public struct CredentialProvider: Sendable {
   private let lookUp: @Sendable (CredentialRequest) -> SecretBytes?
   private let prompt: @Sendable (CredentialRequest) throws -> SecretBytes?
 
+  /// Nil if this provider involves no person, so that the presence service must not prompt either.
+  let approval: ApprovalPrompt?
+
   private init(
-    lookUp: @escaping @Sendable (CredentialRequest) -> SecretBytes? = { _ in nil },
+    approval: ApprovalPrompt?, lookUp: @escaping @Sendable (CredentialRequest) -> SecretBytes? = { _ in nil },
     prompt: @escaping @Sendable (CredentialRequest) throws -> SecretBytes?
   ) {
+    self.approval = approval
     self.lookUp = lookUp
     self.prompt = prompt
   }
@@ -20,15 +24,16 @@ public struct CredentialProvider: Sendable {
   ///
   /// A process with no terminal, or in the background, cannot ask. While the prompt is up, a signal that would stop or
   /// end the program is held back until the terminal is restored, and then reaches the program as usual.
-  public static let terminal: CredentialProvider = CredentialProvider(prompt: { try $0.prompt.askOnTerminal() })
+  public static let terminal: CredentialProvider = CredentialProvider(
+    approval: ApprovalPrompt(usesTerminal: true), prompt: { try $0.prompt.askOnTerminal() })
 
   /// Asks on the terminal; without one, through the program that `ENCLAVE_ASKPASS` or else `SSH_ASKPASS` names.
   ///
   /// `SSH_ASKPASS_REQUIRE=never` rules out the last, as it does for ssh.
   public static let automatic: CredentialProvider = terminal.or(
-    CredentialProvider(prompt: { request in
+    askpass(choosing: {
       let shared = Environment.value("SSH_ASKPASS_REQUIRE") == "never" ? nil : Environment.value("SSH_ASKPASS")
-      return try (Environment.value("ENCLAVE_ASKPASS") ?? shared).flatMap(request.prompt.ask(through:))
+      return Environment.value("ENCLAVE_ASKPASS") ?? shared
     }))
 
   /// Asks through a program such as `ssh-askpass`, twice for a new secret.
@@ -38,7 +43,20 @@ public struct CredentialProvider: Sendable {
   ///
   /// - Parameter program: A path, or a name to look for in `PATH`. No shell reads it.
   public static func askpass(_ program: String) -> CredentialProvider {
-    CredentialProvider(prompt: { try $0.prompt.ask(through: program) })
+    askpass(choosing: { program })
+  }
+
+  /// Asks for no secret, and lets the presence service ask for a fingerprint or show the system's own prompt. Every
+  /// provider but `fixed` lets it do that too.
+  ///
+  /// - Parameter show: Shows a line of plain text to the user, such as what a fingerprint is wanted for.
+  public static func system(showing show: (@Sendable (String) -> Void)? = nil) -> CredentialProvider {
+    CredentialProvider(approval: ApprovalPrompt(show: show), prompt: { _ in nil })
+  }
+
+  private static func askpass(choosing program: @escaping @Sendable () -> String?) -> CredentialProvider {
+    CredentialProvider(
+      approval: ApprovalPrompt(askpass: program), prompt: { try program().flatMap($0.prompt.ask(through:)) })
   }
 
   /// Secrets that are known already.
@@ -54,6 +72,7 @@ public struct CredentialProvider: Sendable {
     ownerPassword: SecretBytes? = nil, lockoutPassword: SecretBytes? = nil
   ) -> CredentialProvider {
     CredentialProvider(
+      approval: nil,
       lookUp: { request in
         switch request.kind {
         case .passcode where request.isNew: newPasscode ?? (request.replacesOld ? nil : passcode)
@@ -74,24 +93,28 @@ public struct CredentialProvider: Sendable {
   public static func closure(_ ask: @escaping @Sendable (CredentialRequest) throws -> SecretBytes?)
     -> CredentialProvider
   {
-    CredentialProvider(prompt: { request in
-      let answer = try ask(request)
-      try Cancellation.check()
-      guard let answer else { throw request.prompt.cancelled }
-      return answer
-    })
+    CredentialProvider(
+      approval: ApprovalPrompt(),
+      prompt: { request in
+        let answer = try ask(request)
+        try Cancellation.check()
+        guard let answer else { throw request.prompt.cancelled }
+        return answer
+      })
   }
 
   package static let none: CredentialProvider = fixed()
 
   /// This provider, and `fallback` for whatever it neither knows nor has a way to ask for.
-  package func or(_ fallback: CredentialProvider) -> CredentialProvider {
-    CredentialProvider(lookUp: { lookUp($0) ?? fallback.lookUp($0) }, prompt: { try prompt($0) ?? fallback.prompt($0) })
+  public func or(_ fallback: CredentialProvider) -> CredentialProvider {
+    CredentialProvider(
+      approval: approval?.or(fallback.approval) ?? fallback.approval, lookUp: { lookUp($0) ?? fallback.lookUp($0) },
+      prompt: { try prompt($0) ?? fallback.prompt($0) })
   }
 
   var takingNewPasscode: CredentialProvider {
     let new = CredentialRequest(.passcode, isNew: true, replacesOld: true, message: "")
-    return CredentialProvider(lookUp: { lookUp($0.kind == .passcode ? new : $0) }, prompt: prompt)
+    return CredentialProvider(approval: approval, lookUp: { lookUp($0.kind == .passcode ? new : $0) }, prompt: prompt)
   }
 
   /// The secret, if that takes no person.

@@ -1,10 +1,12 @@
 import EnclaveTPMDriver
+import EnclaveTPMStructures
 
 /// The answers that one operation has gathered. They last as long as it does, whatever the context's reuse time.
 final class Credentials {
   private let context: AuthenticationContext?
   private var answers: [Demand.Slot: Answer] = [:]
   private var unanswerable: Set<Demand.Slot> = []
+  private var grant: Grant?
 
   /// Whether this operation has found the home unlocked, so that a lock in the middle of it was meant to hold.
   var hasSeenHomeOpen: Bool = false
@@ -25,12 +27,35 @@ final class Credentials {
 
   /// Prompts now. Having no way to ask is reported only when the answer is needed, as the TPM may know a deeper fault.
   func ask(_ demand: Demand) throws {
+    if let held = answers[demand.slot], demand.accepts(held) { return }
     answers[demand.slot] = try context?.ask(demand)
     if answers[demand.slot] == nil { unanswerable.insert(demand.slot) }
   }
 
   fileprivate func requireWayToAsk(_ demand: Demand) throws {
     if context == nil || unanswerable.contains(demand.slot) { throw demand.unanswered }
+  }
+
+  var mayPromptForApproval: Bool { context?.provider.approval != nil }
+
+  func isAtHand(_ demand: Demand) throws -> Bool { try context?.answerAtHand(demand) != nil }
+
+  /// For use while the TPM is held. Throws `ApprovalNeeded` where the user would have to be asked.
+  func grant(covering command: KeyCommand, for key: EnclaveKey) throws -> Grant {
+    if let grant, grant.covers(command) { return grant }
+    guard let shared = context?.grantAtHand(for: key) else { throw ApprovalNeeded(command: command) }
+    return shared
+  }
+
+  func ask(toApprove command: KeyCommand, for key: EnclaveKey) throws {
+    guard let factor = key.accessControl.rules.user.factor else { return }
+    grant = try context?.ask(toApprove: command, by: factor, for: key)
+    guard grant == nil else { return }
+    // A service that is missing, or changed prints, are the deeper fault.
+    try key.requireBinding(from: PresenceConnection.open(key.enclave))
+    throw EnclaveError(
+      .authenticationRequired, "Using \(key.label) takes a fingerprint, and prompts are turned off.",
+      hint: "Leave out --no-prompt. In Swift, pass a context whose provider is not only `fixed`.")
   }
 
   /// For a secret that has just been changed.

@@ -129,7 +129,10 @@ extension Enclave.Blocking {
         subject, warning: "It loads, but needs an earlier passcode than this home's.",
         hint: "Changing or removing this home's passcode does not touch it.")
     }
-    let isBarred = try status.isLockedOut && (key.needsPassword || AuthorizationPlan(key).provesPasscode)
+    let isBarred =
+      status.isLockedOut
+      && (key.needsPassword || key.accessControl.rules.user.demandsPasscode
+        || (key.accessControl.rules.user == .presence && !key.hasPresenceBranch))
     guard isBarred else { return Finding(subject, fine: "It loads, and what it depends on is in place.") }
     return Finding(
       subject, warning: "It loads, but the lockout bars it.", hint: "It works again when the lockout ends.")

@@ -4,13 +4,40 @@ import EnclaveTPMStructures
 struct AuthorizationPlan {
   let key: EnclaveKey
   /// Nil for a key with no policy.
-  let path: [PolicyStep]?
+  private(set) var path: [PolicyStep]?
+  /// The path to take if the presence service cannot ask.
+  private var fallback: [PolicyStep]?
+  /// Whether the passcode stands in for an approval because it has not been given since the boot.
+  private var isAfterRestart: Bool = false
 
-  init(_ key: EnclaveKey) throws {
+  /// Of two paths, takes the passcode's where that is given or is needed anyway, so that there is one prompt.
+  init(_ key: EnclaveKey, _ credentials: Credentials) throws {
     self.key = key
-    let usable = key.policy?.paths.filter { !$0.contains(.command(.certify)) }
-    path = usable?.first { !$0.contains(where: \.isSigned) }
-    if usable != nil, path == nil { throw EnclaveError.noPresenceService }
+    let usable = key.policy?.paths.filter { !$0.contains(.command(.certify)) } ?? []
+    path = usable.last
+    guard usable.count > 1, let passcode else { return }
+    fallback = usable.first
+    let missing = try missingToken()
+    isAfterRestart = missing == .firstUnlock
+    if try missing != nil || !credentials.mayPromptForApproval
+      || credentials.isAtHand(passcodeDemand(passcode, toGet: nil))
+    {
+      _ = fallBack()
+    }
+  }
+
+  /// Turns to the passcode's path. False if there is none.
+  mutating func fallBack() -> Bool {
+    guard let byPasscode = exchange(&fallback, with: nil) else { return false }
+    path = byPasscode
+    return true
+  }
+
+  var needsApproval: Bool { path?.contains(where: \.isSigned) ?? false }
+
+  /// Whether approval is all that is lacking, so that it can be asked for before going to the TPM.
+  func foreseesApproval() throws -> Bool {
+    try needsApproval && !provesPasscode && !key.needsPassword && key.passcodeStanding == .home && missingToken() == nil
   }
 
   var passcode: Passcode? { key.file.guards.passcode }
@@ -26,8 +53,7 @@ struct AuthorizationPlan {
   func foreseenDemands() throws -> [Demand] {
     guard let passcode else { return [passwordDemand].compactMap { $0 } }
     guard key.passcodeStanding == .home else { return [] }
-    let held = TokenStore(passcode, in: key.enclave)
-    let missing = try tokens.first { try held[$0] == nil }
+    let missing = try missingToken()
     var demand = provesPasscode || missing != nil ? passcodeDemand(passcode, toGet: missing) : nil
     // Another task may be unlocking with the same answer right now, so that is judged at the TPM.
     demand?.opensLock = false
@@ -39,6 +65,8 @@ struct AuthorizationPlan {
       switch token {
       case _ where key.passcodeStanding == .earlier:
         passcode.demand("Using \(key.label) takes an earlier passcode, not the one that this home has now.")
+      case nil where isAfterRestart:
+        passcode.demand("After a restart, \(key.label) takes the passcode once, before any other approval will do.")
       case nil: passcode.demand("Using \(key.label) takes the passcode.")
       case .firstUnlock?:
         passcode.demand(
@@ -65,6 +93,11 @@ struct AuthorizationPlan {
   }
 
   private static let unlockHint: String = "Run `enclave unlock`, or pass --passcode-file."
+
+  private func missingToken() throws -> PasscodeIndices.Token? {
+    guard let held = passcode.map({ TokenStore($0, in: key.enclave) }) else { return nil }
+    return try tokens.first { try held[$0] == nil }
+  }
 
   private func proves(_ index: NVArea) -> Bool { path?.contains(.prove(index)) ?? false }
 }

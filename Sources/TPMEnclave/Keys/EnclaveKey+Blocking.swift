@@ -28,13 +28,17 @@ extension EnclaveKey {
       -> P256Signature
     {
       let digest = try LoadedKey.fitted(digest)
-      return try withSigner(context: context) { try $0.signature(forDigest: digest, isLastUse: true) }
+      return try key.withLoadedKey(for: .sign, first: .sign(digest: digest), context: context) {
+        try $0.signature(forDigest: digest, isLastUse: true)
+      }
     }
 
     /// Computes the ECDH secret that this key shares with the holder of `peer`.
     public func sharedSecret(with peer: P256PublicKey, context: AuthenticationContext? = nil) throws -> P256SharedSecret
     {
-      try key.withLoadedKey(for: .agree, context: context) { try $0.sharedSecret(with: peer) }
+      try key.withLoadedKey(for: .agree, first: .agree(peer: peer), context: context) {
+        try $0.sharedSecret(with: peer)
+      }
     }
 
     /// Decrypts a message in Apple's ECIES. Without `algorithm`, it takes whichever variant authenticates.
@@ -55,7 +59,7 @@ extension EnclaveKey {
     package func withSigner<Value>(context: AuthenticationContext? = nil, _ body: (LoadedKey) throws -> Value) throws
       -> Value
     {
-      try key.withLoadedKey(for: .sign, context: context, body)
+      try key.withLoadedKey(for: .sign, first: nil, context: context, body)
     }
   }
 }

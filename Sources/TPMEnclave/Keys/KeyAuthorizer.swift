@@ -31,29 +31,35 @@ final class KeyAuthorizer {
     unlocker = plan.passcode.map { Unlocker($0, in: plan.key.enclave, prover, credentials) }
   }
 
-  func authorize<Value>(carryingSecret: Bool, isLastUse: Bool, _ command: (Authorization) throws -> Value) throws
+  func authorize<Value>(_ use: KeyCommand, isLastUse: Bool, _ command: (Authorization) throws -> Value) throws
     -> Value
   {
     guard let path = plan.path else {
       return try withPassword(plan.passwordDemand.map(credentials.answer)) { password in
-        guard carryingSecret || !password.isEmpty else { return try command(.empty) }
+        if case .sign = use, password.isEmpty { return try command(.empty) }
         return try prover.proving(password, isLastUse: isLastUse, command)
       }
     }
     for _ in 0..<Self.attempts {
       do {
-        return try attempt(path, isLastUse: isLastUse, command)
+        return try attempt(use, by: path, isLastUse: isLastUse, command)
       } catch let stale as StaleToken {
         unstored[stale.token] = nil
         try unlocker?.tokens.discard(stale.token, ifStill: stale.value)
       } catch let error as EnclaveError where error.response == .pcrChanged {
         // Some PCR, maybe not one of the key's, was extended in mid-session.
+      } catch let error as EnclaveError where error.response == .badSignature {
+        throw EnclaveError(
+          .policyNotMet, "The TPM does not take the presence service's approval for \(key.label).",
+          hint: "The enrolled prints may have just changed. See `enclave doctor`.", tpmCode: error.tpmCode)
       }
     }
     throw EnclaveError(.unavailable, "The TPM's state kept changing while \(key.label) was in use.", hint: "Try again.")
   }
 
-  private func attempt<Value>(_ path: [PolicyStep], isLastUse: Bool, _ command: (Authorization) throws -> Value) throws
+  private func attempt<Value>(
+    _ use: KeyCommand, by path: [PolicyStep], isLastUse: Bool, _ command: (Authorization) throws -> Value
+  ) throws
     -> Value
   {
     let tokens = try plan.tokens.map { (token: $0, value: try heldOrNew($0)) }
@@ -70,7 +76,14 @@ final class KeyAuthorizer {
         throw StaleToken(token: held.token, value: held.value)
       }
     }
-    let value = try prover.satisfying(path, secret: secret, isLastUse: isLastUse) { session in
+    let grant = plan.needsApproval ? try credentials.grant(covering: use, for: key) : nil
+    let approver: Prover.Approver = { nonce, reference in
+      guard let signed = try grant?.approve(use, nonce: nonce, reference: reference) else {
+        throw ApprovalNeeded(command: use)
+      }
+      return signed
+    }
+    let value = try prover.satisfying(path, secret: secret, approver: approver, isLastUse: isLastUse) { session in
       try withPassword(password) { try command(session.authorization(proving: $0, isLastUse: true)) }
     }
     if plan.tokens.contains(.unlocked), unstored[.unlocked] == nil {

@@ -11,12 +11,12 @@ extension Enclave {
   {
     let (rules, credentials) = (accessControl.rules, Credentials(context))
     _ = try usage.attributes()
-    guard [nil, .presence].contains(rules.user.factor) else { throw EnclaveError.noPresenceService }
+    let presence = try presenceToPin(rules.user)
     let passwordSalt = rules.hasPassword ? try randomBytes(count: 32) : nil
     return try withTPM(credentials) { tpm in
       let guards = try KeyGuards(
         accessControl, passcode: rules.dependsOnPasscode ? passcodeToPin(in: tpm, credentials) : nil,
-        pcrs: pcrsToPin(rules.pcrs, in: tpm), passwordSalt: passwordSalt)
+        presence: presence, pcrs: pcrsToPin(rules.pcrs, in: tpm), passwordSalt: passwordSalt)
       let password = try passwordSalt.map {
         try credentials.answer(Self.newPassword(for: name, label: label, salt: $0))
       }
@@ -87,10 +87,4 @@ extension Enclave.Blocking {
 
 extension TPM {
   func keyOrigin() throws -> KeyFile.Origin { try identity().isSoftware ? .softwareTPM : [] }
-}
-
-extension EnclaveError {
-  static let noPresenceService: EnclaveError = EnclaveError(
-    .unavailable, "Biometry needs the presence service, which is not available.",
-    hint: "Use `--require user-presence` or `--require passcode`.")
 }

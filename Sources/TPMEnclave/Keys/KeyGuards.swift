@@ -44,7 +44,7 @@ struct KeyGuards: Sendable {
     try self.init(
       AccessControl(rules, isThisDeviceOnly: bytes[3] == 1),
       passcode: fields.takeIfPresent(Tag.passcode).map(Passcode.init(decoding:)),
-      presence: fields.takeIfPresent(Tag.presence).map(Self.decodePresence), pcrs: pcrs,
+      presence: fields.takeIfPresent(Tag.presence).map(PresenceBinding.init(decoding:)), pcrs: pcrs,
       passwordSalt: fields.takeIfPresent(Tag.passwordSalt))
   }
 
@@ -55,7 +55,7 @@ struct KeyGuards: Sendable {
     fields.put(Tag.passcode, passcode?.encoded)
     fields.put(
       Tag.presence,
-      presence.map { Array($0.serviceKey.x963Representation) + Fields.bytes(of: $0.user) + $0.enrolledSet })
+      presence?.encoded)
     fields.put(Tag.pcrs, pcrs.map { pcrs in pcrs.indices.flatMap { [UInt8(clamping: $0)] + (pcrs.values[$0] ?? []) } })
     fields.put(Tag.passwordSalt, passwordSalt)
   }
@@ -63,13 +63,6 @@ struct KeyGuards: Sendable {
   /// The public area that the TPM must hold for these guards to mean anything.
   func publicArea(usage: KeyUsage) throws -> PublicArea {
     try .p256(attributes: rules.attributes.union(usage.attributes()), authPolicy: policy?.digest ?? [])
-  }
-
-  private static func decodePresence(_ bytes: [UInt8]) throws -> PresenceBinding {
-    guard bytes.count >= 69 else { throw Fields.malformed }
-    return PresenceBinding(
-      serviceKey: try P256PublicKey(x963Representation: bytes[..<65]), user: Fields.number(bytes[65..<69]),
-      enrolledSet: Array(bytes[69...]))
   }
 
   private static func decodePCRs(_ bytes: [UInt8]) throws -> PCRValues {

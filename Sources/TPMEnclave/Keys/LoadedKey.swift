@@ -21,7 +21,7 @@ package final class LoadedKey {
   package func signature(forDigest digest: some DataProtocol, isLastUse: Bool = false) throws -> P256Signature {
     let digest = try Self.fitted(digest)
     guard let hash = key.blob.publicArea.ecdsaHash else { throw TPM.impossibleAnswer }
-    let signature = try authorizer.authorize(carryingSecret: false, isLastUse: isLastUse) {
+    let signature = try authorizer.authorize(.sign(digest: digest), isLastUse: isLastUse) {
       try tpm.sign(digest, as: hash, with: handle, $0).lowS
     }
     // Where another program shares an unmanaged TPM, our handle can come to name its key, with no error.
@@ -30,7 +30,7 @@ package final class LoadedKey {
   }
 
   func sharedSecret(with peer: P256PublicKey) throws -> P256SharedSecret {
-    try authorizer.authorize(carryingSecret: true, isLastUse: true) {
+    try authorizer.authorize(.agree(peer: peer), isLastUse: true) {
       P256SharedSecret(try tpm.agree(with: peer, using: handle, $0))
     }
   }
@@ -47,13 +47,31 @@ package final class LoadedKey {
 }
 
 extension EnclaveKey {
-  /// `body` starts again if a person has to be asked in the middle of it.
+  /// `body` starts again if a person has to be asked in the middle of it. `first` is its first command, if known.
   func withLoadedKey<Value>(
-    for usage: KeyUsage, context: AuthenticationContext?, _ body: (LoadedKey) throws -> Value
+    for usage: KeyUsage, first: KeyCommand?, context: AuthenticationContext?, _ body: (LoadedKey) throws -> Value
   ) throws -> Value {
     try require(usage)
-    let (plan, credentials) = (try AuthorizationPlan(self), Credentials(context))
-    for demand in try plan.foreseenDemands() { try credentials.ask(demand) }
-    return try enclave.withTPM(credentials) { try body(LoadedKey(plan, in: $0, credentials)) }
+    let credentials = Credentials(context)
+    var plan = try AuthorizationPlan(self, credentials)
+    func askForSecrets() throws { for demand in try plan.foreseenDemands() { try credentials.ask(demand) } }
+    func askForApproval(of command: KeyCommand) throws {
+      do { try credentials.ask(toApprove: command, for: self) } catch let error as EnclaveError {
+        // A refusal or a cancel is the user's answer. Anything else means that they could not be asked.
+        guard ![.authenticationFailed, .authenticationCancelled].contains(error.code), plan.fallBack() else {
+          throw error
+        }
+        try askForSecrets()
+      }
+    }
+    try askForSecrets()
+    if let first, try plan.foreseesApproval() { try askForApproval(of: first) }
+    while true {
+      do {
+        return try enclave.withTPM(credentials) { try body(LoadedKey(plan, in: $0, credentials)) }
+      } catch let needed as ApprovalNeeded {
+        try askForApproval(of: needed.command)
+      }
+    }
   }
 }
