@@ -47,6 +47,7 @@ let package: Package = Package(
     module("EnclaveTPMStructures", ["CEnclaveMU", "EnclaveCrypto"]),
 
     module("EnclavePresence", ["EnclaveCrypto", "EnclaveTPMStructures"]),
+    module("EnclavePresenceService", ["EnclaveCrypto", "EnclavePresence", "EnclaveSystem", "EnclaveTPMStructures"]),
 
     shim("CEnclaveESAPI", ["CEnclaveMU"], linking: ["tss2-esys", "tss2-sys", "tss2-tctildr", "tss2-rc"]),
     module("EnclaveTPMDriver", ["CEnclaveESAPI", "EnclaveCrypto", "EnclaveSystem", "EnclaveTPMStructures"]),
@@ -64,7 +65,7 @@ let package: Package = Package(
         "EnclaveTPMStructures",
       ]),
 
-    module("EnclaveTesting", ["EnclaveSimulator", "TPMEnclave"]),
+    module("EnclaveTesting", ["EnclavePresenceService", "EnclaveSimulator", "TPMEnclave"]),
     tests("EnclaveTestingTests", ["EnclaveTesting", "EnclaveTestSupport"]),
 
     tests("TPMEnclaveTests", ["TPMEnclave", "EnclaveTesting", "EnclaveTestSupport"]),

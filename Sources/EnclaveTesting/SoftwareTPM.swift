@@ -13,6 +13,8 @@ public final class SoftwareTPM: Sendable {
   public let enclave: Enclave
 
   package let simulator: ThrowawaySimulator
+  /// The latest presence service, and the key that it shares with any before it.
+  private let presence: Monitor<(service: ScriptedPresence, key: SoftwareP256Key)?> = Monitor(nil)
 
   /// Starts the TPM. From then on, `SecureEnclave` refuses to open this machine's real TPM from this process.
   ///
@@ -23,6 +25,8 @@ public final class SoftwareTPM: Sendable {
     simulator = try ThrowawaySimulator(endorsementCertificate: endorsementCertificate, logsBus: true)
     enclave = try simulator.enclave(home: simulator.home)
   }
+
+  deinit { stopPresence() }
 
   /// The TPM's address, as `--tpm` and other TPM tools take it.
   public var tcti: String { simulator.tcti }
@@ -105,8 +109,30 @@ public final class SoftwareTPM: Sendable {
     return try enclave.importKey(SoftwareP256Key(scalar: SecretBytes(scalar)), name: name, usage: usage)
   }
 
-  /// Ends the TPM and removes its files. Whatever uses it afterwards fails with `.unavailable`.
-  public func stop() { simulator.stop() }
+  /// Starts a presence service for this TPM's keys and child processes. It approves until it is told otherwise.
+  ///
+  /// A second call restarts the service with a new script. Its key and the enrolled prints stay, so keys keep working.
+  @discardableResult
+  public func startPresence() throws -> ScriptedPresence {
+    try presence.withLock { presence in
+      try simulator.checkNotStopped()
+      presence?.service.stop()
+      let key = try presence?.key ?? SoftwareP256Key()
+      let service = try ScriptedPresence(
+        socket: simulator.presenceSocket, key: key, enrolment: presence.map(\.service.enrolment) ?? 0)
+      presence = (service, key)
+      return service
+    }
+  }
+
+  /// Ends the TPM and its presence service, and removes their files. Whatever uses it afterwards fails with
+  /// `.unavailable`.
+  public func stop() {
+    stopPresence()
+    simulator.stop()
+  }
+
+  private func stopPresence() { presence.withLock { $0?.service.stop() } }
 }
 
 extension ThrowawaySimulator {
