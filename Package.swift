@@ -25,6 +25,7 @@ let package: Package = Package(
     .library(name: "EnclaveTesting", targets: ["EnclaveTesting"]),
     .library(name: "EnclaveWallet", targets: ["EnclaveWallet"]),
     .executable(name: "enclave", targets: ["enclave"]),
+    .executable(name: "enclave-presenced", targets: ["enclave-presenced"]),
   ],
   targets: [
     shim("CEnclaveCrypto", linking: ["crypto"]),
@@ -87,6 +88,11 @@ let package: Package = Package(
       swiftSettings: strict),
     tests("CommandTests", ["enclave", "EnclaveTestSupport"]),
     tests("ExampleTests", ["enclave", "EnclaveTestSupport"]),
+
+    shim("CEnclavePAM", linking: ["pam"]),
+    .executableTarget(
+      name: "enclave-presenced", dependencies: ["CEnclavePAM", "EnclaveCommandLine", "EnclavePresenceService"],
+      swiftSettings: strict),
   ],
   swiftLanguageModes: [.v6]
 )

@@ -49,6 +49,8 @@ unsigned enclave_signals_caught(void) {
   return caught;
 }
 
+void enclave_signals_discard(int number) { atomic_fetch_and(&caught, ~(1u << number)); }
+
 void enclave_signals_deliver(int number) {
   if (!(atomic_fetch_and(&caught, ~(1u << number)) & 1u << number)) return;
   if (previous[number].sa_handler != SIG_DFL) {

@@ -6,7 +6,7 @@ import Glibc
 /// The top of the command table, and the one place where a failure becomes a message and an exit status.
 @main
 enum Program {
-  static let version: String = "0.1.0"
+  static let version: String = Release.version
 
   /// As with `env`: the failure was ours, and not that of the program that we were to run.
   static let ownFailureStatus: Int32 = 125
@@ -37,7 +37,7 @@ enum Program {
     ])
 
   static func main() {
-    ProcessSetup.prepare()
+    CurrentProcess.prepare()
     let words = Array(CommandLine.arguments.dropFirst())
     let arguments = Arguments(parsing: words, root: root)
     do {

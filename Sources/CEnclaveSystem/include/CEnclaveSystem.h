@@ -65,5 +65,8 @@ void enclave_signals_release(int number);
 /// Silences the bell, and gives one bit for each signal that was caught and is not yet delivered.
 unsigned enclave_signals_caught(void);
 
+/// Forgets that a signal was caught.
+void enclave_signals_discard(int number);
+
 /// Lets a released signal take its course, if it was caught.
 void enclave_signals_deliver(int number);

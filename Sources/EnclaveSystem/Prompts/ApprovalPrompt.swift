@@ -25,19 +25,56 @@ package struct ApprovalPrompt: Sendable {
   }
 
   /// Runs one conversation. Whatever the screen started is gone, and the terminal is as it was, when this returns.
-  package func converse<Value>(_ body: (Screen) throws -> Value) throws -> Value { try body(Screen(prompt: self)) }
+  package func converse<Value>(_ body: (Screen) throws -> Value) throws -> Value {
+    let screen = Screen(prompt: self)
+    defer { screen.close() }
+    do {
+      return try body(screen)
+    } catch {
+      // Ctrl-C ends polkit's agent too, which the service may report first, as a refusal.
+      try screen.terminal?.checkForCancellation()
+      throw error
+    }
+  }
 
-  package struct Screen {
-    fileprivate let prompt: ApprovalPrompt
+  /// It takes the terminal only once there is something to show, so a dialog on the desktop holds up no other prompt.
+  package final class Screen {
+    private static let pollMilliseconds: Int32 = 50
 
-    package func show(_ notice: String) { prompt.show?(notice.printable) }
+    private let prompt: ApprovalPrompt
+    fileprivate private(set) var terminal: ApprovalTerminal?
+    private var dialog: AskpassNotice?
+
+    fileprivate init(prompt: ApprovalPrompt) { self.prompt = prompt }
+
+    package func show(_ notice: String) {
+      let line = notice.printable
+      if let show = prompt.show { return show(line) }
+      if dialog == nil, let terminal = try? takeTerminal() { return terminal.show(line) }
+      dialog = dialog ?? prompt.askpass().map(AskpassNotice.init)
+      dialog?.show(line)
+    }
 
     /// Starts an agent that can show polkit's prompt for this process. False if there is no way to.
-    package func startAgent() throws -> Bool { false }
+    package func startAgent() throws -> Bool { try takeTerminal()?.startAgent() ?? false }
 
     /// Returns once `file` can be read. Throws if the user or the task cancels.
     package func wait(toRead file: FileDescriptor) throws {
-      while !file.waitToRead(until: Deadline(after: .milliseconds(50))) { try Cancellation.check() }
+      if let terminal { return try terminal.wait(toRead: file, checkingEvery: Self.pollMilliseconds) }
+      repeat {
+        try Cancellation.check()
+      } while !file.waitToRead(until: Deadline(after: .milliseconds(Self.pollMilliseconds)))
+    }
+
+    fileprivate func close() {
+      dialog?.close()
+      terminal?.close()
+      (dialog, terminal) = (nil, nil)
+    }
+
+    private func takeTerminal() throws -> ApprovalTerminal? {
+      if terminal == nil, prompt.usesTerminal { terminal = try ApprovalTerminal() }
+      return terminal
     }
   }
 }

@@ -13,12 +13,8 @@ struct PromptTurn {
   private let bell: Int32
 
   static func take<Value>(_ body: (PromptTurn) throws -> Value) throws -> Value {
-    _ = try isTaken.waitUnlessCancelled(until: nil) { isTaken -> Void? in
-      defer { isTaken = true }
-      return isTaken ? nil : ()
-    }
-    defer { isTaken.withLock { $0 = false } }
-    let turn = PromptTurn(bell: try systemCall("prepare a prompt") { enclave_signals_bell() })
+    let turn = try begin()
+    defer { turn.end() }
     let ring: @Sendable () -> Void = { enclave_signals_ring() }
     return try Cancellation.observing(onCancel: ring) {
       try Cancellation.check()
@@ -26,14 +22,36 @@ struct PromptTurn {
     }
   }
 
+  /// For a prompt that learns only midway that it needs the terminal. A cancellation does not wake this turn's `wait`.
+  static func begin() throws -> PromptTurn {
+    _ = try isTaken.waitUnlessCancelled(until: nil) { isTaken -> Void? in
+      defer { isTaken = true }
+      return isTaken ? nil : ()
+    }
+    do {
+      return PromptTurn(bell: try systemCall("prepare a prompt") { enclave_signals_bell() })
+    } catch {
+      isTaken.withLock { $0 = false }
+      throw error
+    }
+  }
+
+  func end() { Self.isTaken.withLock { $0 = false } }
+
   /// Runs `body`, and only then lets any of `signals` that arrived take its course. Ignored ones stay ignored.
   func holdingSignals<Value>(_ signals: [Int32], _ body: () throws -> Value) rethrows -> Value {
-    signals.forEach(enclave_signals_catch)
-    defer {
-      signals.forEach(enclave_signals_release)
-      signals.forEach(enclave_signals_deliver)
-    }
+    hold(signals)
+    defer { release(signals) }
     return try body()
+  }
+
+  func hold(_ signals: [Int32]) { signals.forEach(enclave_signals_catch) }
+
+  /// Any that arrived take their course now, apart from those that the prompt has `answered` itself.
+  func release(_ signals: [Int32], answered: [Int32] = []) {
+    signals.forEach(enclave_signals_release)
+    answered.forEach(enclave_signals_discard)
+    signals.forEach(enclave_signals_deliver)
   }
 
   func hasCaught(_ signals: [Int32]) -> Bool {
