@@ -49,6 +49,7 @@ let package: Package = Package(
 
     module("EnclavePresence", ["EnclaveCrypto", "EnclaveTPMStructures"]),
     module("EnclavePresenceService", ["EnclaveCrypto", "EnclavePresence", "EnclaveSystem", "EnclaveTPMStructures"]),
+    tests("EnclavePresenceTests", ["enclave", "EnclavePresenceService", "EnclaveTestSupport"]),
 
     shim("CEnclaveESAPI", ["CEnclaveMU"], linking: ["tss2-esys", "tss2-sys", "tss2-tctildr", "tss2-rc"]),
     module("EnclaveTPMDriver", ["CEnclaveESAPI", "EnclaveCrypto", "EnclaveSystem", "EnclaveTPMStructures"]),

@@ -82,7 +82,7 @@ final class ServiceLoop {
   private func accept() {
     for _ in 0..<Self.acceptsPerRound {
       do {
-        guard let socket = try server.listener.accept() else { return }
+        guard let socket = try acceptLeavingADescriptor() else { return }
         admit(socket)
       } catch {
         // The listener stays readable while descriptors are short, so trying again at once would spin.
@@ -91,6 +91,13 @@ final class ServiceLoop {
         return makeRoom()
       }
     }
+  }
+
+  /// Identifying the peer takes one more.
+  private func acceptLeavingADescriptor() throws -> UnixSocket? {
+    let spare = try server.listener.file.duplicate()
+    defer { spare.close() }
+    return try server.listener.accept()
   }
 
   private func admit(_ socket: UnixSocket) {
