@@ -25,7 +25,7 @@ extension Finding {
     self.init(subject: subject, severity: .fine, message: message)
   }
 
-  fileprivate init(_ subject: String, warning message: String, hint: String) {
+  fileprivate init(_ subject: String, warning message: String, hint: String?) {
     self.init(subject: subject, severity: .warning, message: message, hint: hint)
   }
 }
@@ -37,7 +37,7 @@ extension Enclave.Blocking {
     var status: Enclave.Status?
     do { status = try self.status() } catch let error as EnclaveError { findings.append(Finding("tpm", error)) }
     if let status { findings += try [tpmFinding(status)] + lockoutFindings(status) + passcodeFindings(status) }
-    findings += homeFindings()
+    findings += try homeFindings() + [presenceFinding()]
     do {
       for entry in try enclave.keys.list() {
         let subject = "key \(entry.name)"
@@ -110,6 +110,16 @@ extension Enclave.Blocking {
     }
   }
 
+  private func presenceFinding() throws -> Finding {
+    let status = try enclave.presenceStatus()
+    if let problem = status.problem { return Finding("presence", warning: problem.message, hint: problem.hint) }
+    guard status.isInstalled else {
+      return Finding("presence", fine: "No service is installed, so user presence means the passcode.")
+    }
+    let limits = [status.systemPromptProblem, status.biometryProblem].compactMap { $0?.message }
+    return Finding("presence", fine: (["The service answers."] + limits).joined(separator: " "))
+  }
+
   private func homeFindings() -> [Finding] {
     let folder = enclave.keys.directory
     var status = stat()
@@ -124,6 +134,11 @@ extension Enclave.Blocking {
 
   private func keyFinding(_ key: EnclaveKey, _ subject: String, _ status: Enclave.Status) throws -> Finding {
     try key.checkUsable(context: nil)
+    do {
+      if key.hasPresenceBranch { try key.requireBinding(from: PresenceConnection.open(enclave)) }
+    } catch let error as EnclaveError where key.accessControl.rules.user.takesEither {
+      return Finding(subject, warning: "Only the passcode opens it now. \(error.message)", hint: error.hint)
+    }
     if key.usesEarlierPasscode {
       return Finding(
         subject, warning: "It loads, but needs an earlier passcode than this home's.",

@@ -74,7 +74,8 @@ struct AuthorizationPlan {
             + "\(Unlocker.defaultDuration.inWords).", hint: Self.unlockHint)
       case .unlocked?:
         passcode.demand(
-          "The home is locked, so \(key.label) needs the passcode, which unlocks it for "
+          (isAfterRestart ? "After a restart the" : "The")
+            + " home is locked, so \(key.label) needs the passcode, which unlocks it for "
             + "\(Unlocker.defaultDuration.inWords).", hint: Self.unlockHint)
       }
     demand.keyName = key.name

@@ -31,7 +31,7 @@ extension EnclaveKey {
 
 extension Enclave {
   /// What a new key pins of the presence service, or nil where user presence has to rest on the passcode alone.
-  func presenceToPin(_ user: KeyRules.User) throws -> PresenceBinding? {
+  package func presenceToPin(_ user: KeyRules.User) throws -> PresenceBinding? {
     guard let factor = user.factor else { return nil }
     do {
       return try PresenceConnection.open(self).describe(factor)

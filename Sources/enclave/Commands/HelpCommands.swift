@@ -21,7 +21,8 @@ enum HelpCommand {
         ("3", "The key or file was not found."), ("4", "It exists already."),
         ("5", "A passcode or password was wrong, or the user was refused."),
         ("6", "Authentication is needed, or was cancelled."), ("7", "The TPM is locked out."),
-        ("8", "The TPM is unavailable."), ("9", "The key belongs to another TPM, or this one was cleared."),
+        ("8", "The TPM or the presence service is unavailable."),
+        ("9", "The key belongs to another TPM, or this one was cleared."),
         ("10", "The input is malformed or too large."), ("11", "Reading or writing failed."),
         ("12", "The key's policy cannot be met."), ("70", "An internal error."),
         ("125, 126, 127", "'simulator exec' failed, could not run its program, or did not find it."),
@@ -29,7 +30,10 @@ enum HelpCommand {
     ),
     (
       "Prompts",
-      [("ENCLAVE_ASKPASS, SSH_ASKPASS", "The program that asks for a secret when there is no terminal.")]
+      [
+        ("ENCLAVE_ASKPASS, SSH_ASKPASS", "The program that asks for a secret when there is no terminal."),
+        ("ENCLAVE_PRESENCE_SOCKET", "The presence service's socket, in place of /run/enclave/presence.sock."),
+      ]
     ),
     (
       "Files",

@@ -20,14 +20,14 @@ struct FirstPasscode {
   init(_ arguments: Arguments, for accessControl: AccessControl) throws {
     self.arguments = arguments
     let rules = accessControl.rules
-    // Biometry is refused with or without a passcode, so nobody should set one for its sake.
-    isMissing =
-      try rules.dependsOnPasscode && [nil, .presence].contains(rules.user.factor)
-      && !arguments.enclave().hasPasscodeRecord
+    let enclave = try arguments.enclave()
+    isMissing = try rules.dependsOnPasscode && !enclave.hasPasscodeRecord
     guard isMissing else {
       context = try arguments.context()
       return
     }
+    // Nobody should set a passcode for the sake of a wallet that cannot be made.
+    _ = try enclave.presenceToPin(rules.user)
     // A script that names a file has to behave alike on a terminal and off one.
     guard !arguments.has(.passcodeFile), arguments.withTerminal({ _ in true }) == true else {
       throw EnclaveError(
@@ -42,7 +42,7 @@ struct FirstPasscode {
           try chosen.withLock { $0 } ?? CredentialProvider.terminal.ask(request.isNew ? Self.request : request)
         chosen.withLock { $0 = passcode }
         return passcode
-      })
+      }.or(.terminal))
   }
 
   func setIfMissing() throws {
