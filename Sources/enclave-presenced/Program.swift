@@ -24,7 +24,8 @@ enum Program {
     examples: [
       .init("Have systemd start it on demand", "sudo systemctl enable --now enclave-presenced.socket"),
       .init("Start it by hand", "sudo enclave-presenced"),
-    ])
+    ],
+    action: { try serve(at: $0[socket] ?? Frame.defaultSocket) })
 
   static func main() {
     CurrentProcess.prepare()
@@ -39,7 +40,7 @@ enum Program {
         return try FileDescriptor.standardOutput.write(Array("\(name) \(Release.version)\n".utf8))
       }
       try arguments.validate()
-      try serve(at: arguments[socket] ?? Frame.defaultSocket)
+      try root.action?(arguments)
     } catch {
       let failure = error as? EnclaveError ?? EnclaveError(.internalError, "Something unforeseen failed: \(error).")
       log("\(name): \(failure.message)")
