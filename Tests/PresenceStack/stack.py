@@ -187,14 +187,18 @@ class User:
         assert enrolment.returncode == 0, fprintd.log.read_text()[-500:]
 
     def forget_tokens(self):
-        """Empties this user's kernel keyring, which is in no namespace of ours."""
+        """Removes this user's kernel keyring, which is in no namespace of ours."""
         keyctl = {"x86_64": 250}.get(platform.machine(), 219)
         if child := os.fork():
             os.waitpid(child, 0)
             return
         os.setuid(self.uid)
-        clear, user_keyring = 7, -4
-        ctypes.CDLL(None).syscall(keyctl, clear, user_keyring)
+        clear, invalidate, user_keyring, session_keyring = 7, 21, -4, -5
+        call = ctypes.CDLL(None).syscall
+        call(keyctl, clear, user_keyring)
+        # Naming either one makes both, so they go by number.
+        for serial in [call(keyctl, 0, k, 0) for k in (user_keyring, session_keyring)]:
+            call(keyctl, invalidate, serial)
         os._exit(0)
 
 
