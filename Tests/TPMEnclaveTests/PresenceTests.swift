@@ -9,7 +9,7 @@ import Testing
   let tpm: SoftwareTPM
   let presence: ScriptedPresence
   let user = User()
-  let system = AuthenticationContext(reason: "Pay the rent", credentials: .system())
+  let system = AuthenticationContext(reason: "Pay the rent", credentials: .system { _ in })
 
   init() throws {
     tpm = try SoftwareTPM.current
@@ -142,7 +142,7 @@ import Testing
 
   @Test func aReuseTimeAsksOnceForOneKeyUntilItIsInvalidated() throws {
     let (key, other) = (try key(.biometryAny), try key(.userPresence))
-    let context = AuthenticationContext(credentials: .system(), reuseDuration: .seconds(3600))
+    let context = AuthenticationContext(credentials: .system { _ in }, reuseDuration: .seconds(3600))
     for result in race(4, { _ in for _ in 0..<25 { try sign(key, context) } }) { try result.get() }
     #expect(presence.prompts.map { $0.contains("5 minutes") } == [true])
     try sign(other, context)
@@ -152,9 +152,23 @@ import Testing
     #expect(presence.prompts.count == 3)
   }
 
+  @Test func anApprovalThatLapsesBeforeItsUseIsAskedForAgain() throws {
+    let key = try key(.biometryAny)
+    try tpm.reboot()
+    let restarted = Monitor<ScriptedPresence?>(nil)
+    // With its token stale, the key asks for the passcode between the approval and its use.
+    let provider = CredentialProvider.closure { _ in
+      presence.stop()
+      try restarted.withLock { $0 = try tpm.startPresence() }
+      return SecretBytes("right")
+    }
+    try sign(key, AuthenticationContext(credentials: provider))
+    #expect(presence.prompts.count == 1 && restarted.withLock { $0?.prompts.count } == 1)
+  }
+
   @Test func aReuseTimeEnds() throws {
     let (key, context) = (
-      try key(.biometryAny), AuthenticationContext(credentials: .system(), reuseDuration: .seconds(1))
+      try key(.biometryAny), AuthenticationContext(credentials: .system { _ in }, reuseDuration: .seconds(1))
     )
     try sign(key, context)
     Deadline(after: .milliseconds(1100)).sleep()

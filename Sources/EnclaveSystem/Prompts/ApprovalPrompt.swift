@@ -52,7 +52,9 @@ package struct ApprovalPrompt: Sendable {
       if let show = prompt.show { return show(line) }
       if dialog == nil, let terminal = try? takeTerminal() { return terminal.show(line) }
       dialog = dialog ?? prompt.askpass().map(AskpassNotice.init)
-      dialog?.show(line)
+      if let dialog { return dialog.show(line) }
+      // The reader must never wait for a finger with nothing said about what for.
+      try? FileDescriptor.standardError.write(Array((line + "\n").utf8))
     }
 
     /// Starts an agent that can show polkit's prompt for this process. False if there is no way to.

@@ -44,12 +44,10 @@ public final class AuthenticationContext: Sendable {
 
   /// Forgets every answer, and cancels a prompt that is showing. The next operation asks again.
   public func invalidate() {
-    let (prompt, helpers, grants) = state.withLock { state in
-      state.answers = [:]
-      return (state.prompt, state.helpers, exchange(&state.grants, with: [:]))
-    }
+    // In this order: a prompt that stores its answer after the forgetting then sees the cancel, and forgets it itself.
+    let (prompt, helpers) = state.withLock { ($0.prompt, $0.helpers) }
     prompt?.cancel()
-    for grant in grants.values { grant.withdraw() }
+    forgetEverything()
     for helper in helpers { helper.invalidate() }
   }
 
@@ -90,7 +88,6 @@ public final class AuthenticationContext: Sendable {
     return try prompting(for: "the \(demand.slot.kind)") {
       if let answeredMeanwhile = remembered(demand) { return answeredMeanwhile }
       guard let secret = try provider.ask(demand.request(reason: reason)) else { return nil }
-      try Cancellation.check()
       let answer = try demand.answer(secret, wasTyped: true)
       if demand.mayReuse { remember(answer, as: demand.slot) }
       return answer
@@ -114,7 +111,6 @@ public final class AuthenticationContext: Sendable {
     return try prompting(for: "approval") {
       if let grantedMeanwhile = grantAtHand(for: key) { return grantedMeanwhile }
       let grant = try Grant(request, for: key, prompt: prompt)
-      try Cancellation.check()
       if seconds > 0 { state.withLock { $0.grants[request.keyName] = grant } }
       return grant
     }
@@ -139,6 +135,14 @@ public final class AuthenticationContext: Sendable {
     }
   }
 
+  private func forgetEverything() {
+    let grants = state.withLock { state in
+      state.answers = [:]
+      return exchange(&state.grants, with: [:])
+    }
+    for grant in grants.values { grant.withdraw() }
+  }
+
   /// Runs one prompt at a time, under a cancellation that `invalidate` can trigger too.
   private func prompting<Value>(for wanted: String, _ body: () throws -> Value) throws -> Value {
     let dismissal = Cancellation()
@@ -151,10 +155,15 @@ public final class AuthenticationContext: Sendable {
     do {
       return try Cancellation.observing(onCancel: dismissal.cancel) {
         try Cancellation.check()
-        return try Cancellation.$current.withValue(dismissal, operation: body)
+        return try Cancellation.$current.withValue(dismissal) {
+          let value = try body()
+          try Cancellation.check()
+          return value
+        }
       }
     } catch is CancellationError {
       try Cancellation.check()
+      forgetEverything()
       throw EnclaveError(.authenticationCancelled, "The request for \(wanted) was withdrawn.")
     }
   }

@@ -49,7 +49,8 @@ public struct CredentialProvider: Sendable {
   /// Asks for no secret, and lets the presence service ask for a fingerprint or show the system's own prompt. Every
   /// provider but `fixed` lets it do that too.
   ///
-  /// - Parameter show: Shows a line of plain text to the user, such as what a fingerprint is wanted for.
+  /// - Parameter show: Shows a line of plain text to the user, such as what a fingerprint is wanted for. Where no
+  ///   provider has a place for such lines, they go to standard error.
   public static func system(showing show: (@Sendable (String) -> Void)? = nil) -> CredentialProvider {
     CredentialProvider(approval: ApprovalPrompt(show: show), prompt: { _ in nil })
   }

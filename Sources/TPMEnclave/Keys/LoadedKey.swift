@@ -66,10 +66,17 @@ extension EnclaveKey {
     }
     try askForSecrets()
     if let first, try plan.foreseesApproval() { try askForApproval(of: first) }
+    var repeats: (command: KeyCommand?, count: Int) = (nil, 0)
     while true {
       do {
         return try enclave.withTPM(credentials) { try body(LoadedKey(plan, in: $0, credentials)) }
       } catch let needed as ApprovalNeeded {
+        repeats = (needed.command, repeats.command == needed.command ? repeats.count + 1 : 1)
+        guard repeats.count <= 3 else {
+          throw EnclaveError(
+            .unavailable, "Each approval for \(label) lapsed before the TPM could take it.",
+            hint: "See `enclave doctor`.")
+        }
         try askForApproval(of: needed.command)
       }
     }

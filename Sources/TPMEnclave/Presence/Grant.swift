@@ -47,16 +47,14 @@ final class Grant: Sendable {
     let approval = try Approval(nonce: nonce, commandDigest: digest, reference: reference)
     return try state.withLock { state in
       guard let connection = exchange(&state.connection, with: nil) else { return nil }
-      let hadSigned = exchange(&state.hasSigned, with: true)
+      state.hasSigned = true
       do {
         let signature = try connection.sign(nonce: nonce, command)
         if request.reuseSeconds > 0 { state.connection = connection }
         return (approval, signature)
-      } catch let error where hadSigned && !(error is CancellationError) {
-        // The reuse time has ended, or the service was restarted. Asking again finds out which.
+      } catch let error where !(error is CancellationError) {
+        // The approval has lapsed, or the service was restarted. Asking again finds out which.
         return nil
-      } catch let denied as PresenceConnection.Denied {
-        throw denied.error
       }
     }
   }

@@ -24,8 +24,8 @@ extension EnclaveKey {
 
   var printsChanged: EnclaveError {
     EnclaveError(
-      .policyNotMet, "The enrolled fingerprints have changed since \(label) was made, so no finger opens it any more.",
-      hint: "That is what `biometry-current-set` is for. Make a new key.")
+      .policyNotMet, "The enrolled fingerprints have changed since \(label) was made, so no finger opens it.",
+      hint: "It works only with the very same prints: delete a finger that was added, or else make a new key.")
   }
 }
 
@@ -33,13 +33,16 @@ extension Enclave {
   /// What a new key pins of the presence service, or nil where user presence has to rest on the passcode alone.
   package func presenceToPin(_ user: KeyRules.User) throws -> PresenceBinding? {
     guard let factor = user.factor else { return nil }
-    do {
-      return try PresenceConnection.open(self).describe(factor)
-    } catch let denied as PresenceConnection.Denied {
-      guard user == .presence else { throw denied.error }
-    } catch let error as EnclaveError {
-      guard user == .presence else { throw error }
+    let connection: PresenceConnection
+    do { connection = try .open(self) } catch let error as EnclaveError
+      where user == .presence && error.code == .unavailable
+    {
+      return nil
     }
-    return nil
+    // A service that is there and fails is an error: a passing fault must not shape a key for good.
+    do { return try connection.describe(factor) } catch let denied as PresenceConnection.Denied {
+      guard user == .presence, denied.denial == .unavailable else { throw denied.error }
+      return nil
+    }
   }
 }

@@ -30,7 +30,9 @@ enum SignCommand {
     "--format", value: "FORMAT", "DER, which is the default, or the 64 bytes of r and s.",
     completion: .cases(of: Format.self))
   private static let lines: Parameter = .flag(
-    "--lines", "Sign each line, less its LF, and write one base64 signature a line as it goes. It asks only once.")
+    "--lines",
+    "Sign each line, less its LF, and write one base64 signature a line as it goes. It asks once; an approval lasts 5m."
+  )
 
   /// Longer than any process lives.
   private static let wholeRun: Duration = .seconds(100 * 365 * 86_400)
