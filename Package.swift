@@ -24,6 +24,8 @@ let package: Package = Package(
     .library(name: "TPMEnclave", targets: ["TPMEnclave"]),
     .library(name: "EnclaveTesting", targets: ["EnclaveTesting"]),
     .library(name: "EnclaveWallet", targets: ["EnclaveWallet"]),
+    .library(name: "EnclaveKeychain", targets: ["EnclaveKeychain"]),
+    .library(name: "EnclaveVault", targets: ["EnclaveVault"]),
     .executable(name: "enclave", targets: ["enclave"]),
     .executable(name: "enclave-presenced", targets: ["enclave-presenced"]),
   ],
@@ -78,12 +80,22 @@ let package: Package = Package(
     module("EnclaveWallet", ["EnclaveAge", "EnclaveSystem", "TPMEnclave"]),
     tests("EnclaveWalletTests", ["EnclaveWallet", "EnclaveTestSupport"]),
 
+    shim("CEnclaveSQLite", linking: ["sqlite3"]),
+    module("EnclaveDatabase", ["CEnclaveSQLite", "EnclaveCrypto", "EnclaveSystem"]),
+    module("EnclaveKeychain", ["EnclaveAge", "EnclaveDatabase", "EnclaveSystem", "TPMEnclave"]),
+
+    tests("EnclaveKeychainTests", ["EnclaveKeychain", "EnclaveTestSupport"]),
+
+    module("EnclaveVault", ["EnclaveSystem", "TPMEnclave"]),
+    tests("EnclaveVaultTests", ["EnclaveVault", "EnclaveTestSupport"]),
+
     module("EnclaveCommandLine", ["EnclaveCrypto"]),
     tests("EnclaveCommandLineTests", ["EnclaveCommandLine", "EnclaveTestSupport"]),
     .executableTarget(
       name: "enclave",
       dependencies: [
-        "EnclaveAge", "EnclaveCommandLine", "EnclaveSimulator", "EnclaveSystem", "EnclaveTPMStructures",
+        "EnclaveAge", "EnclaveCommandLine", "EnclaveKeychain", "EnclaveVault", "EnclaveSimulator", "EnclaveSystem",
+        "EnclaveTPMStructures",
         "EnclaveWallet", "TPMEnclave",
       ],
       swiftSettings: strict),

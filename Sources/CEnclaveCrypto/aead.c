@@ -33,6 +33,31 @@ EnclaveOpen enclave_aead_open(EVP_CIPHER_CTX *context, EnclaveBytes sealed, void
   return result;
 }
 
+static EVP_CIPHER_CTX *gcm256(bool encrypting, EnclaveBytes key, EnclaveBytes associated) {
+  static const unsigned char zero_nonce[12];
+  EVP_CIPHER_CTX *context = key.count == 32 && associated.count <= INT_MAX ? EVP_CIPHER_CTX_new() : NULL;
+  int taken;
+  if (context && EVP_CipherInit_ex(context, EVP_aes_256_gcm(), NULL, key.start, zero_nonce, encrypting) == 1 &&
+      EVP_CipherUpdate(context, NULL, &taken, start_of(associated), (int)associated.count) == 1)
+    return context;
+  EVP_CIPHER_CTX_free(context);
+  return NULL;
+}
+
+bool enclave_gcm256_seal(EnclaveBytes key, EnclaveBytes associated, EnclaveBytes plaintext, void *sealed) {
+  EVP_CIPHER_CTX *context = gcm256(true, key, associated);
+  bool done = enclave_aead_seal(context, plaintext, sealed);
+  EVP_CIPHER_CTX_free(context);
+  return done;
+}
+
+EnclaveOpen enclave_gcm256_open(EnclaveBytes key, EnclaveBytes associated, EnclaveBytes sealed, void *plaintext) {
+  EVP_CIPHER_CTX *context = gcm256(false, key, associated);
+  EnclaveOpen result = enclave_aead_open(context, sealed, plaintext);
+  EVP_CIPHER_CTX_free(context);
+  return result;
+}
+
 EnclaveChaCha *enclave_chacha_new(EnclaveBytes key) {
   EVP_CIPHER_CTX *context = key.count == CHACHA_KEY_LENGTH ? EVP_CIPHER_CTX_new() : NULL;
   if (settle(context && EVP_CipherInit_ex(context, EVP_chacha20_poly1305(), NULL, key.start, NULL, true) == 1))

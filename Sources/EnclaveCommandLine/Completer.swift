@@ -20,7 +20,7 @@ package enum Completer {
       return list(path.flags.filter { $0.isRepeatable || !given.has($0) }.map { ($0.name, $0.help) }, typed: current)
     }
     guard path.command.subcommands.isEmpty else { return commands(of: path, typed: current) }
-    return values(path.operand(at: parser.operands.count)?.completion ?? .nothing, typed: current, parser: parser)
+    return values(parser.operand(at: parser.operands.count)?.completion ?? .nothing, typed: current, parser: parser)
   }
 
   private static func values(

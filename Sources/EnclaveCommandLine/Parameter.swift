@@ -48,6 +48,13 @@ package struct Parameter: Sendable {
       isRepeatable: false)
   }
 
+  /// Takes every word up to `--`, after which comes the command's remainder.
+  package static func list(_ name: String, _ help: String) -> Parameter {
+    Parameter(
+      kind: .operand, name: name, short: nil, placeholder: nil, help: help, completion: .nothing, variable: nil,
+      isRepeatable: true)
+  }
+
   package static func remainder(_ name: String, _ help: String, completion: Completion) -> Parameter {
     Parameter(
       kind: .remainder, name: name, short: nil, placeholder: nil, help: help, completion: completion, variable: nil,

@@ -8,6 +8,8 @@ struct Parser {
   private(set) var flagsHaveEnded: Bool = false
   private(set) var operands: [String] = []
   private var flags: [(spelling: String, value: String?)] = []
+  /// How many operands came before `--`.
+  private var separator: Int?
   private var unknownCommand: (error: EnclaveError, flagsBefore: Int)?
 
   init(_ words: [String], root: Command) {
@@ -16,6 +18,7 @@ struct Parser {
     while let word = rest.popFirst() {
       if word == "--" && !flagsHaveEnded {
         flagsHaveEnded = true
+        separator = operands.count
       } else if let (spelling, attached) = Self.split(word), !flagsHaveEnded {
         let flag = lookUp(spelling)
         let wantsNext = attached == nil && flag?.placeholder != nil
@@ -43,6 +46,14 @@ struct Parser {
     return (String(decoding: name, as: UTF8.self), tail.isEmpty ? nil : String(decoding: value, as: UTF8.self))
   }
 
+  /// The parameter that takes the operand at `index`.
+  func operand(at index: Int) -> Parameter? {
+    guard let list = path.operands.first, list.kind == .operand, list.isRepeatable else {
+      return path.operand(at: index)
+    }
+    return index < separator ?? .max ? list : path.operands.last
+  }
+
   func lookUp(_ spelling: String) -> Parameter? {
     path.flags.first { $0.answers(to: spelling) } ?? path.root.flagInTree(spelling)
   }
@@ -50,7 +61,7 @@ struct Parser {
   private mutating func take(positional word: String) {
     guard unknownCommand == nil else { return }
     if path.command.subcommands.isEmpty {
-      if path.operand(at: operands.count)?.kind == .remainder && path.command.runsProgram { flagsHaveEnded = true }
+      if operand(at: operands.count)?.kind == .remainder && path.command.runsProgram { flagsHaveEnded = true }
       operands.append(word)
     } else if let child = path.child(named: word) {
       path = child
@@ -77,7 +88,7 @@ struct Parser {
       problems.insert(unknownCommand.error, at: 0)
     }
     for (index, word) in operands.enumerated() {
-      guard let operand = path.operand(at: index) else {
+      guard let operand = operand(at: index) else {
         problems.append(path.tooManyOperands)
         break
       }

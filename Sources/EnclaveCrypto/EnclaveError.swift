@@ -49,6 +49,8 @@ extension EnclaveError {
     public static let notFound: Code = Code("not-found", exitStatus: 3)
     /// Something of that name exists, and was left alone.
     public static let alreadyExists: Code = Code("already-exists", exitStatus: 4)
+    /// Edits that were made apart have to be settled first.
+    public static let conflict: Code = Code("conflict", exitStatus: 4)
     /// A passcode or password was wrong, or the user was refused.
     public static let authenticationFailed: Code = Code("authentication-failed", exitStatus: 5)
     /// A credential is needed, and there was no way to get it.

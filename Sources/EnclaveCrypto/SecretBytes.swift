@@ -47,6 +47,16 @@ public struct SecretBytes: Sendable, ContiguousBytes {
     try fill(storage.buffer)
   }
 
+  package init(joining pieces: [SecretBytes]) {
+    self.init(count: pieces.reduce(0) { $0 + $1.count }) { buffer in
+      var rest = buffer[...]
+      for piece in pieces {
+        piece.withUnsafeBytes { UnsafeMutableRawBufferPointer(rebasing: rest).copyMemory(from: $0) }
+        rest = rest.dropFirst(piece.count)
+      }
+    }
+  }
+
   package static let empty: SecretBytes = SecretBytes(count: 0) { _ in }
 
   package static func random(count: Int) throws -> SecretBytes {
@@ -67,10 +77,7 @@ public struct SecretBytes: Sendable, ContiguousBytes {
   package func dropFirst(_ length: Int) -> SecretBytes { withUnsafeBytes { SecretBytes($0.dropFirst(length)) } }
 
   package static func + (first: SecretBytes, second: SecretBytes) -> SecretBytes {
-    SecretBytes(count: first.count + second.count) { buffer in
-      first.withUnsafeBytes { buffer.copyMemory(from: $0) }
-      second.withUnsafeBytes { UnsafeMutableRawBufferPointer(rebasing: buffer[first.count...]).copyMemory(from: $0) }
-    }
+    SecretBytes(joining: [first, second])
   }
 }
 

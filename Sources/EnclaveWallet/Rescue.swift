@@ -81,7 +81,7 @@ package struct RescueSource {
     switch format {
     case .vivoPay(let backup):
       guard case .vivoPay(let password) = secret.kind else { throw mismatch }
-      let contents = try trying(password, backup.open)
+      let contents = try password.opening("the backup \(name)", backup.open)
       return (
         nil,
         { meter, write in
@@ -102,7 +102,7 @@ package struct RescueSource {
   private func fileKey(of reader: AgeReader, _ secret: Wallet.RescueSecret) throws -> (SecretBytes, X25519Recipient?) {
     switch secret.kind {
     case .password(let password) where reader.isBackup:
-      return (try trying(password) { try ScryptPassphrase($0).unwrap(reader.stanzas) }, nil)
+      return (try password.opening("the backup \(name)") { try ScryptPassphrase($0).unwrap(reader.stanzas) }, nil)
     case .identities(let identities) where !reader.isBackup:
       for identity in identities {
         if let fileKey = try identity.unwrap(reader.stanzas) { return (fileKey, identity.recipient) }
@@ -112,20 +112,6 @@ package struct RescueSource {
         hint: "It may be another wallet's, or one that a rekey replaced.")
     default: throw mismatch
     }
-  }
-
-  /// Files are written under a password's own bytes, as age does. One that was saved with white space around it, or
-  /// typed in another Unicode form, gets a second try in its usual form.
-  private func trying(_ password: SecretBytes, _ open: (SecretBytes) throws -> SecretBytes?) throws -> SecretBytes {
-    if let opened = try open(password) { return opened }
-    let usual = password.withUnsafeBytes { bytes in
-      let end = bytes.lastIndex { $0 > 0x20 }.map { $0 + 1 } ?? 0
-      return SecretBytes(UnsafeRawBufferPointer(rebasing: bytes.prefix(end).drop { $0 <= 0x20 }))
-    }.normalizedToNFC()
-    if usual != password, !usual.isEmpty, let opened = try open(usual) { return opened }
-    throw EnclaveError(
-      .authenticationFailed, "The password of the backup \(name) is wrong.",
-      hint: "If you are sure of it, the file is damaged: try another copy.")
   }
 
   private var mismatch: EnclaveError {

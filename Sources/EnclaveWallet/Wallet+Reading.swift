@@ -46,17 +46,8 @@ extension Wallet.Blocking {
   ) throws {
     let (file, output) = (try DeviceFile(wallet), try output(at: destination, options))
     try file.unlock(context: context)
-    let password = try password()
-    guard !password.isEmpty else {
-      throw EnclaveError(.malformedInput, "The backup's password is empty.", hint: "It is all that protects a backup.")
-    }
-    guard !password.withUnsafeBytes({ $0.contains { $0 == 0x0A || $0 == 0x0D } }) else {
-      throw EnclaveError(
-        .malformedInput, "The backup's password has a line break in it, so it could never be typed at a prompt.",
-        hint: "Keep it on one line, with no blank lines after it.")
-    }
     let fileKey = try AgeWriter.newFileKey()
-    let stanzas = [try ScryptPassphrase(password).wrap(fileKey)]
+    let stanzas = [try ScryptPassphrase.forWriting(password()).wrap(fileKey)]
     let writer = try AgeWriter(fileKey: fileKey, stanzas: stanzas, armored: options.contains(.armored)) {
       try output.write($0)
     }

@@ -23,7 +23,7 @@ extension Wallet.Blocking {
     let draft = try WalletDraft(wallet, recovery: nil, options: options, succeeding: old)
     let (isEmpty, payload) = try contents.start()
     if isEmpty { try options.requireAllowingEmpty() }
-    try AuthenticationContext.askingOnce(context, usingOneKeyTwice: true) { context in
+    try AuthenticationContext.askingOnce(context, approvalReuse: .seconds(10)) { context in
       draft.keptRecipient = try old.unlock(context: context)
       try draft.begin(with: old.info.key, context: context)
     }

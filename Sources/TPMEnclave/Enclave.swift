@@ -88,7 +88,7 @@ public struct Enclave: Sendable {
   package var simulator: HomeSimulator { HomeSimulator(directory: "\(home)/simulator/tpm") }
 
   /// Not under XDG_RUNTIME_DIR, so that a login and a cron job of one user agree on it.
-  func runtimeDirectory() throws -> String {
+  package func runtimeDirectory() throws -> String {
     guard let privateRuntimeDirectory else { return try Files.runtimeDirectory(under: nil) }
     try Files.createDirectory(privateRuntimeDirectory)
     return privateRuntimeDirectory

@@ -67,8 +67,9 @@ extension Arguments {
     return !has(.noPrompt) && ["0", "false", "no"].contains(setting)
   }
 
-  func secret(_ flag: Parameter) throws -> SecretBytes? {
-    guard let path = self[flag] else { return nil }
+  func secret(_ flag: Parameter) throws -> SecretBytes? { try self[flag].map { try secret(flag, at: $0) } }
+
+  func secret(_ flag: Parameter, at path: String) throws -> SecretBytes {
     do {
       return try Files.readSecret(path == "-" ? "/dev/stdin" : path)
     } catch  where (try? Files.exists(path)) != true && path != "-" {

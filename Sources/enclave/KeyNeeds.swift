@@ -32,11 +32,17 @@ extension EnclaveKey {
     (hasPasscodeBranchAlone ? ["passcode only"] : []) + (usesEarlierPasscode ? ["earlier passcode"] : [])
   }
 
-  var needsAsMembers: [(name: String, value: JSON)] {
+  var rulesAsMembers: [(name: String, value: JSON)] {
     [
       ("require", .array(requirementNames.map(JSON.string))), ("any", .bool(takesAny)),
       ("accessible", .string(accessControl.accessibility.description)),
-      ("pcrs", .array(rules.pcrs.sorted().map(JSON.integer))), ("presenceBranch", .bool(hasPresenceBranch)),
+      ("pcrs", .array(rules.pcrs.sorted().map(JSON.integer))),
+    ]
+  }
+
+  var needsAsMembers: [(name: String, value: JSON)] {
+    rulesAsMembers + [
+      ("presenceBranch", .bool(hasPresenceBranch)),
       ("earlierPasscode", .bool(usesEarlierPasscode)),
     ]
   }

@@ -17,15 +17,19 @@ struct Launcher {
     pthread_sigmask(SIG_BLOCK, &awaited, nil)
   }
 
+  /// Gives a failure to start a program the status that `env` gives it.
+  static func reportingFailure<Value>(_ start: () throws -> Value) throws -> Value {
+    do { return try start() } catch let error as EnclaveError {
+      throw Ending(status: error.code == .notFound ? notFoundStatus : cannotRunStatus, error: error)
+    }
+  }
+
   /// Always throws: the `Ending` carries the program's status.
   func run(_ command: [String], adding variables: [String: String]) throws -> Never {
-    let child: ChildProcess
-    do {
-      child = try ChildProcess(
+    let child = try Self.reportingFailure {
+      try ChildProcess(
         command, environment: Environment.forChildren.merging(variables) { $1 }, keepsInheritedDescriptors: true,
         keepsIgnoredSignals: true)
-    } catch let error as EnclaveError {
-      throw Ending(status: error.code == .notFound ? Self.notFoundStatus : Self.cannotRunStatus, error: error)
     }
     var awaited = awaited
     while child.isRunning {

@@ -62,7 +62,7 @@ struct DocumentationTests {
       echo sesame | tee passcode.txt > new.txt; enclave setup --lockout-password-out lockout.txt
       """)
     for line in runnable.flatMap(\.command.examples).map(\.line)
-    where !line.contains("completions") && !line.contains("wallet") {
+    where !["completions", "wallet", "enclave secret", "enclave vault"].contains(where: { line.contains($0) }) {
       let written = line.split(separator: " -o ").dropFirst().joined()
       let key = try bench.keyFile("release")
       // These two are done once to a TPM, so they get one of their own.
@@ -92,6 +92,20 @@ struct DocumentationTests {
       export ENCLAVE_ASKPASS=$PWD/askpass; echo seed > seed.txt; echo 'six or more words' > words.txt
       enclave wallet create given seed.txt --recovery-out coins.recovery
       \(lines.map { "rm -f new.*; cp given coins.wallet; \($0)" }.joined(separator: "\n"))
+      """)
+  }
+
+  @Test func theExamplesOfSecretsAndVaultsRun() throws {
+    let bench = try Workbench(promptingFor: "sesame")
+    try bench.folder.write(
+      "askpass", "#!/bin/sh\ncase $1 in *assphrase*) cat words.txt;; *) echo sesame;; esac\n", mode: 0o700)
+    let lines = runnable.flatMap(\.command.examples).map(\.line)
+      .filter { $0.contains("enclave secret") || $0.contains("enclave vault") }
+    let steps = lines.map { $0.contains("secret delete") ? "\($0); \(lines[0])" : $0 }
+    try bench.ok(
+      """
+      export ENCLAVE_ASKPASS=$PWD/askpass; echo token > notes.txt; echo 'six or more words' > words.txt
+      \(steps.joined(separator: "\n"))
       """)
   }
 

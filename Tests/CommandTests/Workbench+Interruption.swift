@@ -27,11 +27,11 @@ extension Workbench {
             assert run(command) == 0, command
     def indices():
         return subprocess.check_output(["tpm2_getcap", "handles-nv-index"]).splitlines()
-    def kills(command):
+    def kills(command, at_tpm=True):
         for kill in (
             lambda step: run(command(), LD_PRELOAD="./killer.so", KILL_AT=str(step)),
             lambda step: relay(command(), step, lambda victim: victim.kill()).returncode,
-        ):
+        )[:2 if at_tpm else 1]:
             for step in itertools.count(1):
                 if (status := kill(step)) == 0:
                     break
@@ -54,6 +54,7 @@ extension Workbench {
       if (++count == atoi(getenv("KILL_AT"))) raise(SIGKILL); \\
       return ((int (*) parameters)dlsym(RTLD_NEXT, #name))(__VA_ARGS__); }
     WRAP(fsync, (int file), file)
+    WRAP(fdatasync, (int file), file)
     WRAP(unlink, (const char *path), path)
     WRAP(rename, (const char *from, const char *to), from, to)
     WRAP(linkat, (int a, const char *from, int b, const char *to, int flags), a, from, b, to, flags)

@@ -10,7 +10,7 @@ import Testing
   /// The pages whose Swift is run, each as the program of that name.
   let pages = [
     "Readme": "README.md", "Porting": "docs/porting.md", "Access": "docs/access-control.md",
-    "Wallets": "docs/wallets.md",
+    "Wallets": "docs/wallets.md", "Secrets": "docs/keychain.md", "Notes": "docs/vault.md",
   ]
   let workspace = "\(buildDirectory)/dependents"
 
@@ -63,7 +63,7 @@ import Testing
     let lines = try Document("README.md").blocks("swift")
     let package = try #require(lines.first { $0.hasPrefix(".package") })
     let product = try #require(lines.first { $0.hasPrefix(".product") })
-    let wallet = product.replacing("TPMEnclave", with: "EnclaveWallet")
+    let others = ["Wallet", "Keychain", "Vault"].map { product.replacing("TPMEnclave", with: "Enclave\($0)") }
     return """
       // swift-tools-version: 6.2
       import PackageDescription
@@ -71,7 +71,7 @@ import Testing
       let package = Package(
         name: "DocumentSnippets",
         dependencies: [\(package.replacing("\"../swift-tpm-enclave\"", with: repositoryRoot.debugDescription))],
-        targets: \(pages.keys.sorted()).map { .executableTarget(name: $0, dependencies: [\(product), \(wallet)]) }
+        targets: \(pages.keys.sorted()).map { .executableTarget(name: $0, dependencies: [\(product), \(others.joined(separator: ", "))]) }
           + [.testTarget(name: "PageTests", dependencies: [\(product.replacing("TPMEnclave", with: "EnclaveTesting"))])])
       """
   }

@@ -28,8 +28,9 @@ import Testing
     try runCommands(of: "docs/access-control.md", in: UserShell(environment: SoftwareTPM.current.environment))
   }
 
-  @Test(.softwareTPM) func theCommandsOfWalletsWork() throws {
-    try runCommands(of: "docs/wallets.md", in: UserShell(environment: SoftwareTPM.current.environment))
+  @Test(.softwareTPM, arguments: ["wallets", "keychain", "vault"]) func theCommandsOfTheGuidesWork(page: String) throws
+  {
+    try runCommands(of: "docs/\(page).md", in: UserShell(environment: SoftwareTPM.current.environment))
   }
 
   /// Each block of the page, after the mishap that it is for.

@@ -43,6 +43,12 @@ package struct Fields {
 
   package mutating func takeNumber(_ tag: UInt8) throws -> UInt32 { Self.number(try take(tag, length: 4)[...]) }
 
+  package mutating func put(_ tag: UInt8, signed number: Int64) { put(tag, Self.bytes(of: number)) }
+
+  package mutating func takeSigned(_ tag: UInt8) throws -> Int64 {
+    try take(tag, length: 8).reduce(0) { $0 << 8 | Int64($1) }
+  }
+
   package mutating func takeText(_ tag: UInt8) throws -> String {
     guard let text = String(validating: try take(tag), as: UTF8.self) else { throw Self.malformed }
     return text

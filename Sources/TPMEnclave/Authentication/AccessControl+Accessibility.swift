@@ -12,6 +12,8 @@ extension AccessControl {
     public static let whenUnlocked: Accessibility = Accessibility(.whenUnlocked)
     /// As `whenUnlocked`. Like every class but `always`, it ends for good when the passcode is removed.
     public static let whenPasscodeSet: Accessibility = Accessibility(.whenPasscodeSet)
+    /// `always`, for what must not go to another device.
+    public static let alwaysThisDeviceOnly: Accessibility = always.thisDeviceOnly
     /// `afterFirstUnlock`, for what must not go to another device.
     public static let afterFirstUnlockThisDeviceOnly: Accessibility = afterFirstUnlock.thisDeviceOnly
     /// `whenUnlocked`, for what must not go to another device.

@@ -52,14 +52,14 @@ public final class AuthenticationContext: Sendable {
   }
 
   /// Runs several operations that are one act to the user, and so ask once, even if `context` reuses nothing. An
-  /// approval stays bound to its one operation unless the act is `usingOneKeyTwice`.
+  /// approval stays bound to its one operation unless there is an `approvalReuse`.
   package static func askingOnce<Value>(
-    _ context: AuthenticationContext?, usingOneKeyTwice: Bool = false, _ body: (AuthenticationContext?) throws -> Value
+    _ context: AuthenticationContext?, approvalReuse: Duration = .zero, _ body: (AuthenticationContext?) throws -> Value
   ) rethrows -> Value {
     guard let context, context.reuseDuration <= .zero else { return try body(context) }
     let helper = AuthenticationContext(
-      reason: context.reason, credentials: context.provider, reuseDuration: .seconds(60),
-      approvalReuse: .seconds(usingOneKeyTwice ? 10 : 0))
+      reason: context.reason, credentials: context.provider, reuseDuration: .seconds(3600), approvalReuse: approvalReuse
+    )
     context.state.withLock { $0.helpers.append(helper) }
     defer { context.state.withLock { $0.helpers.removeAll { $0 === helper } } }
     return try body(helper)
@@ -70,6 +70,13 @@ public final class AuthenticationContext: Sendable {
     AuthenticationContext(
       reason: reason, credentials: provider.takingNewPasscode, reuseDuration: reuseDuration,
       approvalReuse: approvalReuse)
+  }
+
+  /// Asks for a secret that is not the TPM's to check, and is never kept. Returns nil if there is no way to ask.
+  package func ask(for kind: CredentialRequest.Kind, isNew: Bool = false, _ message: String) throws -> SecretBytes? {
+    try prompting(for: "the \(kind)") {
+      try provider.ask(CredentialRequest(kind, isNew: isNew, message: message, reason: reason))
+    }
   }
 
   /// An answer that needs no person, and so can be fetched while the TPM is held.

@@ -18,9 +18,12 @@ public struct CredentialRequest: Sendable {
     /// The TPM's lockout password.
     public static let lockoutPassword: Kind = Kind("lockout password")
 
+    /// A vault's passphrase.
+    public static let passphrase: Kind = Kind("passphrase")
+
     package static let backupPassword: Kind = Kind("backup password")
     package static let recoveryKey: Kind = Kind("recovery key")
-    package static let walletContents: Kind = Kind("secret")
+    package static let value: Kind = Kind("secret")
   }
 
   /// Which secret is wanted.

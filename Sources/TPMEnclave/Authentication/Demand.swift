@@ -101,7 +101,7 @@ extension SecretBytes {
   static func randomAuthValue() throws -> SecretBytes { try random(count: 32).endingInNonZero }
 
   /// A line end cannot be typed at a prompt, so a stray one in a file must not become part of a secret.
-  fileprivate var withoutLineEnds: SecretBytes {
+  package var withoutLineEnds: SecretBytes {
     prefix(withUnsafeBytes { bytes in bytes.lastIndex { $0 != 0x0A && $0 != 0x0D }.map { $0 + 1 } ?? 0 })
   }
 

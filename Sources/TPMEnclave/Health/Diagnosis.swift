@@ -153,15 +153,3 @@ extension Enclave.Blocking {
       subject, warning: "It loads, but the lockout bars it.", hint: "It works again when the lockout ends.")
   }
 }
-
-extension EnclaveKey {
-  /// Throws if no credential could make this key work. It needs none itself, and spends no try.
-  package func checkUsable(context: AuthenticationContext?) throws {
-    let credentials = Credentials(context)
-    try enclave.withTPM(credentials) { tpm in
-      _ = try load(into: tpm, lookingFirst: true, credentials)
-      if try file.guards.passcode?.isAlive(in: tpm) == false { throw passcodeIsGone }
-      if let changed = try file.guards.pcrs.flatMap(tpm.changedPCRs) { throw changed }
-    }
-  }
-}

@@ -34,6 +34,18 @@ extension Enclave {
     }
   }
 
+  /// Of keys that all have the same rules, the first that pins just what a new one would.
+  package func firstCurrent(among keys: [EnclaveKey], context: AuthenticationContext?) throws -> EnclaveKey? {
+    guard let rules = keys.first?.accessControl.rules, rules != KeyRules() else { return keys.first }
+    let (presence, credentials) = (try presenceToPin(rules.user), Credentials(context))
+    let (passcode, pcrs) = try withTPM(credentials) { tpm in
+      (rules.dependsOnPasscode ? try passcodeToPin(in: tpm, credentials) : nil, try pcrsToPin(rules.pcrs, in: tpm))
+    }
+    return keys.first {
+      ($0.file.guards.passcode, $0.file.guards.presence, $0.file.guards.pcrs) == (passcode, presence, pcrs)
+    }
+  }
+
   /// Puts a known private key into the TPM, for `EnclaveTesting` alone.
   package func importKey(_ known: SoftwareP256Key, name: String?, usage: KeyUsage = .all) throws -> EnclaveKey {
     let area = try PublicArea.p256(attributes: [.userWithAuth, .noDA, usage.attributes()], point: known.publicKey)

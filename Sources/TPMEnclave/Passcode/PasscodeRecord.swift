@@ -87,7 +87,7 @@ struct PasscodeRecord {
 
 extension Enclave {
   /// Locks are taken in one order: the TPM's, the home's, the tokens'. Nobody is prompted while any is held.
-  func whileLocked<Value>(_ path: String, _ body: () throws -> Value) throws -> Value {
+  package func whileLocked<Value>(_ path: String, _ body: () throws -> Value) throws -> Value {
     let lock = try FileLock(path: path)
     guard try lock.acquire(until: Deadline(after: timeout)) else {
       throw EnclaveError(

@@ -25,7 +25,7 @@ enum HelpCommand {
         ("9", "The key belongs to another TPM, or this one was cleared."),
         ("10", "The input is malformed or too large."), ("11", "Reading or writing failed."),
         ("12", "The key's policy cannot be met."), ("70", "An internal error."),
-        ("125, 126, 127", "'simulator exec' failed, could not run its program, or did not find it."),
+        ("125, 126, 127", "An 'exec' command failed, could not run its program, or did not find it."),
       ]
     ),
     (

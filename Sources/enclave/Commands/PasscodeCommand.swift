@@ -1,5 +1,5 @@
 import EnclaveCommandLine
-import TPMEnclave
+import EnclaveKeychain
 
 enum PasscodeCommand {
   static let command: Command = Command(
@@ -75,7 +75,9 @@ enum PasscodeCommand {
       throw EnclaveError(.notFound, "The home \(enclave.home.printable) has no passcode to remove.")
     }
     let names = try enclave.keysNeedingPasscode()
-    try arguments.confirm("Remove the passcode?", warning: loss(of: names))
+    let indices = try enclave.pinnedIndices()
+    let secrets = try arguments.keychain().items().filter { $0.key.pinnedIndices == indices }.map(\.name)
+    try arguments.confirm("Remove the passcode?", warning: loss(of: names) + loss(of: secrets))
     let wasHere = try enclave.blocking.removePasscode(context: context)
     if !wasHere {
       arguments.warn(
@@ -84,7 +86,14 @@ enum PasscodeCommand {
     }
     try output.finish(report: [
       "removed": .bool(true), "destroyedKeys": .array((wasHere ? names : []).map(JSON.string)),
+      "destroyedSecrets": .array((wasHere ? secrets : []).map { .object($0.members) }),
     ])
+  }
+
+  private static func loss(of secrets: [Keychain.Name]) -> String {
+    guard !secrets.isEmpty else { return "" }
+    let shown = secrets.prefix(10).map(\.description) + (secrets.count > 10 ? ["\(secrets.count - 10) more"] : [])
+    return " In the keychain it destroys \(shown.listed(joiner: "and")); 'enclave secret export' can save them first."
   }
 
   private static func loss(of names: [String]) -> String {
@@ -93,7 +102,7 @@ enum PasscodeCommand {
       ? "No stored key depends on it, but it destroys"
       : "It destroys the \(names.count == 1 ? "key" : "keys") \(names.listed(joiner: "and")). It also destroys"
     return """
-      Removing the passcode cannot be undone, not even by setting the same one again. \(stored) every wallet and \
+      Removing the passcode cannot be undone, not even by setting the same one again. \(stored) every wallet, remembered vault key and \
       saved dataRepresentation that depends on the passcode, and such keys in any other home that shares it; those \
       are kept elsewhere and cannot be listed.
       """

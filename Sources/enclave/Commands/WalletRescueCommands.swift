@@ -9,7 +9,7 @@ enum WalletRescueCommands {
       The backup is an age file, for 'wallet restore' or 'age -d' on any machine. No TPM limits guesses at its \
       password, so choose a long one. It does not follow later updates.
       """,
-    parameters: [.wallet, destination, passwordFile, .armor, .expectKey, .force],
+    parameters: [.wallet, .backupDestination, passwordFile, .armor, .expectKey, .force],
     examples: [
       .init("Back a wallet up", "enclave wallet backup coins.wallet --backup-password-file words.txt -o coins.backup")
     ],
@@ -42,11 +42,7 @@ enum WalletRescueCommands {
     action: runCheck)
 
   private static let source: Parameter = .operand("SOURCE", "A wallet or a backup.", completion: .file).required
-  private static let destination: Parameter = .flag(
-    "--output", short: "-o", value: "BACKUP", "Write the backup here, or with '-' to standard output.",
-    completion: .file
-  ).required
-  private static let passwordFile: Parameter = .secretFile("--backup-password-file", "the backup's password")
+  private static let passwordFile: Parameter = .backupPasswordFile
   private static let recoveryFile: Parameter = .secretFile("--recovery-file", "the recovery key")
   private static let from: Parameter = .flag(
     "--from", value: "APP", "SOURCE is a password backup that this app wrote.", completion: .choices(["vivopay"]))
@@ -56,13 +52,7 @@ enum WalletRescueCommands {
   ]
 
   private static func runBackup(_ arguments: Arguments) throws {
-    let named = try arguments.value(of: destination)
-    let path = named == "-" ? "/dev/stdout" : named
-    if named != "-" { try KeyProtection.refuseOutput(to: path, arguments, mayReplace: .backup) }
-    // Only a device is opened to see: the reader of a named pipe would take our closing it for the end.
-    if Files.status(of: path)?.isCharacterDevice == true, !arguments.has(.armor) {
-      try Output(arguments).refuseTerminal("Without --armor a backup is binary")
-    }
+    let path = try arguments.backupPath()
     let given = try arguments.secret(passwordFile)
     let context = try arguments.context()
     let request = "The backup needs a password. Guesses at it have no limit, so choose a long one."

@@ -78,6 +78,12 @@ final class Input {
     }
   }
 
+  func readSecret(limit: Int, tooLarge: EnclaveError) throws -> SecretBytes {
+    var contents = try readToEnd(limit: limit, tooLarge: tooLarge)
+    defer { contents.withUnsafeMutableBytes(SecretBytes.wipe) }
+    return SecretBytes(contents)
+  }
+
   /// Reads a key or a signature, and names the file if `convert` refuses it.
   func parse<Value>(_ convert: (Data) throws -> Value) throws -> Value {
     let contents = try descriptor.readToEnd(

@@ -18,7 +18,7 @@ enum KeyProtection {
   }
 
   static func refuseOutput(to path: String, _ arguments: Arguments, mayReplace product: Product? = nil) throws {
-    let secretFiles = arguments.path.flags.filter { $0.name.hasSuffix("-file") }.compactMap { arguments[$0] }
+    let secretFiles = arguments.path.flags.filter { $0.name.hasSuffix("-file") }.flatMap(arguments.all)
     let isSecretFile =
       Files.status(of: path)?.isRegularFile == true && secretFiles.contains { Files.isSamePlace($0, path) }
     let treasure = treasure(at: path) ?? (isSecretFile ? "a secret that this command reads" : nil)
@@ -33,7 +33,9 @@ enum KeyProtection {
   static func refusePlaceAmongKeys(_ path: String, home: String?) throws {
     // Only the home matters here, and a command that needs no TPM must not depend on a valid ENCLAVE_TPM.
     guard let home = try? Enclave.open(tpm: "simulator", home: home).home else { return }
-    for folder in ["\(home)/keys", "\(home)/simulator", "\(home)/passcode.pem"]
+    for folder in [
+      "\(home)/keys", "\(home)/simulator", "\(home)/passcode.pem", "\(home)/keychain.sqlite", "\(home)/vaults",
+    ]
     where Files.isInside(path, folder: folder) {
       throw EnclaveError(
         .invalidArgument,
@@ -50,6 +52,7 @@ enum KeyProtection {
     defer { file.close() }
     let start = SecretBytes(count: min(status.st_size, examinedLength)) { _ = try? file.read(into: $0) }
     if let product = product(startingWith: start) { return product.rawValue }
+    if start.withUnsafeBytes({ $0.starts(with: "enclave-vault-re".utf8) }) { return "part of a vault" }
     // One with a typo may yet be repaired.
     let namesIdentity = start.withUnsafeBytes { $0.prefix(4096).firstRange(of: "AGE-SECRET-KEY-1".utf8) != nil }
     if namesIdentity || (try? X25519Identity.all(in: Files.readSecret(path))) != nil { return "a recovery key" }

@@ -74,6 +74,12 @@ struct Output {
     try finish(text: isTerminal && !plaintext.isEmpty && plaintext.last != UInt8(ascii: "\n") ? "\n" : "")
   }
 
+  func finish(secret: SecretBytes) throws {
+    var plaintext = secret.withUnsafeBytes { Data($0) }
+    defer { plaintext.withUnsafeMutableBytes(SecretBytes.wipe) }
+    try finish(plaintext: plaintext)
+  }
+
   func refuseTerminal(_ reason: String) throws {
     guard isTerminal else { return }
     throw EnclaveError(

@@ -30,7 +30,7 @@ final class WalletInput: @unchecked Sendable {
   /// Asked twice, since a slip in a seed that nobody saw would show only when it is too late.
   private func readTyped(into buffer: UnsafeMutableRawBufferPointer) throws -> Int {
     let request = "The wallet needs a secret to hold: one line, which is kept without its line end."
-    var rest = try typed ?? arguments.ask(for: .walletContents, isNew: true, request, or: .input)
+    var rest = try typed ?? arguments.ask(for: .value, isNew: true, request, or: .input)
     defer { typed = rest }
     return rest.moveStart(into: buffer)
   }

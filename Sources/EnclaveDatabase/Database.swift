@@ -1,0 +1,147 @@
+internal import CEnclaveSQLite
+import EnclaveCrypto
+import EnclaveSystem
+import Glibc
+
+/// One connection to a SQLite file of mode 0600, for one thread.
+///
+/// It uses a rollback journal. A write-ahead log would keep overwritten values, and make a copy of the file alone stale.
+package final class Database {
+  package struct Schema: Sendable {
+    /// SQLite's `application_id`, which tells our file from any other database.
+    let application: Int32
+    let version: Int32
+    let statements: [String]
+
+    package init(application: Int32, version: Int32, statements: [String]) {
+      self.application = application
+      self.version = version
+      self.statements = statements
+    }
+  }
+
+  private let path: String
+  private var connection: OpaquePointer?
+
+  /// Returns nil if there definitely is no database yet, unless `creating`.
+  package init?(path: String, schema: Schema, creating: Bool, timeout: Duration) throws {
+    self.path = path
+    if try !Files.exists(path) {
+      guard creating else { return nil }
+      try Files.createDirectory(Files.parent(of: path))
+      // SQLite would make it readable by everyone. Closing any descriptor of it would drop this process's locks on it.
+      if mknod(path, S_IFREG | 0o600, 0) != 0, errno != EEXIST { throw EnclaveError.system(errno, "make \(path)") }
+    }
+    guard Files.status(of: path)?.isRegularFile == true else {
+      throw EnclaveError(.inputOutput, "The database \(path.printable) is not a file that can be read.")
+    }
+    try check(sqlite3_open_v2(path, &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nil))
+    sqlite3_busy_timeout(connection, Int32(min(timeout, .seconds(86_400)) / .milliseconds(1)))
+    for setting in ["synchronous = EXTRA", "secure_delete = ON", "foreign_keys = ON", "trusted_schema = OFF"] {
+      try run("PRAGMA \(setting)")
+    }
+    if try isBlank(schema) {
+      guard creating else { return nil }
+      try transaction {
+        guard try isBlank(schema) else { return }
+        let stamps = ["PRAGMA application_id = \(schema.application)", "PRAGMA user_version = \(schema.version)"]
+        for statement in schema.statements + stamps { try run(statement) }
+      }
+    }
+  }
+
+  deinit { sqlite3_close_v2(connection) }
+
+  /// Runs one statement, with `values` in the places of its question marks.
+  @discardableResult
+  package func run(_ sql: String, _ values: [SQLValue] = []) throws -> [Row] {
+    var statement: OpaquePointer?
+    defer { sqlite3_finalize(statement) }
+    try check(sqlite3_prepare_v2(connection, sql, -1, &statement, nil))
+    for (place, value) in zip(Int32(1)..., values) { try check(Self.bind(value, at: place, of: statement)) }
+    var rows: [Row] = []
+    while true {
+      let result = sqlite3_step(statement)
+      if result == SQLITE_DONE { return rows }
+      if result != SQLITE_ROW { throw failure(result) }
+      rows.append(Row(values: (0..<sqlite3_column_count(statement)).map { Self.read($0, of: statement) }))
+    }
+  }
+
+  /// Makes all of `body`'s changes, on the disk, or none. Writers take turns.
+  package func transaction<Value>(_ body: () throws -> Value) throws -> Value { try within("BEGIN IMMEDIATE", body) }
+
+  /// Lets several reads see one state of the database.
+  package func snapshot<Value>(_ body: () throws -> Value) throws -> Value { try within("BEGIN", body) }
+
+  private func within<Value>(_ begin: String, _ body: () throws -> Value) throws -> Value {
+    try run(begin)
+    do {
+      let value = try body()
+      try run("COMMIT")
+      return value
+    } catch {
+      _ = try? run("ROLLBACK")
+      throw error
+    }
+  }
+
+  /// Whether the file has no schema yet. Throws if it has another than ours.
+  private func isBlank(_ schema: Schema) throws -> Bool {
+    // One statement, so that a racing creation is seen whole or not at all.
+    let sql = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+    let found = try run(sql).flatMap { row in try (0..<3).map(row.integer) }
+    if found == [0, 0, 0] { return true }
+    guard found.first == Int64(schema.application), let version = found.dropFirst().first, version > 0 else {
+      throw EnclaveError(
+        .malformedInput, "The file \(path.printable) is some other database.", hint: "Move it out of the way.")
+    }
+    guard version <= schema.version else {
+      throw EnclaveError(
+        .newerFormat,
+        "The database \(path.printable) has format version \(version), and this release reads up to \(schema.version).",
+        hint: "Upgrade to use it.")
+    }
+    return false
+  }
+
+  private func check(_ result: Int32) throws { if result != SQLITE_OK { throw failure(result) } }
+
+  private func failure(_ result: Int32) -> EnclaveError {
+    let cause = "\(path.printable): \(String(cString: sqlite3_errmsg(connection)).printable)."
+    switch result & 0xFF {
+    case SQLITE_BUSY, SQLITE_LOCKED:
+      return EnclaveError(.timedOut, "Another program is holding \(cause)", hint: "Try again, with a longer timeout.")
+    case SQLITE_CORRUPT, SQLITE_NOTADB, SQLITE_ERROR, SQLITE_CONSTRAINT, SQLITE_TOOBIG:
+      return EnclaveError(.malformedInput, "There is damage in \(cause)", hint: "Restore it from a backup.")
+    default:
+      return EnclaveError(
+        .inputOutput, "Could not use \(cause)", hint: "Check the disk's free space and the file's permissions.")
+    }
+  }
+
+  private static func bind(_ value: SQLValue, at place: Int32, of statement: OpaquePointer?) -> Int32 {
+    switch value {
+    case .null: sqlite3_bind_null(statement, place)
+    case .integer(let number): sqlite3_bind_int64(statement, place, number)
+    case .text(let text):
+      sqlite3_bind_text(statement, place, text, Int32(clamping: text.utf8.count), enclave_sqlite_copy())
+    case .blob(let bytes) where bytes.isEmpty: sqlite3_bind_zeroblob(statement, place, 0)
+    case .blob(let bytes): sqlite3_bind_blob64(statement, place, bytes, UInt64(bytes.count), enclave_sqlite_copy())
+    }
+  }
+
+  private static func read(_ column: Int32, of statement: OpaquePointer?) -> SQLValue {
+    func bytes() -> UnsafeRawBufferPointer {
+      let start = sqlite3_column_blob(statement, column)
+      return UnsafeRawBufferPointer(
+        start: start, count: start == nil ? 0 : Int(sqlite3_column_bytes(statement, column)))
+    }
+    switch sqlite3_column_type(statement, column) {
+    case SQLITE_INTEGER: return .integer(sqlite3_column_int64(statement, column))
+    case SQLITE_TEXT: return .text(String(decoding: bytes(), as: UTF8.self))
+    case SQLITE_BLOB: return .blob(Array(bytes()))
+    default: return .null
+    }
+  }
+}

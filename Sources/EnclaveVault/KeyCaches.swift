@@ -1,0 +1,143 @@
+import EnclaveSystem
+import FoundationEssentials
+
+/// This machine's two caches of a vault key, each named after the key's record: the remembered one in the home, and the
+/// unlocked one in the kernel's keyring. Neither holds the passphrase, and neither is ever in the vault's folder.
+struct KeyCaches {
+  private let vault: Vault
+  private let store: VolatileStore
+
+  init(_ vault: Vault) {
+    self.vault = vault
+    store = VolatileStore(directory: vault.enclave.privateRuntimeDirectory)
+  }
+
+  func unlocked(_ record: [UInt8]) throws -> (value: SecretBytes, remaining: Duration?)? { try store.get(name(record)) }
+
+  func unlock(_ record: [UInt8], key: SecretBytes, for duration: Duration) throws {
+    try store.put(key, as: name(record), lifetime: duration)
+  }
+
+  func lock(_ records: [[UInt8]]) throws { for record in records { try store.remove(name(record)) } }
+
+  func holds(_ record: [UInt8]) throws -> Bool { try unlocked(record) != nil || Files.exists(path(record)) }
+
+  func remember(_ record: [UInt8], key: SecretBytes, under device: EnclaveKey, autoLock: Duration) throws {
+    try Files.createDirectory(Files.parent(of: path(record)))
+    let file = try RememberedKey.encode(key, under: device, autoLock: autoLock)
+    try Files.write(file, to: path(record), mode: 0o600, replacing: true)
+  }
+
+  /// The remembered key, which the TPM gives up under its access control.
+  func recall(_ record: [UInt8]) throws -> SecretBytes? {
+    try reading(record) { try $0.open(context: vault.context) }
+  }
+
+  /// The auto-lock time that was sealed with the remembered key, which is at hand already.
+  func autoLock(_ record: [UInt8], key: SecretBytes) throws -> Duration? {
+    try reading(record) { try $0.authenticated(by: key).autoLock }
+  }
+
+  @discardableResult
+  func forget(_ records: [[UInt8]]) throws -> Bool {
+    let present = try records.map(path).filter(Files.exists)
+    try present.forEach(Files.remove)
+    return !present.isEmpty
+  }
+
+  /// Moves what is cached for a record's ancestors to the record itself. It needs no TPM and no prompt.
+  func refresh(for record: Record, keys: VaultKeys) throws {
+    guard let key = keys[record.identifier] else { return }
+    for ancestor in record.ancestors {
+      if let remaining = try unlocked(ancestor)?.remaining {
+        try unlock(record.identifier, key: key, for: remaining)
+        try lock([ancestor])
+      }
+      guard let older = keys[ancestor], let old = try reading(ancestor, { try $0.authenticated(by: older) }) else {
+        continue
+      }
+      if try !Files.exists(path(record.identifier)) {
+        try remember(record.identifier, key: key, under: old.device, autoLock: old.autoLock)
+      }
+      try forget([ancestor])
+    }
+  }
+
+  private func reading<Value>(_ record: [UInt8], _ body: (RememberedKey) throws -> Value) throws -> Value? {
+    let path = path(record)
+    guard try Files.exists(path) else { return nil }
+    do {
+      return try body(RememberedKey(Files.readStored(path, limit: 1 << 20), for: vault))
+    } catch let error as EnclaveError where [.malformedInput, .verificationFailed, .newerFormat].contains(error.code) {
+      throw EnclaveError(
+        error.code, "Cannot read the remembered key \(path.printable). \(error.message)",
+        hint: "Run `enclave vault remember` again, or `enclave vault forget`.")
+    }
+  }
+
+  private func name(_ record: [UInt8]) -> String { "vault-" + record.prefix(16).hex }
+
+  private func path(_ record: [UInt8]) -> String { "\(vault.enclave.store)/vaults/\(record.hex).key" }
+}
+
+/// A vault key encrypted to a TPM key, under a MAC by the vault key itself. Anyone can encrypt to a TPM key, so without
+/// that MAC someone could lengthen the auto-lock time, or swap in their own key and be sent the next vault key.
+private struct RememberedKey {
+  private enum Tag {
+    static let device: UInt8 = 1
+    static let autoLock: UInt8 = 2
+    static let sealed: UInt8 = 3
+  }
+
+  private static let algorithm: ECIESAlgorithm = .eciesEncryptionCofactorVariableIVX963SHA256AESGCM
+
+  private var device: EnclaveKey
+  private let autoLock: Duration
+  private let sealed: ECIESMessage
+  private let heading: [UInt8]
+  private let mac: SecretBytes
+
+  static func encode(_ key: SecretBytes, under device: EnclaveKey, autoLock: Duration) throws -> [UInt8] {
+    var fields = Fields()
+    fields.put(Tag.device, Array(device.dataRepresentation))
+    fields.put(Tag.autoLock, signed: Int64((autoLock / .milliseconds(1)).rounded(.up)))
+    fields.put(Tag.sealed, Array(try key.withUnsafeBytes { try device.publicKey.encrypt($0, algorithm: algorithm) }))
+    let heading = try FileHeading.remembered.encode(fields)
+    return try heading + mac(of: heading, key).withUnsafeBytes(Array.init)
+  }
+
+  init(_ file: Data, for vault: Vault) throws {
+    var fields: Fields
+    (fields, heading) = try FileHeading.remembered.decode(file)
+    device = try vault.enclave.key(dataRepresentation: fields.take(Tag.device))
+    device.owner = vault.label
+    autoLock = .milliseconds(try fields.takeSigned(Tag.autoLock))
+    sealed = try ECIESMessage(Data(fields.take(Tag.sealed)))
+    mac = SecretBytes(file.dropFirst(heading.count))
+    try fields.finish()
+  }
+
+  func open(context: AuthenticationContext?) throws -> SecretBytes {
+    var clear = try device.blocking.decrypt(sealed, algorithm: Self.algorithm, context: context)
+    defer { clear.withUnsafeMutableBytes(SecretBytes.wipe) }
+    let key = SecretBytes(clear)
+    _ = try authenticated(by: key)
+    return key
+  }
+
+  func authenticated(by key: SecretBytes) throws -> (device: EnclaveKey, autoLock: Duration) {
+    guard try !key.isEmpty && Self.mac(of: heading, key) == mac else {
+      throw EnclaveError(.verificationFailed, "It has been changed.")
+    }
+    return (device, autoLock)
+  }
+
+  private static func mac(of heading: [UInt8], _ key: SecretBytes) throws -> SecretBytes {
+    try KeyDerivation.hmac(.sha256, key: key.derivedKey("enclave-vault remembered"), message: heading)
+  }
+}
+
+extension Vault {
+  /// How prompts refer to the vault, in mid-sentence.
+  var label: String { "the vault \(path.printable)" }
+}

@@ -1,0 +1,30 @@
+import EnclaveCommandLine
+import EnclaveSystem
+import TPMEnclave
+
+// What a wallet's backup and a keychain's export share.
+extension Parameter {
+  static let backupDestination: Parameter = .flag(
+    "--output", short: "-o", value: "BACKUP", "Write the backup here, or with '-' to standard output.",
+    completion: .file
+  ).required
+  static let backupPasswordFile: Parameter = .secretFile("--backup-password-file", "the backup's password")
+}
+
+extension Arguments {
+  /// The path of `-o`, once it is known to be neither a treasure nor a terminal that would get binary.
+  func backupPath() throws -> String {
+    let named = try value(of: .backupDestination)
+    let path = named == "-" ? "/dev/stdout" : named
+    if named != "-" { try KeyProtection.refuseOutput(to: path, self, mayReplace: .backup) }
+    // Only a device is opened to see: the reader of a named pipe would take our closing it for the end.
+    if Files.status(of: path)?.isCharacterDevice == true, !has(.armor) {
+      try Output(self).refuseTerminal("Without --armor a backup is binary")
+    }
+    return path
+  }
+
+  func backupPassword(isNew: Bool, _ request: String) throws -> SecretBytes {
+    try secret(.backupPasswordFile) ?? ask(for: .backupPassword, isNew: isNew, request, or: .backupPasswordFile)
+  }
+}
