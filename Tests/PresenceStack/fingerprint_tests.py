@@ -156,6 +156,8 @@ def test_after_a_reboot_the_passcode_is_wanted_once():
     try:
         # The tokens are still there, as if a thief had copied them.
         signing = alice.start(f"sign -k {key} message")
+        # A touch before the prompt could go to the last test's claim on the reader.
+        assert any(PLACE in line for line in signing.stderr)
         touch(alice.finger)
         expect(finish(signing), 6, "passcode")
         for user in USERS:
