@@ -26,6 +26,7 @@ let package: Package = Package(
     .library(name: "EnclaveWallet", targets: ["EnclaveWallet"]),
     .library(name: "EnclaveKeychain", targets: ["EnclaveKeychain"]),
     .library(name: "EnclaveVault", targets: ["EnclaveVault"]),
+    .library(name: "EnclaveSSH", targets: ["EnclaveSSH"]),
     .executable(name: "enclave", targets: ["enclave"]),
     .executable(name: "enclave-presenced", targets: ["enclave-presenced"]),
   ],
@@ -86,6 +87,8 @@ let package: Package = Package(
 
     tests("EnclaveKeychainTests", ["EnclaveKeychain", "EnclaveTestSupport"]),
 
+    module("EnclaveSSH", ["EnclaveSystem", "TPMEnclave"]),
+
     module("EnclaveVault", ["EnclaveSystem", "TPMEnclave"]),
     tests("EnclaveVaultTests", ["EnclaveVault", "EnclaveTestSupport"]),
 
@@ -96,10 +99,10 @@ let package: Package = Package(
       dependencies: [
         "EnclaveAge", "EnclaveCommandLine", "EnclaveKeychain", "EnclaveVault", "EnclaveSimulator", "EnclaveSystem",
         "EnclaveTPMStructures",
-        "EnclaveWallet", "TPMEnclave",
+        "EnclaveSSH", "EnclaveWallet", "TPMEnclave",
       ],
       swiftSettings: strict),
-    tests("CommandTests", ["enclave", "EnclaveTestSupport"]),
+    tests("CommandTests", ["enclave", "EnclaveSSH", "EnclaveTestSupport"]),
     tests("ExampleTests", ["enclave", "EnclaveTestSupport"]),
 
     shim("CEnclavePAM", linking: ["pam"]),

@@ -31,28 +31,12 @@ enum Listener {
     }
     // The lock is in the key's folder, where no user can hold it.
     return try Files.whileLocked(folderOf: ServiceKey.path, timeout: .seconds(10)) {
-      var status = stat()
-      if lstat(path, &status) == 0 {
-        guard status.st_mode & S_IFMT == S_IFSOCK else {
-          throw EnclaveError(
-            .alreadyExists, "The file \(path) is in the way, and is not a socket.", hint: "Move it, or use --socket.")
-        }
-        try requireNoListener(at: path)
-        try Files.remove(path)
-      }
+      try UnixSocket.removeStale(
+        at: path,
+        hintIfLive:
+          "Stop it first. If systemd started it: sudo systemctl stop enclave-presenced.socket enclave-presenced")
       return try UnixSocket.listen(at: path, mode: 0o666)
     }
-  }
-
-  private static func requireNoListener(at path: String) throws {
-    do {
-      _ = try UnixSocket.connect(to: path)
-    } catch let error as EnclaveError where error == .system(ECONNREFUSED, "connect to \(path)") {
-      return
-    }
-    throw EnclaveError(
-      .alreadyExists, "Another program is listening at \(path).",
-      hint: "Stop it first. If systemd started it: sudo systemctl stop enclave-presenced.socket enclave-presenced")
   }
 
   private static func option(_ name: Int32, of file: FileDescriptor) -> Int32? {

@@ -13,12 +13,17 @@ extension Arguments {
   func context(reuseDuration: Duration = .zero, prompting prompt: CredentialProvider = .automatic) throws
     -> AuthenticationContext
   {
+    AuthenticationContext(
+      reason: self[.reason], credentials: try credentials(prompting: prompt), reuseDuration: reuseDuration)
+  }
+
+  /// Like `context`, it reads the files of secrets.
+  func credentials(prompting prompt: CredentialProvider) throws -> CredentialProvider {
     let given = CredentialProvider.fixed(
       passcode: try secret(.passcodeFile), newPasscode: try secret(.newPasscodeFile),
       password: try secret(.passwordFile), ownerPassword: try secret(.ownerPasswordFile),
       lockoutPassword: try secret(.lockoutPasswordFile))
-    return AuthenticationContext(
-      reason: self[.reason], credentials: mayPrompt ? given.or(prompt) : given, reuseDuration: reuseDuration)
+    return mayPrompt ? given.or(prompt) : given
   }
 
   /// Prompts for a secret that is not the TPM's to check. `file` is the other way to give it.

@@ -71,6 +71,10 @@ struct DocumentationTests {
         try Workbench().ok("echo sesame > passcode.txt; \(line)")
         continue
       }
+      guard !line.hasPrefix("enclave ssh-agent") else {
+        try bench.ok("\(line) & until SSH_AUTH_SOCK=agent.sock ssh-add -l; do kill -0 $!; sleep 0.05; done; kill $!")
+        continue
+      }
       let needsPasscode = line.contains("passcode") || line.contains("lock")
       try bench.ok(
         """

@@ -14,13 +14,15 @@ enum OpenSSHKey {
     "ecdsa-sha2-nistp521": KeyRefusal.otherCurve("P-521"),
   ]
 
-  static func line(for key: P256PublicKey) -> String {
+  static func line(for key: P256PublicKey) -> String { "\(type) \(TextEncoding.base64.string(blob(for: key)))" }
+
+  static func blob(for key: P256PublicKey) -> [UInt8] {
     var blob: [UInt8] = []
     for field in [[UInt8](type.utf8), [UInt8](curve.utf8), key.point] {
       blob += [0, 0, 0, UInt8(truncatingIfNeeded: field.count)]
       blob += field
     }
-    return "\(type) \(TextEncoding.base64.string(blob))"
+    return blob
   }
 
   /// Nil if the text has no such line.
@@ -69,4 +71,9 @@ enum OpenSSHKey {
     defer { blob = blob.dropFirst(4 + count) }
     return Array(blob.dropFirst(4).prefix(count))
   }
+}
+
+extension P256PublicKey {
+  /// What `openSSHRepresentation` holds in base64.
+  package var openSSHBlob: [UInt8] { OpenSSHKey.blob(for: self) }
 }

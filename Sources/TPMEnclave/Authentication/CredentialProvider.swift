@@ -30,11 +30,13 @@ public struct CredentialProvider: Sendable {
   /// Asks on the terminal; without one, through the program that `ENCLAVE_ASKPASS` or else `SSH_ASKPASS` names.
   ///
   /// `SSH_ASKPASS_REQUIRE=never` rules out the last, as it does for ssh.
-  public static let automatic: CredentialProvider = terminal.or(
-    askpass(choosing: {
-      let shared = Environment.value("SSH_ASKPASS_REQUIRE") == "never" ? nil : Environment.value("SSH_ASKPASS")
-      return Environment.value("ENCLAVE_ASKPASS") ?? shared
-    }))
+  public static let automatic: CredentialProvider = terminal.or(environmentAskpass)
+
+  /// `automatic` without the terminal.
+  package static let environmentAskpass: CredentialProvider = askpass(choosing: {
+    let shared = Environment.value("SSH_ASKPASS_REQUIRE") == "never" ? nil : Environment.value("SSH_ASKPASS")
+    return Environment.value("ENCLAVE_ASKPASS") ?? shared
+  })
 
   /// Asks through a program such as `ssh-askpass`, twice for a new secret.
   ///
