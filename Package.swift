@@ -27,6 +27,8 @@ let package: Package = Package(
     .library(name: "EnclaveKeychain", targets: ["EnclaveKeychain"]),
     .library(name: "EnclaveVault", targets: ["EnclaveVault"]),
     .library(name: "EnclaveSSH", targets: ["EnclaveSSH"]),
+    .library(name: "EnclaveAgePlugin", targets: ["EnclaveAgePlugin"]),
+    .executable(name: "age-plugin-enclave", targets: ["age-plugin-enclave"]),
     .executable(name: "enclave", targets: ["enclave"]),
     .executable(name: "enclave-presenced", targets: ["enclave-presenced"]),
   ],
@@ -81,6 +83,10 @@ let package: Package = Package(
     module("EnclaveWallet", ["EnclaveAge", "EnclaveSystem", "TPMEnclave"]),
     tests("EnclaveWalletTests", ["EnclaveWallet", "EnclaveTestSupport"]),
 
+    module("EnclaveAgePlugin", ["EnclaveAge", "EnclaveSystem", "TPMEnclave"]),
+    .executableTarget(
+      name: "age-plugin-enclave", dependencies: ["EnclaveAgePlugin", "EnclaveCommandLine"], swiftSettings: strict),
+
     shim("CEnclaveSQLite", linking: ["sqlite3"]),
     module("EnclaveDatabase", ["CEnclaveSQLite", "EnclaveCrypto", "EnclaveSystem"]),
     module("EnclaveKeychain", ["EnclaveAge", "EnclaveDatabase", "EnclaveSystem", "TPMEnclave"]),
@@ -97,13 +103,14 @@ let package: Package = Package(
     .executableTarget(
       name: "enclave",
       dependencies: [
+        "EnclaveAgePlugin",
         "EnclaveAge", "EnclaveCommandLine", "EnclaveKeychain", "EnclaveVault", "EnclaveSimulator", "EnclaveSystem",
         "EnclaveTPMStructures",
         "EnclaveSSH", "EnclaveWallet", "TPMEnclave",
       ],
       swiftSettings: strict),
-    tests("CommandTests", ["enclave", "EnclaveSSH", "EnclaveTestSupport"]),
-    tests("ExampleTests", ["enclave", "EnclaveTestSupport"]),
+    tests("CommandTests", ["age-plugin-enclave", "enclave", "EnclaveSSH", "EnclaveTestSupport"]),
+    tests("ExampleTests", ["age-plugin-enclave", "enclave", "EnclaveTestSupport"]),
 
     shim("CEnclavePAM", linking: ["pam"]),
     .executableTarget(

@@ -20,9 +20,9 @@ package protocol AgeIdentity {
   func unwrap(_ stanzas: [AgeStanza]) throws -> SecretBytes?
 }
 
-enum FileKey {
-  static let length: Int = 16
-  static let wrappedLength: Int = length + ChaCha20Poly1305.tagLength
+package enum FileKey {
+  package static let length: Int = 16
+  package static let wrappedLength: Int = length + ChaCha20Poly1305.tagLength
 
   // A wrapping key is used once.
   private static let nonce: [UInt8] = [UInt8](repeating: 0, count: ChaCha20Poly1305.nonceLength)

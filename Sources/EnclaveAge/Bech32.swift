@@ -1,7 +1,7 @@
 import EnclaveCrypto
 
-/// BIP 173's encoding of a 32-byte key. It works in wiped memory, since the key may be secret, and ignores letter case.
-struct Bech32: Sendable {
+/// BIP 173's encoding of a key. It works in wiped memory, since the key may be secret, and ignores letter case.
+package struct Bech32: Sendable {
   enum Reading {
     case key(SecretBytes)
     /// What is wrong, as a clause that quotes nothing.
@@ -20,7 +20,7 @@ struct Bech32: Sendable {
   /// The checksum's state after the name.
   private let start: UInt32
 
-  init(name: String) {
+  package init(name: String) {
     let name = name.utf8.map(\.lowercased)
     prefix = name + [UInt8(ascii: "1")]
     start = (name.map { $0 >> 5 } + [0] + name.map { $0 & 31 }).reduce(1, Self.step)
@@ -33,18 +33,38 @@ struct Bech32: Sendable {
     return format.error(in: text[separator...].dropFirst()) == 0
   }
 
+  /// For what is not secret.
+  package func text(for bytes: [UInt8], uppercase: Bool = false) -> String {
+    encode(SecretBytes(bytes), uppercase: uppercase).withUnsafeBytes { String(decoding: $0, as: UTF8.self) }
+  }
+
+  /// What is not secret, of any length. Nil unless the name, the checksum and the padding are right.
+  package func bytes(in text: String) -> [UInt8]? {
+    let text = text.utf8.map(\.lowercased)
+    let digits = text.dropFirst(prefix.count)
+    guard text.starts(with: prefix), digits.count >= Self.checkDigits, error(in: digits) == 0 else { return nil }
+    let values = digits.dropLast(Self.checkDigits).compactMap(Self.value)
+    let spareBits = values.count * 5 % 8
+    guard spareBits < 5, (values.last ?? 0).trailingZeroBitCount >= spareBits else { return nil }
+    var bytes = [UInt8](repeating: 0, count: values.count * 5 / 8)
+    values.withUnsafeBytes { values in bytes.withUnsafeMutableBytes { Self.regroup(values, of: 5, into: $0, of: 8) } }
+    return bytes
+  }
+
   func encode(_ key: SecretBytes, uppercase: Bool) -> SecretBytes {
-    SecretBytes(count: prefix.count + Self.digits) { text in
+    let keyDigits = (key.count * 8 + 4) / 5
+    return SecretBytes(count: prefix.count + keyDigits + Self.checkDigits) { text in
       text.copyBytes(from: prefix)
       let digits = text.part(prefix.count..<text.count)
-      key.withUnsafeBytes { Self.regroup($0, of: 8, into: digits.part(0..<Self.keyDigits), of: 5) }
+      key.withUnsafeBytes { Self.regroup($0, of: 8, into: digits.part(0..<keyDigits), of: 5) }
       let checksum = digits.reduce(start, Self.step) ^ 1
-      for place in 0..<Self.checkDigits { digits[Self.digits - 1 - place] = UInt8(checksum >> (5 * place) & 31) }
+      for place in 0..<Self.checkDigits { digits[digits.count - 1 - place] = UInt8(checksum >> (5 * place) & 31) }
       for index in digits.indices { digits[index] = Self.alphabet[Int(digits[index])] }
       for index in text.indices where uppercase && text[index] >= UInt8(ascii: "a") { text[index] -= 0x20 }
     }
   }
 
+  /// Reads a key of 32 bytes.
   func read(_ text: UnsafeRawBufferPointer) -> Reading {
     let matching = zip(text, prefix).prefix { $0.lowercased == $1 }.count
     guard matching == prefix.count else {

@@ -7,7 +7,7 @@ struct Header {
   static let maximumStanzas: Int = 1000
 
   private static let version: String = "v1"
-  private static let stanzaMark: [UInt8] = Array("-> ".utf8)
+  static let stanzaMark: [UInt8] = Array("-> ".utf8)
   private static let macMark: [UInt8] = Array("--- ".utf8)
   private static let macLength: Int = 32
 
@@ -59,7 +59,7 @@ struct Header {
   /// A password vouches for who wrote a file, which it cannot do if another recipient knows the file key.
   private var mixesScrypt: Bool { stanzas.count > 1 && stanzas.contains { $0.type == ScryptPassphrase.stanzaType } }
 
-  private static func isWord(_ bytes: some Collection<UInt8>) -> Bool {
+  static func isWord(_ bytes: some Collection<UInt8>) -> Bool {
     !bytes.isEmpty && bytes.allSatisfy { $0 > 0x20 && $0 < 0x7f }
   }
 

@@ -10,9 +10,7 @@ package struct X25519Recipient: AgeRecipient, Hashable, Sendable {
 
   package let bytes: [UInt8]
 
-  package var text: String {
-    Self.format.encode(SecretBytes(bytes), uppercase: false).withUnsafeBytes { String(decoding: $0, as: UTF8.self) }
-  }
+  package var text: String { Self.format.text(for: bytes) }
 
   init(of key: X25519Key) { bytes = key.publicPoint }
 

@@ -16,6 +16,15 @@ package enum StrictBase64 {
     return text.withUnsafeBytes { enclave_base64_decode_strict(EnclaveBytes($0), &bytes) } < 0 ? nil : bytes
   }
 
+  /// As `decode`, in wiped memory.
+  package static func decodeSecret(_ text: UnsafeRawBufferPointer) -> SecretBytes? {
+    var isValid = false
+    let bytes = SecretBytes(count: text.count * 3 / 4) {
+      isValid = enclave_base64_decode_strict(EnclaveBytes(text), $0.baseAddress) >= 0
+    }
+    return isValid ? bytes : nil
+  }
+
   /// Writes padded lines, each with its LF, for as much of `bytes` as `text` has room for.
   package static func encodeLines(_ bytes: UnsafeRawBufferPointer, into text: UnsafeMutableRawBufferPointer)
     -> (read: Int, written: Int)

@@ -7,7 +7,7 @@ public struct EnclaveKey: Sendable {
   let file: KeyFile
   /// The key's name in its store, or nil if it is not stored there.
   public let name: String?
-  let enclave: Enclave
+  package let enclave: Enclave
   /// What the key is part of, such as a wallet, in mid-sentence. Messages name that in its place.
   package var owner: String?
 
@@ -84,6 +84,11 @@ public struct EnclaveKey: Sendable {
 
   /// The same operations for code that is not `async`. They block the calling thread.
   public var blocking: Blocking { Blocking(key: self) }
+
+  /// The same key, reached through `enclave`, and called `name` in prompts and messages.
+  package func moved(to enclave: Enclave, named name: String?) -> EnclaveKey {
+    EnclaveKey(file: file, name: name, enclave: enclave)
+  }
 
   package func passwordAuthValue(_ password: SecretBytes) throws -> SecretBytes {
     try file.guards.passwordSalt.map(password.authValue) ?? password

@@ -1,17 +1,19 @@
 /// The frame of a stored record: a version byte, `Fields`, and a SHA-256 checksum. Every version keeps this frame, so
 /// that damage is never taken for a newer format, nor for a wrong credential.
-struct RecordFormat {
+package struct RecordFormat {
   private static let checksumLength: Int = 32
 
   let version: UInt8
 
+  package init(version: UInt8) { self.version = version }
+
   /// `companion` is data kept beside the record, which the checksum covers too.
-  func encode(_ fields: Fields, companion: [UInt8] = []) throws -> [UInt8] {
+  package func encode(_ fields: Fields, companion: [UInt8] = []) throws -> [UInt8] {
     let body = try [version] + fields.encoded()
     return try body + HashAlgorithm.sha256.hash(companion + body)
   }
 
-  func decode(_ record: [UInt8], companion: [UInt8] = []) throws -> Fields {
+  package func decode(_ record: [UInt8], companion: [UInt8] = []) throws -> Fields {
     let body = record.dropLast(Self.checksumLength)
     guard let found = body.first, found > 0,
       try HashAlgorithm.sha256.hash(companion + body).elementsEqual(record.suffix(Self.checksumLength))
@@ -23,7 +25,7 @@ struct RecordFormat {
   }
 
   /// Runs `read`, and puts `subject` and the remedy into what it throws.
-  static func reading<Value>(_ subject: String, remedy: String, _ read: () throws -> Value) throws -> Value {
+  package static func reading<Value>(_ subject: String, remedy: String, _ read: () throws -> Value) throws -> Value {
     do {
       return try read()
     } catch let error as EnclaveError where error.code == .newerFormat {

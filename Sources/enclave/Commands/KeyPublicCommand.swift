@@ -1,9 +1,10 @@
+import EnclaveAgePlugin
 import EnclaveCommandLine
 import TPMEnclave
 
 enum KeyPublicCommand {
   private enum Format: String, CaseIterable {
-    case pem, der, x963, compressed, jwk, ssh
+    case pem, der, x963, compressed, jwk, ssh, age
   }
 
   static let command: Command = Command(
@@ -22,7 +23,7 @@ enum KeyPublicCommand {
   private static func run(_ arguments: Arguments) throws {
     let format = try arguments.choice(format, Format.init) ?? .pem
     let encoding = try arguments.choice(encoding, TextEncoding.init)
-    if encoding != nil && [.pem, .jwk, .ssh].contains(format) {
+    if encoding != nil && [.pem, .jwk, .ssh, .age].contains(format) {
       throw arguments.path.usageError("--encoding needs --format der, x963 or compressed: \(format.rawValue) is text.")
     }
     let output = try Output(arguments)
@@ -32,6 +33,10 @@ enum KeyPublicCommand {
     case .pem: try output.finish(line: publicKey.pemRepresentation)
     case .jwk: try output.finish(line: publicKey.jwkRepresentation)
     case .ssh: try output.finish(line: "\(publicKey.openSSHRepresentation) \(key.nameWithCaveats)")
+    case .age:
+      // Nothing could open what was encrypted to a key that only signs.
+      try key.require(.agree)
+      try output.finish(line: publicKey.ageRecipient)
     case .der: try output.finish(publicKey.derRepresentation, as: encoding ?? .binary)
     case .x963: try output.finish(publicKey.x963Representation, as: encoding ?? .binary)
     case .compressed: try output.finish(publicKey.compressedRepresentation, as: encoding ?? .binary)
