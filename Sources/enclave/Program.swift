@@ -29,7 +29,8 @@ enum Program {
     ],
     subcommands: [
       StatusCommand.command, KeyCommand.command, SignCommand.command, VerifyCommand.command, EncryptCommand.command,
-      DecryptCommand.command, AgreeCommand.command, WalletCommand.command, SecretCommand.command, VaultCommand.command,
+      DecryptCommand.command, AgreeCommand.command, JWTCommand.command, CSRCommand.command, WalletCommand.command,
+      SecretCommand.command, VaultCommand.command,
       SSHAgentCommand.command, AgeCommand.command, PasscodeCommand.command,
       UnlockCommand.command, LockCommand.command,
       DoctorCommand.command, SetupCommand.command, LockoutCommand.command, SimulatorCommand.command,

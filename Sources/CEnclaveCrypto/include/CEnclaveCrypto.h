@@ -173,3 +173,19 @@ size_t enclave_base64_decode_lines(EnclaveBytes text, uint8_t *output, size_t ca
 void enclave_narrow_utf16(const void *units, size_t count, bool big_endian, uint8_t *text);
 // The offset of the first `needle` at or after `from`, or -1.
 ptrdiff_t enclave_find(EnclaveBytes text, size_t from, const char *needle);
+
+// request.c. A PKCS#10 request is given its names, then its key, then its signature, each once and in that order.
+
+typedef struct EnclaveRequest EnclaveRequest;
+typedef ENCLAVE_ENUM { EnclaveNameHost, EnclaveNameAddress, EnclaveNameEmail, EnclaveNameResource } EnclaveNameKind;
+
+EnclaveRequest *enclave_request_new(void);
+void enclave_request_free(EnclaveRequest *draft);
+bool enclave_request_knows_attribute(const char *type);
+bool enclave_request_add_attribute(EnclaveRequest *draft, const char *type, const char *value, bool joins_last);
+bool enclave_request_add_name(EnclaveRequest *draft, EnclaveNameKind kind, const char *value);
+// Sets the key, a SubjectPublicKeyInfo, and gives the SHA-256 of what has to be signed.
+bool enclave_request_digest(EnclaveRequest *draft, EnclaveBytes public_key, uint8_t *digest);
+bool enclave_request_sign(EnclaveRequest *draft, EnclaveBytes signature);
+// Returns the length, or 0. With a null `der` it only measures.
+int enclave_request_encode(EnclaveRequest *draft, uint8_t *der);

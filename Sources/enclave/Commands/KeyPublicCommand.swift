@@ -31,7 +31,7 @@ enum KeyPublicCommand {
     let publicKey = key.publicKey
     switch format {
     case .pem: try output.finish(line: publicKey.pemRepresentation)
-    case .jwk: try output.finish(line: publicKey.jwkRepresentation)
+    case .jwk: try output.finish(line: publicKey.namedJWK())
     case .ssh: try output.finish(line: "\(publicKey.openSSHRepresentation) \(key.nameWithCaveats)")
     case .age:
       // Nothing could open what was encrypted to a key that only signs.
@@ -41,5 +41,14 @@ enum KeyPublicCommand {
     case .x963: try output.finish(publicKey.x963Representation, as: encoding ?? .binary)
     case .compressed: try output.finish(publicKey.compressedRepresentation, as: encoding ?? .binary)
     }
+  }
+}
+
+extension P256PublicKey {
+  /// With the `kid` that tokens carry, by which a server picks the key from a set.
+  fileprivate func namedJWK() throws -> String {
+    var jwk = try JSONObject(parsing: Array(jwkRepresentation.utf8))
+    try jwk.fillIn("kid", string: thumbprint)
+    return String(decoding: jwk.text, as: UTF8.self)
   }
 }

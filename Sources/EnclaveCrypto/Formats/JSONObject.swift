@@ -1,0 +1,63 @@
+import FoundationEssentials
+
+/// A JSON object whose values are kept as they were written, less the white space between tokens. A parser that made
+/// numbers of them would round large ones, and would hide a repeated name, which readers resolve in different ways.
+package struct JSONObject: Sendable {
+  package static let maximumLength: Int = 1 << 20
+  package static let tooLarge: EnclaveError = EnclaveError(.inputTooLarge, "The JSON is over the limit of 1 MiB.")
+
+  /// Each name in UTF-8, unescaped, and the whole member's text.
+  private var members: [(name: [UInt8], text: [UInt8])] = []
+
+  package init() {}
+
+  /// Takes RFC 8259 strictly, after a byte-order mark or in UTF-16 with one.
+  package init(parsing input: some DataProtocol) throws {
+    guard input.count <= Self.maximumLength else { throw Self.tooLarge }
+    var bytes = Array(input)
+    if bytes.starts(with: [0xFF, 0xFE]) || bytes.starts(with: [0xFE, 0xFF]), bytes.count.isMultiple(of: 2) {
+      let high = bytes[0] == 0xFE ? 0 : 1
+      let units = stride(from: 0, to: bytes.count, by: 2).map {
+        UInt16(bytes[$0 + high]) << 8 | UInt16(bytes[$0 + 1 - high])
+      }
+      bytes = String(validating: units, as: UTF16.self).map { Array($0.utf8) } ?? bytes
+    }
+    var scanner = try JSONScanner(bytes.dropFirst(bytes.starts(with: [0xEF, 0xBB, 0xBF]) ? 3 : 0))
+    members = try scanner.object(depth: 0)
+    try scanner.finish()
+  }
+
+  package var text: [UInt8] { Self.text(of: members) }
+
+  package func has(_ name: String) -> Bool { members.contains { $0.name.elementsEqual(name.utf8) } }
+
+  /// Adds a member at the end, unless there is one of that name. `json` is any one value.
+  package mutating func fillIn(_ name: String, json: String) throws {
+    guard !has(name) else { return }
+    var scanner = try JSONScanner(ArraySlice(json.utf8))
+    let value = try scanner.value(depth: 1)
+    try scanner.finish()
+    members.append((Array(name.utf8), Array(Self.quoted(name).utf8) + [UInt8(ascii: ":")] + value))
+  }
+
+  package mutating func fillIn(_ name: String, string: String) throws { try fillIn(name, json: Self.quoted(string)) }
+
+  /// A JSON string. Beyond what RFC 8259 demands, it escapes whatever would steer a terminal or reorder the text on it.
+  package static func quoted(_ text: String) -> String {
+    var result = "\""
+    for scalar in text.unicodeScalars {
+      switch scalar.value {
+      case 0x22, 0x5c: result += "\\\(scalar)"
+      case 0x0a: result += "\\n"
+      case ..<0x20, 0x7f...0x9f, 0x061c, 0x200e, 0x200f, 0x2028...0x202e, 0x2066...0x2069:
+        result += "\\u" + String(0x10000 + scalar.value, radix: 16).dropFirst()
+      default: result.unicodeScalars.append(scalar)
+      }
+    }
+    return result + "\""
+  }
+
+  static func text(of members: [(name: [UInt8], text: [UInt8])]) -> [UInt8] {
+    [UInt8(ascii: "{")] + members.map(\.text).joined(separator: [UInt8(ascii: ",")]) + [UInt8(ascii: "}")]
+  }
+}
