@@ -4,8 +4,9 @@ import TPMEnclave
 
 /// Signs under a context for each request, so that no request waits for another's prompt or reuses its answer.
 final class Signer: Sendable {
-  private enum Standing {
-    case inUse, refused
+  private struct GivenSecrets {
+    var keysInUse: Set<P256PublicKey> = []
+    var refused: Set<CredentialRequest.Kind> = []
   }
 
   private static let userAuthenticationRequest: UInt8 = 50
@@ -13,34 +14,39 @@ final class Signer: Sendable {
 
   private let credentials: CredentialProvider
   private let reason: String?
-  /// Of the keys whose secret was given in advance.
-  private let standings: Monitor<[P256PublicKey: Standing]> = Monitor([:])
+  private let secrets: Monitor<GivenSecrets> = Monitor(GivenSecrets())
 
   init(credentials: CredentialProvider, reason: String?) { (self.credentials, self.reason) = (credentials, reason) }
 
   func signature(for data: ArraySlice<UInt8>, by key: EnclaveKey) throws -> P256Signature {
     let context = AuthenticationContext(reason: reason ?? Self.purpose(of: data), credentials: credentials)
     func sign() throws -> P256Signature { try key.blocking.signature(for: data, context: context) }
-    let hasGivenSecret = (key.needsPassword && isGiven(.password)) || (key.pinnedIndices != nil && isGiven(.passcode))
-    return try hasGivenSecret ? failingOnlyOnce(key, sign) : sign()
+    let needed: [CredentialRequest.Kind?] = [
+      key.needsPassword ? .password : nil, key.pinnedIndices.map { _ in .passcode },
+    ]
+    let given = Set(needed.compactMap { $0 }.filter(isGiven))
+    return try given.isEmpty ? sign() : failingOnlyOnce(key, given, sign)
   }
 
-  /// A given secret that is wrong stays wrong, and clients that retry would drive the TPM into lockout with it.
-  private func failingOnlyOnce(_ key: EnclaveKey, _ sign: () throws -> P256Signature) throws -> P256Signature {
-    let mayTry = try standings.waitUnlessCancelled(until: nil) { standings -> Bool? in
-      if let standing = standings[key.publicKey] { return standing == .refused ? false : nil }
-      standings[key.publicKey] = .inUse
-      return true
+  /// A given secret that is wrong stays wrong, and clients that retry, or go on to the next key, would drive the TPM
+  /// into lockout with it.
+  private func failingOnlyOnce(
+    _ key: EnclaveKey, _ given: Set<CredentialRequest.Kind>, _ sign: () throws -> P256Signature
+  ) throws -> P256Signature {
+    let mayTry = try secrets.waitUnlessCancelled(until: nil) { secrets -> Bool? in
+      guard secrets.refused.isDisjoint(with: given) else { return false }
+      return secrets.keysInUse.insert(key.publicKey).inserted ? true : nil
     }
     guard mayTry == true else {
       throw EnclaveError(
-        .authenticationFailed, "The key \"\(key.name ?? "")\" failed with the given secret, which is not tried again.",
+        .authenticationFailed, "The secret given for the key \"\(key.name ?? "")\" has failed, and is not tried again.",
         hint: "Restart the agent with the right one.")
     }
-    var standing: Standing?
-    defer { standings.withLock { $0[key.publicKey] = standing } }
-    do { return try sign() } catch let error as EnclaveError where error.code == .authenticationFailed {
-      standing = .refused
+    defer { secrets.withLock { _ = $0.keysInUse.remove(key.publicKey) } }
+    do { return try sign() } catch let error as EnclaveError
+      where error.code == .authenticationFailed && error.tpmCode != nil
+    {
+      secrets.withLock { $0.refused.formUnion(given) }
       throw error
     }
   }

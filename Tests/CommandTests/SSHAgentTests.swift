@@ -118,6 +118,9 @@ struct SSHAgentTests {
       clients, request = [connect() for _ in range(5)], string(signing("each"))
       for client in clients: client.sendall(request)
       assert all(reply(client) == FAILURE for client in clients)
+      enclave("key", "create", "second", "--require", "passcode")
+      clients[0].sendall(string(signing("second")))
+      assert reply(clients[0]) == FAILURE
       """)
     #expect(try agent.bench.triesSpent() == 1 && agent.log().contains("not tried again"))
   }

@@ -52,6 +52,7 @@ struct TokenAndRequestTests {
     let refusals = [
       ("", "an object"), ("[]", "an object"), ("\"a\"", "an object"), ("{\"a\":1,\n\"\\u0061\":2}", "\"a\" on line 2"),
       (#"{"a":{"b":1,"b":1}}"#, "repeats"), (#"{"a":1,}"#, "a name"), (#"{"a":01}"#, "a comma"), ("{}{}", "the end"),
+      (#"{"exp":null}"#, "not a number"),
       (#"{"a":NaN}"#, "a value"), (#"{"a":"\ud800"}"#, "surrogate"), (#"{"a":"\"#, "escape"),
       ("{\"a\":\"\n\"}", "quote"),
       ("{\"a\":" + String(repeating: "[", count: 5000), "nested"),
@@ -102,6 +103,7 @@ struct TokenAndRequestTests {
       ("/CN=a --san a.example", "DNS:"), ("/CN=a --san DNS:é.example", "xn--"),
       ("/CN=a --san DNS:a,DNS:b", "on its own"),
       ("/CN=a --san IP:1.2.3", "not a valid"), ("/CN=a --san email:nobody", "not a valid"),
+      ("/CN=a --san IP:010.1.1.1", "not a valid"), ("/CN=a --san DNS:https://a", "not a valid"),
     ] {
       try bench.refuses("enclave csr -k k --subject \(flags)", 2, words)
     }

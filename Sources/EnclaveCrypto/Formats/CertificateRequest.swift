@@ -49,7 +49,9 @@ package final class CertificateRequest {
       throw EnclaveError(
         .invalidArgument, "\"\(text.printable)\" in the subject is not TYPE=VALUE.", hint: Self.subjectHint)
     }
-    let spellings = written.lowercased().hasPrefix("email") ? ["emailAddress"] : [written, written.uppercased()]
+    // Upper case first: to libcrypto, `uid` is not `UID` but another attribute.
+    let spellings =
+      ["email", "emailaddress"].contains(written.lowercased()) ? ["emailAddress"] : [written.uppercased(), written]
     guard let type = spellings.first(where: { enclave_request_knows_attribute($0) }) else {
       throw EnclaveError(
         .invalidArgument, "\"\(written.printable)\" is no attribute of a subject.", hint: Self.subjectHint)
@@ -73,9 +75,19 @@ package final class CertificateRequest {
         .invalidArgument, "The name \"\(text.printable)\" is not one name in ASCII.",
         hint: "Give each name on its own, a domain in its xn-- form, and a URI percent-encoded.")
     }
-    guard kind != .email || value.contains("@"), kind != .resource || value.contains(":"),
+    guard Self.isPlausible(value, as: kind),
       enclave_request_add_name(draft, kind, value)
     else { throw EnclaveError(.invalidArgument, "\"\(value.printable)\" is not a valid \(prefix) name.") }
+  }
+
+  private static func isPlausible(_ value: String, as kind: EnclaveNameKind) -> Bool {
+    switch kind {
+    case .host: value.allSatisfy { $0.isLetter || $0.isNumber || "-_.*".contains($0) }
+    // Some programs read a part with a leading zero as octal.
+    case .address: value.contains(":") || !value.split(separator: ".").contains { $0.count > 1 && $0.first == "0" }
+    case .email: value.cut(at: "@").map { !$0.0.isEmpty && !$0.1.isEmpty } ?? false
+    case .resource: value.contains(":")
+    }
   }
 
   private static let subjectHint: String =

@@ -31,6 +31,11 @@ package struct JSONObject: Sendable {
 
   package func has(_ name: String) -> Bool { members.contains { $0.name.elementsEqual(name.utf8) } }
 
+  /// Whether there is a member of that name whose value is anything but a number. Only a number ends in a digit.
+  package func hasNonNumber(_ name: String) -> Bool {
+    members.contains { $0.name.elementsEqual(name.utf8) && !(0x30...0x39).contains($0.text.last ?? 0) }
+  }
+
   /// Adds a member at the end, unless there is one of that name. `json` is any one value.
   package mutating func fillIn(_ name: String, json: String) throws {
     guard !has(name) else { return }

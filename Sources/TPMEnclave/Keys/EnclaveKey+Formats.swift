@@ -70,6 +70,11 @@ extension EnclaveKey.Blocking {
       throw EnclaveError(
         .invalidArgument, "The header fields alg and b64 cannot be set.", hint: "A token is always ES256.")
     }
+    // A template with a missing field gives null, and some servers take such a token for one that never expires.
+    if let name = ["iat", "exp", "nbf"].first(where: claims.hasNonNumber) {
+      throw EnclaveError(
+        .malformedInput, "The claim \(name) is not a number.", hint: "Give seconds since 1970, or leave it out.")
+    }
     var (header, claims) = (header, claims)
     for (name, value) in [("alg", "ES256"), ("typ", "JWT"), ("kid", key.publicKey.thumbprint)] {
       try header.fillIn(name, string: value)

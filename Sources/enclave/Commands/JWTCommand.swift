@@ -24,9 +24,12 @@ enum JWTCommand {
     let (fields, lifetime) = (try headerFields(arguments), try arguments.duration(expiresIn) ?? .seconds(300))
     let (output, key) = (try Output(arguments, isSecret: true), try arguments.key(for: .sign))
     let text = try Input(arguments[claims]).readToEnd(limit: JSONObject.maximumLength, tooLarge: JSONObject.tooLarge)
+    let parsed = try JSONObject(parsing: text)
+    if arguments.has(expiresIn), parsed.has("exp") {
+      arguments.warn("The claims have their own exp, so --expires-in has no effect.", hint: "Leave one of them out.")
+    }
     try output.finish(
-      line: key.blocking.jwt(
-        claims: JSONObject(parsing: text), expiresIn: lifetime, header: fields, context: arguments.context()))
+      line: key.blocking.jwt(claims: parsed, expiresIn: lifetime, header: fields, context: arguments.context()))
   }
 
   private static func headerFields(_ arguments: Arguments) throws -> JSONObject {
@@ -36,7 +39,11 @@ enum JWTCommand {
         case let name = left.hasSuffix(":") ? String(left.dropLast()) : left,
         !name.isEmpty, !fields.has(name)
       else { throw arguments.path.usageError("Each --header must be NAME=VALUE, with a name of its own.") }
-      if name == left { try fields.fillIn(name, string: value) } else { try fields.fillIn(name, json: value) }
+      do {
+        if name == left { try fields.fillIn(name, string: value) } else { try fields.fillIn(name, json: value) }
+      } catch let error as EnclaveError {
+        throw error.located("--header \(name.printable)")
+      }
     }
     return fields
   }
