@@ -12,6 +12,12 @@ package enum Environment {
     return String(cString: value)
   }
 
+  /// The variable that turns prompts off.
+  package static let noPrompt: String = "ENCLAVE_NO_PROMPT"
+
+  /// Any value of `noPrompt` but a plain "no" turns prompts off, so that a script with a typo never waits on one.
+  package static var allowsPrompts: Bool { ["0", "false", "no"].contains(value(noPrompt)?.lowercased() ?? "0") }
+
   /// The environment as the user gave it, so that other TPM tools still report their errors.
   package static var forChildren: [String: String] {
     var variables: [String: String] = [:]

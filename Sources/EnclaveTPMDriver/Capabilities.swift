@@ -42,7 +42,7 @@ extension TPM {
     // TPM_PT_MANUFACTURER, four vendor strings, the vendor's type, and two words of firmware version.
     let values = try properties(from: 0x105, count: 8)
     func text(_ word: UInt32) -> String {
-      let bytes = withUnsafeBytes(of: word.bigEndian, Array.init).filter { (0x21...0x7E).contains($0) }
+      let bytes = Fields.bytes(of: word).filter { (0x21...0x7E).contains($0) }
       return String(decoding: bytes, as: UTF8.self)
     }
     return TPMIdentity(

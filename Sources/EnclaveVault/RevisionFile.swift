@@ -62,7 +62,7 @@ struct RevisionFile {
       label.count > 8, let name = String(validating: label[8...], as: UTF8.self),
       try Self.note(name, under: key) == note
     else { throw Self.forged }
-    let date: Int64 = label[..<8].reduce(0) { $0 << 8 | Int64($1) }
+    let date: Int64 = Fields.signed(label[..<8])
     content = Content(name: name, identifier: identifier, parents: parents, isDeletion: isDeletion, date: date)
   }
 

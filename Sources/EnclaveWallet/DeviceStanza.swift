@@ -27,7 +27,7 @@ struct DeviceStanza {
     let clear = fileKey + SecretBytes(signature.rawRepresentation + (recipient?.bytes ?? []))
     let sealed = try clear.withUnsafeBytes { try key.publicKey.encrypt($0, algorithm: algorithm) }
     let keyFile = key.dataRepresentation
-    let length = withUnsafeBytes(of: UInt32(clamping: keyFile.count).bigEndian, Array.init)
+    let length = Fields.bytes(of: UInt32(clamping: keyFile.count))
     return AgeStanza(type: type, arguments: [], body: length + keyFile + sealed)
   }
 
@@ -38,7 +38,7 @@ struct DeviceStanza {
         .newerFormat, "It was written by a later release: it has \(stanza.type), and this release reads \(Self.type).",
         hint: "Upgrade to use it.")
     }
-    let (length, rest) = (stanza.body.prefix(4).reduce(0) { $0 << 8 | Int($1) }, stanza.body.dropFirst(4))
+    let (length, rest) = (Int(clamping: Fields.number(stanza.body.prefix(4))), stanza.body.dropFirst(4))
     guard stanza.type == Self.type, stanza.arguments.isEmpty, (0..<rest.count).contains(length) else {
       throw EnclaveError(.malformedInput, "Its device key's entry is malformed.")
     }

@@ -43,7 +43,6 @@ enum Program {
     guard let machine = try arguments.choice(machine, StateMachine.init) else {
       throw arguments.path.usageError("This program is for age to start, as in 'age -d -i IDENTITY FILE'.")
     }
-    let noPrompt = Environment.value("ENCLAVE_NO_PROMPT")?.lowercased() ?? "0"
-    try machine.run(mayPrompt: ["0", "false", "no"].contains(noPrompt))
+    try machine.run(mayPrompt: Environment.allowsPrompts)
   }
 }

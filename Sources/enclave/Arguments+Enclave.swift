@@ -67,10 +67,7 @@ extension Arguments {
       ECIESAlgorithm.init(name:))
   }
 
-  var mayPrompt: Bool {
-    let setting = Parameter.noPrompt.variable.flatMap(Environment.value)?.lowercased() ?? "0"
-    return !has(.noPrompt) && ["0", "false", "no"].contains(setting)
-  }
+  var mayPrompt: Bool { !has(.noPrompt) && Environment.allowsPrompts }
 
   func secret(_ flag: Parameter) throws -> SecretBytes? { try self[flag].map { try secret(flag, at: $0) } }
 

@@ -19,7 +19,7 @@ extension Parameter {
   static let passwordFile: Parameter = .secretFile("--password-file", "the key's password")
   static let ownerPasswordFile: Parameter = .secretFile("--owner-password-file", "the TPM's owner password")
   static let reason: Parameter = .flag("--reason", value: "TEXT", "Show this in a prompt, to say what it is for.")
-  static let noPrompt: Parameter = .flag("--no-prompt", "Fail instead of asking.", variable: "ENCLAVE_NO_PROMPT")
+  static let noPrompt: Parameter = .flag("--no-prompt", "Fail instead of asking.", variable: Environment.noPrompt)
   static let json: Parameter = .flag("--json", "Write reports and errors as JSON.")
 
   static let output: Parameter = .flag(

@@ -45,9 +45,7 @@ package struct Fields {
 
   package mutating func put(_ tag: UInt8, signed number: Int64) { put(tag, Self.bytes(of: number)) }
 
-  package mutating func takeSigned(_ tag: UInt8) throws -> Int64 {
-    try take(tag, length: 8).reduce(0) { $0 << 8 | Int64($1) }
-  }
+  package mutating func takeSigned(_ tag: UInt8) throws -> Int64 { Self.signed(try take(tag, length: 8)[...]) }
 
   package mutating func takeText(_ tag: UInt8) throws -> String {
     guard let text = String(validating: try take(tag), as: UTF8.self) else { throw Self.malformed }
@@ -60,6 +58,8 @@ package struct Fields {
   package static let malformed: EnclaveError = EnclaveError(.malformedInput, "Its fields are not those of its version.")
 
   package static func number(_ bytes: ArraySlice<UInt8>) -> UInt32 { bytes.reduce(0) { $0 << 8 | UInt32($1) } }
+
+  package static func signed(_ bytes: ArraySlice<UInt8>) -> Int64 { bytes.reduce(0) { $0 << 8 | Int64($1) } }
 
   package static func bytes(of number: some FixedWidthInteger) -> [UInt8] {
     withUnsafeBytes(of: number.bigEndian, Array.init)

@@ -37,7 +37,7 @@ struct VolatileRecord {
         .newerFormat, "The token in \(place.printable) has format \(header[0]), which a later release wrote.",
         hint: "Use that release, or restart the machine.")
     }
-    let times = [header.dropLast(8), header[...]].map { $0.suffix(8).reduce(Int64(0)) { $0 << 8 | Int64($1) } }
+    let times = [header.dropLast(8), header[...]].map { Fields.signed($0.suffix(8)) }
     value = stored.dropFirst(Self.headerLength)
     written = .nanoseconds(times[0])
     end = times[1] == -1 ? nil : .nanoseconds(times[1])
@@ -45,7 +45,7 @@ struct VolatileRecord {
 
   var stored: SecretBytes {
     let times = [written, end ?? .nanoseconds(-1)].flatMap { time in
-      withUnsafeBytes(of: Int64(clamping: time.attoseconds / 1_000_000_000).bigEndian, Array.init)
+      Fields.bytes(of: Int64(clamping: time.attoseconds / 1_000_000_000))
     }
     return SecretBytes([Self.version] + Self.thisBoot + times) + value
   }
