@@ -2,19 +2,54 @@
 
 import PackageDescription
 
-let strict: [SwiftSetting] = [.treatAllWarnings(as: .error)]
-
-func module(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
-  .target(name: name, dependencies: dependencies, swiftSettings: strict)
+/// The folders of Sources. docs/architecture.md says which may import which, and LayerTests holds them to it.
+enum Layer: String {
+  case base = "Base"
+  case protocols = "Protocols"
+  case device = "Device"
+  case core = "Core"
+  case features = "Features"
+  case adapters = "Adapters"
+  case services = "Services"
+  case testing = "Testing"
+  case programs = "Programs"
 }
 
-func tests(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
-  .testTarget(name: name, dependencies: dependencies, swiftSettings: strict)
+/// The folders of Tests that hold Swift. Tests/README.md says what goes where.
+enum TestKind: String {
+  case unit = "Unit"
+  case integration = "Integration"
+  case compatibility = "Compatibility"
+  case fuzz = "Fuzz"
+}
+
+let strict: [SwiftSetting] = [.treatAllWarnings(as: .error), .enableUpcomingFeature("MemberImportVisibility")]
+
+func module(_ layer: Layer, _ name: String, _ dependencies: [Target.Dependency], resources: [Resource]? = nil) -> Target
+{
+  .target(
+    name: name, dependencies: dependencies, path: "Sources/\(layer.rawValue)/\(name)", resources: resources,
+    swiftSettings: strict)
 }
 
 // Libraries are linked by name: a `pkgConfig` entry warns every user who lacks that library, needed or not.
-func shim(_ name: String, _ dependencies: [Target.Dependency] = [], linking libraries: [String]) -> Target {
-  .target(name: name, dependencies: dependencies, linkerSettings: libraries.map { .linkedLibrary($0) })
+func shim(_ layer: Layer, _ name: String, _ dependencies: [Target.Dependency] = [], linking libraries: [String] = [])
+  -> Target
+{
+  .target(
+    name: name, dependencies: dependencies, path: "Sources/\(layer.rawValue)/\(name)",
+    linkerSettings: libraries.map { .linkedLibrary($0) })
+}
+
+func program(_ layer: Layer, _ name: String, _ dependencies: [Target.Dependency]) -> Target {
+  .executableTarget(
+    name: name, dependencies: dependencies, path: "Sources/\(layer.rawValue)/\(name)", swiftSettings: strict)
+}
+
+func tests(_ kind: TestKind, _ name: String, _ dependencies: [Target.Dependency], exclude: [String] = []) -> Target {
+  .testTarget(
+    name: name, dependencies: dependencies, path: "Tests/\(kind.rawValue)/\(name)", exclude: exclude,
+    swiftSettings: strict)
 }
 
 let package: Package = Package(
@@ -34,119 +69,176 @@ let package: Package = Package(
     .executable(name: "enclave-presenced", targets: ["enclave-presenced"]),
   ],
   targets: [
-    shim("CEnclaveCrypto", linking: ["crypto"]),
-    module("EnclaveCrypto", ["CEnclaveCrypto"]),
-    .testTarget(
-      name: "EnclaveCryptoTests", dependencies: ["CEnclaveCrypto", "EnclaveCrypto", "EnclaveTestSupport"],
-      exclude: ["pyca_oracle.py"], swiftSettings: strict),
+    shim(.base, "CEnclaveCrypto", linking: ["crypto"]),
+    module(.base, "EnclaveCrypto", ["CEnclaveCrypto"]),
+    module(.base, "EnclaveCoding", ["EnclaveCrypto"]),
+    shim(.base, "CEnclavePKI", ["CEnclaveCrypto"], linking: ["crypto"]),
+    module(.base, "EnclavePKI", ["CEnclaveCrypto", "CEnclavePKI", "EnclaveCoding", "EnclaveCrypto"]),
+    shim(.base, "CEnclaveSystem"),
+    module(.base, "EnclaveSystem", ["CEnclaveSystem", "EnclaveCoding", "EnclaveCrypto"]),
+    shim(.base, "CEnclavePrompt"),
+    module(.base, "EnclavePrompt", ["CEnclavePrompt", "EnclaveCoding", "EnclaveCrypto", "EnclaveSystem"]),
+    shim(.base, "CEnclaveSQLite"),
+    module(.base, "EnclaveDatabase", ["CEnclaveSQLite", "EnclaveCoding", "EnclaveCrypto", "EnclaveSystem"]),
 
-    shim("CEnclaveSystem", linking: []),
-    module("EnclaveSystem", ["CEnclaveSystem", "EnclaveCrypto"]),
-    tests("EnclaveSystemTests", ["EnclaveSystem", "EnclaveTestSupport"]),
-    .target(
-      name: "EnclaveTestSupport", dependencies: ["EnclaveTesting"], path: "Tests/EnclaveTestSupport",
-      swiftSettings: strict),
+    shim(.protocols, "CEnclaveMU", linking: ["tss2-mu"]),
+    module(.protocols, "EnclaveTPMStructures", ["CEnclaveMU", "EnclaveCoding", "EnclaveCrypto", "EnclavePKI"]),
+    module(.protocols, "EnclaveAge", ["EnclaveCrypto", "EnclaveSystem"]),
+    module(.protocols, "EnclavePresence", ["EnclaveCoding", "EnclaveCrypto", "EnclaveTPMStructures"]),
+    module(.protocols, "EnclaveEnrollment", ["EnclaveCoding", "EnclaveCrypto", "EnclavePKI", "EnclaveTPMStructures"]),
 
-    shim("CEnclaveProgram", linking: ["crypto"]),
-    module("EnclaveProgram", ["CEnclaveProgram", "EnclaveSystem"]),
-
-    module("EnclaveAge", ["EnclaveCrypto", "EnclaveSystem"]),
-    tests("EnclaveAgeTests", ["EnclaveAge", "EnclaveTestSupport"]),
-
-    shim("CEnclaveMU", linking: ["tss2-mu"]),
-    module("EnclaveTPMStructures", ["CEnclaveMU", "EnclaveCrypto"]),
-
-    module("EnclavePresence", ["EnclaveCrypto", "EnclaveTPMStructures"]),
-    module("EnclavePresenceService", ["EnclaveCrypto", "EnclavePresence", "EnclaveSystem", "EnclaveTPMStructures"]),
-    tests("EnclavePresenceTests", ["enclave", "EnclavePresenceService", "EnclaveTestSupport"]),
-
-    module("EnclaveEnrollment", ["EnclaveCrypto", "EnclaveTPMStructures"]),
-
-    shim("CEnclaveESAPI", ["CEnclaveMU"], linking: ["tss2-esys", "tss2-sys", "tss2-tctildr", "tss2-rc"]),
-    module("EnclaveTPMDriver", ["CEnclaveESAPI", "EnclaveCrypto", "EnclaveSystem", "EnclaveTPMStructures"]),
-
-    .target(
-      name: "EnclaveSimulator",
-      dependencies: ["EnclaveCrypto", "EnclaveSystem", "EnclaveTPMDriver", "EnclaveTPMStructures"],
-      resources: ["swtpm_setup.conf", "swtpm-localca.conf", "swtpm-localca.options"].map {
-        .embedInCode("../../swtpm-config/\($0)")
-      }, swiftSettings: strict),
+    shim(.device, "CEnclaveESAPI", ["CEnclaveMU"], linking: ["tss2-esys", "tss2-sys", "tss2-tctildr", "tss2-rc"]),
+    module(
+      .device, "EnclaveTPMDriver",
+      ["CEnclaveESAPI", "EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "EnclaveTPMStructures"]),
+    module(.device, "EnclaveSimulator", ["EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "EnclaveTPMDriver"]),
 
     module(
-      "TPMEnclave",
+      .core, "TPMEnclave",
       [
-        "EnclaveCrypto", "EnclaveEnrollment", "EnclavePresence", "EnclaveSimulator", "EnclaveSystem",
-        "EnclaveTPMDriver", "EnclaveTPMStructures",
+        "EnclaveCoding", "EnclaveCrypto", "EnclaveEnrollment", "EnclavePKI", "EnclavePresence", "EnclavePrompt",
+        "EnclaveSimulator", "EnclaveSystem", "EnclaveTPMDriver", "EnclaveTPMStructures",
       ]),
 
+    module(.features, "EnclaveWallet", ["EnclaveAge", "EnclaveCoding", "EnclaveSystem", "TPMEnclave"]),
     module(
-      "EnclaveTesting",
+      .features, "EnclaveKeychain",
+      ["EnclaveAge", "EnclaveCoding", "EnclaveDatabase", "EnclaveSystem", "EnclaveTPMStructures", "TPMEnclave"]),
+    module(.features, "EnclaveVault", ["EnclaveCoding", "EnclaveSystem", "TPMEnclave"]),
+
+    module(.adapters, "EnclaveSSH", ["EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "TPMEnclave"]),
+    module(
+      .adapters, "EnclaveAgePlugin", ["EnclaveAge", "EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "TPMEnclave"]),
+
+    module(
+      .services, "EnclaveVerifier",
       [
-        "EnclaveCrypto", "EnclavePresence", "EnclavePresenceService", "EnclaveSimulator", "EnclaveSystem",
+        "EnclaveCoding", "EnclaveCrypto", "EnclaveDatabase", "EnclaveEnrollment", "EnclavePKI", "EnclaveSystem",
+        "EnclaveTPMStructures",
+      ]),
+    module(
+      .services, "EnclavePresenceService",
+      ["EnclaveCoding", "EnclaveCrypto", "EnclavePresence", "EnclaveSystem", "EnclaveTPMStructures"]),
+
+    module(
+      .testing, "EnclaveThrowaway",
+      [
+        "EnclaveCoding", "EnclaveCrypto", "EnclaveSimulator", "EnclaveSystem", "EnclaveTPMDriver",
+        "EnclaveTPMStructures",
+      ],
+      resources: ["swtpm_setup.conf", "swtpm-localca.conf", "swtpm-localca.options"].map {
+        .embedInCode("../../../swtpm-config/\($0)")
+      }),
+    module(
+      .testing, "EnclaveTesting",
+      [
+        "EnclaveCoding", "EnclaveCrypto", "EnclavePresence", "EnclavePresenceService", "EnclaveSimulator",
+        "EnclaveSystem", "EnclaveThrowaway", "EnclaveTPMDriver", "EnclaveTPMStructures", "TPMEnclave",
+      ]),
+
+    shim(.programs, "CEnclaveProgram", linking: ["crypto"]),
+    module(.programs, "EnclaveProgram", ["CEnclaveProgram", "EnclaveSystem"]),
+    module(.programs, "EnclaveCommandLine", ["EnclaveCoding", "EnclaveCrypto"]),
+    program(
+      .programs, "enclave",
+      [
+        "EnclaveAge", "EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine", "EnclaveCrypto", "EnclaveEnrollment",
+        "EnclaveKeychain", "EnclavePKI", "EnclaveProgram", "EnclaveSimulator", "EnclaveSSH", "EnclaveSystem",
+        "EnclaveThrowaway", "EnclaveTPMStructures", "EnclaveVault", "EnclaveVerifier", "EnclaveWallet", "TPMEnclave",
+      ]),
+    program(
+      .programs, "age-plugin-enclave",
+      ["EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine", "EnclaveCrypto", "EnclaveProgram", "EnclaveSystem"]),
+    shim(.programs, "CEnclavePAM", linking: ["pam"]),
+    program(
+      .programs, "enclave-presenced",
+      [
+        "CEnclavePAM", "EnclaveCoding", "EnclaveCommandLine", "EnclaveCrypto", "EnclavePresence",
+        "EnclavePresenceService", "EnclaveProgram", "EnclaveSystem", "EnclaveTPMStructures",
+      ]),
+
+    .target(
+      name: "EnclaveTestSupport",
+      dependencies: [
+        "EnclaveCrypto", "EnclaveSimulator", "EnclaveSystem", "EnclaveTesting", "EnclaveThrowaway", "EnclaveTPMDriver",
+      ], path: "Tests/Support/EnclaveTestSupport",
+      swiftSettings: strict),
+
+    tests(
+      .unit, "EnclaveCryptoTests",
+      ["CEnclaveCrypto", "EnclaveCoding", "EnclaveCrypto", "EnclavePKI", "EnclaveTestSupport"],
+      exclude: ["pyca_oracle.py"]),
+    tests(.unit, "EnclaveSystemTests", ["EnclaveCrypto", "EnclavePrompt", "EnclaveSystem", "EnclaveTestSupport"]),
+    tests(.unit, "EnclaveAgeTests", ["EnclaveAge", "EnclaveCrypto", "EnclaveTestSupport"]),
+    tests(.unit, "LayerTests", ["EnclaveTestSupport"]),
+    tests(.unit, "EnclaveCommandLineTests", ["EnclaveCommandLine", "EnclaveCrypto", "EnclaveTestSupport"]),
+
+    tests(
+      .integration, "TPMEnclaveTests",
+      [
+        "EnclavePKI", "EnclaveSimulator", "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport", "EnclaveThrowaway",
         "EnclaveTPMDriver", "EnclaveTPMStructures", "TPMEnclave",
       ]),
-    tests("EnclaveTestingTests", ["EnclaveTesting", "EnclaveTestSupport"]),
-
-    tests("TPMEnclaveTests", ["TPMEnclave", "EnclaveTesting", "EnclaveTestSupport"]),
-    .testTarget(
-      name: "AccessControlTests", dependencies: ["TPMEnclave", "EnclaveTesting", "EnclaveTestSupport"],
-      exclude: ["peer"], swiftSettings: strict),
-
-    module("EnclaveWallet", ["EnclaveAge", "EnclaveSystem", "TPMEnclave"]),
-    tests("EnclaveWalletTests", ["EnclaveWallet", "EnclaveTestSupport"]),
-
-    module("EnclaveAgePlugin", ["EnclaveAge", "EnclaveCrypto", "EnclaveSystem", "TPMEnclave"]),
-    .executableTarget(
-      name: "age-plugin-enclave",
-      dependencies: ["EnclaveAgePlugin", "EnclaveCommandLine", "EnclaveCrypto", "EnclaveProgram", "EnclaveSystem"],
-      swiftSettings: strict),
-
-    shim("CEnclaveSQLite", linking: []),
-    module("EnclaveDatabase", ["CEnclaveSQLite", "EnclaveCrypto", "EnclaveSystem"]),
-    module("EnclaveKeychain", ["EnclaveAge", "EnclaveDatabase", "EnclaveSystem", "TPMEnclave"]),
-
-    tests("EnclaveKeychainTests", ["EnclaveKeychain", "EnclaveTestSupport"]),
-
-    module("EnclaveSSH", ["EnclaveCrypto", "EnclaveSystem", "TPMEnclave"]),
-
-    module("EnclaveVault", ["EnclaveSystem", "TPMEnclave"]),
-    tests("EnclaveVaultTests", ["EnclaveVault", "EnclaveTestSupport"]),
-
-    module(
-      "EnclaveVerifier",
-      ["EnclaveCrypto", "EnclaveDatabase", "EnclaveEnrollment", "EnclaveSystem", "EnclaveTPMStructures"]),
-    .testTarget(
-      name: "EnrollmentTests", dependencies: ["enclave", "EnclaveVerifier", "EnclaveTestSupport"], exclude: ["peer"],
-      swiftSettings: strict),
-
-    module("EnclaveCommandLine", ["EnclaveCrypto"]),
-    tests("EnclaveCommandLineTests", ["EnclaveCommandLine", "EnclaveTestSupport"]),
-    .executableTarget(
-      name: "enclave",
-      dependencies: [
-        "EnclaveAge", "EnclaveAgePlugin", "EnclaveCommandLine", "EnclaveCrypto", "EnclaveEnrollment", "EnclaveKeychain",
-        "EnclaveProgram", "EnclaveSimulator", "EnclaveSSH", "EnclaveSystem", "EnclaveTPMStructures", "EnclaveVault",
-        "EnclaveVerifier", "EnclaveWallet", "TPMEnclave",
-      ],
-      swiftSettings: strict),
-    tests("CommandTests", ["age-plugin-enclave", "enclave", "EnclaveSSH", "EnclaveTestSupport"]),
-    tests("ExampleTests", ["age-plugin-enclave", "enclave", "EnclaveTestSupport"]),
+    tests(
+      .integration, "AccessControlTests",
+      [
+        "CEnclaveMU", "EnclaveCrypto", "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport", "EnclaveTPMStructures",
+        "TPMEnclave",
+      ], exclude: ["peer"]),
+    tests(
+      .integration, "EnclaveTestingTests",
+      [
+        "EnclaveCrypto", "EnclaveSimulator", "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport",
+        "EnclaveThrowaway", "TPMEnclave",
+      ]),
+    tests(
+      .integration, "EnclavePresenceTests",
+      [
+        "enclave", "EnclaveCoding", "EnclaveCrypto", "EnclavePresence", "EnclavePresenceService", "EnclaveSimulator",
+        "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport", "EnclaveThrowaway", "EnclaveTPMDriver",
+        "EnclaveTPMStructures", "TPMEnclave",
+      ]),
+    tests(
+      .integration, "EnclaveWalletTests",
+      ["EnclaveAge", "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport", "EnclaveWallet"]),
+    tests(.integration, "EnclaveKeychainTests", ["EnclaveKeychain", "EnclaveTesting", "EnclaveTestSupport"]),
+    tests(
+      .integration, "EnclaveVaultTests",
+      ["EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport", "EnclaveThrowaway", "EnclaveVault"]),
+    tests(
+      .integration, "EnrollmentTests",
+      [
+        "enclave", "EnclaveCrypto", "EnclaveEnrollment", "EnclaveTesting", "EnclaveTestSupport", "EnclaveVerifier",
+        "TPMEnclave",
+      ], exclude: ["peer"]),
+    tests(
+      .integration, "CommandTests",
+      [
+        "age-plugin-enclave", "enclave", "EnclaveAge", "EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine",
+        "EnclaveCrypto", "EnclaveSSH", "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport", "EnclaveTPMStructures",
+        "EnclaveVault", "TPMEnclave",
+      ]),
+    tests(
+      .integration, "ExampleTests",
+      [
+        "age-plugin-enclave", "enclave", "EnclaveCrypto", "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport",
+        "EnclaveThrowaway", "TPMEnclave",
+      ]),
 
     // A test target, though it holds no test: it imports with `@testable`, which would fail a release build.
-    tests("EnclaveFuzzing", ["enclave"]),
-    tests("FuzzTests", ["EnclaveFuzzing", "EnclaveTestSupport"]),
-
-    shim("CEnclavePAM", linking: ["pam"]),
-    .executableTarget(
-      name: "enclave-presenced",
-      dependencies: [
-        "CEnclavePAM", "EnclaveCommandLine", "EnclaveCrypto", "EnclavePresence", "EnclavePresenceService",
-        "EnclaveProgram", "EnclaveSystem", "EnclaveTPMStructures",
-      ],
-      swiftSettings: strict),
+    tests(
+      .fuzz, "EnclaveFuzzing",
+      [
+        "CEnclaveMU", "enclave", "EnclaveAge", "EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine",
+        "EnclaveCrypto", "EnclaveEnrollment", "EnclaveKeychain", "EnclavePKI", "EnclavePresence", "EnclaveSSH",
+        "EnclaveSystem", "EnclaveTPMDriver", "EnclaveTPMStructures", "EnclaveVault", "EnclaveVerifier", "EnclaveWallet",
+        "TPMEnclave",
+      ]),
+    tests(.fuzz, "FuzzTests", ["EnclaveCrypto", "EnclaveFuzzing", "EnclaveTestSupport"]),
 
     .executableTarget(
-      name: "enclave-benchmark", dependencies: ["EnclaveTesting", "EnclaveVault", "EnclaveVerifier"],
+      name: "enclave-benchmark",
+      dependencies: ["EnclaveCrypto", "EnclaveTesting", "EnclaveVault", "EnclaveVerifier", "TPMEnclave"],
       path: "Benchmarks/API", swiftSettings: strict),
   ],
   swiftLanguageModes: [.v6]

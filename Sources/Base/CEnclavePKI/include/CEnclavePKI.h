@@ -1,0 +1,72 @@
+// libcrypto's ASN.1 and X.509, on the terms of CEnclaveCrypto.
+#pragma once
+
+#include "CEnclaveCrypto.h"
+
+// tss2_key.c
+
+typedef ENCLAVE_ENUM {
+  EnclaveTSS2Loadable,
+  EnclaveTSS2Importable,
+  EnclaveTSS2Sealed,
+  EnclaveTSS2Policy,
+  EnclaveTSS2OtherType,
+  EnclaveTSS2Malformed
+} EnclaveTSS2Kind;
+
+typedef struct {
+  EnclaveTSS2Kind kind;
+  bool empty_auth;
+  bool rsa_parent;
+  uint32_t parent;
+  size_t public_count;
+  size_t private_count;
+} EnclaveTSS2Reading;
+
+// Each area has room for `der.count` bytes.
+EnclaveTSS2Reading enclave_tss2_read(EnclaveBytes der, uint8_t *public_area, uint8_t *private_area);
+// Returns the count of bytes written, or 0.
+size_t enclave_tss2_write(bool empty_auth, uint32_t parent, EnclaveBytes public_area, EnclaveBytes private_area,
+                          uint8_t *der, size_t capacity);
+
+// request.c. A PKCS#10 request is given its names, then its key, then its signature, each once and in that order.
+
+typedef struct EnclaveRequest EnclaveRequest;
+typedef ENCLAVE_ENUM { EnclaveNameHost, EnclaveNameAddress, EnclaveNameEmail, EnclaveNameResource } EnclaveNameKind;
+
+EnclaveRequest *enclave_request_new(void);
+void enclave_request_free(EnclaveRequest *draft);
+bool enclave_request_knows_attribute(const char *type);
+bool enclave_request_add_attribute(EnclaveRequest *draft, const char *type, const char *value, bool joins_last);
+bool enclave_request_add_name(EnclaveRequest *draft, EnclaveNameKind kind, const char *value);
+// Sets the key, a SubjectPublicKeyInfo, and gives the SHA-256 of what has to be signed.
+bool enclave_request_digest(EnclaveRequest *draft, EnclaveBytes public_key, uint8_t *digest);
+bool enclave_request_sign(EnclaveRequest *draft, EnclaveBytes signature);
+// Returns the length, or 0. With a null `der` it only measures.
+int enclave_request_encode(EnclaveRequest *draft, uint8_t *der);
+
+// certificate.c
+
+typedef ENCLAVE_ENUM { EnclaveCertifiedRSA2048, EnclaveCertifiedP256, EnclaveCertifiedOther } EnclaveCertified;
+
+typedef struct {
+  // Of the certificate alone, or 0 if there is none.
+  size_t length;
+  EnclaveCertified kind;
+  uint32_t exponent;
+  // Whether it is an authority's, or states uses that are not those of a TPM's endorsement key.
+  bool has_other_purpose;
+} EnclaveCertificateReading;
+
+// Reads the certificate that `der` starts with. `key` takes a modulus of 256 bytes or a point of 65, and `issuer` a
+// C string of 256 bytes at most.
+EnclaveCertificateReading enclave_certificate_read(EnclaveBytes der, uint8_t *key, char *issuer);
+
+typedef struct x509_store_st EnclaveRoots;
+typedef ENCLAVE_ENUM { EnclaveChainTrusted, EnclaveChainOutOfDate, EnclaveChainUntrusted } EnclaveChain;
+
+EnclaveRoots *enclave_roots_new(void);
+bool enclave_roots_add(EnclaveRoots *roots, EnclaveBytes der);
+// `chain` is the certificate to check, then any that may lead from it to a root. `problem` is in static storage.
+EnclaveChain enclave_roots_verify(EnclaveRoots *roots, EnclaveBytes chain, int64_t time, const char **problem);
+void enclave_roots_free(EnclaveRoots *roots);

@@ -1,0 +1,109 @@
+internal import CEnclaveCrypto
+import FoundationEssentials
+
+/// Input taken as text: without its byte-order mark, and narrowed if it was UTF-16, which PowerShell writes.
+package struct InputText {
+  package enum Alphabet {
+    case hex
+    /// Either variant of it.
+    case base64
+  }
+
+  enum Decoding {
+    case bytes(Data)
+    case invalid
+    case tooLong
+  }
+
+  /// The most that is read as a public key or a signature.
+  static let smallInputLimit: Int = 1 << 20
+
+  package let bytes: Data
+
+  package init(_ input: Data) {
+    if input.starts(with: UTF8.byteOrderMark) {
+      bytes = input.dropFirst(UTF8.byteOrderMark.count)
+    } else if let wide = input.withUnsafeBytes({ WideText(markedBy: $0) }), input.count.isMultiple(of: 2) {
+      let count = input.count / 2 - 1
+      let narrowed = Data(capacity: count) { text in
+        input.dropFirst(WideText.markLength).withUnsafeBytes {
+          wide.narrow($0, into: UnsafeMutableRawBufferPointer(start: text, count: count))
+        }
+      }
+      bytes = narrowed ?? input
+    } else {
+      bytes = input
+    }
+  }
+
+  private init(narrow bytes: Data) { self.bytes = bytes }
+
+  var string: String { String(decoding: bytes, as: UTF8.self) }
+
+  /// The first byte that is not white space.
+  var firstVisible: UInt8? { bytes.first { !$0.isWhiteSpace } }
+
+  /// The lines that are not empty.
+  var lines: [ArraySlice<UInt8>] { bytes.withUnsafeBytes { [UInt8]($0) }.split { $0 == 0x0a || $0 == 0x0d } }
+
+  /// Whether it is all printable ASCII and white space.
+  var isPlain: Bool { bytes.allSatisfy { (0x20..<0x7f).contains($0) || $0.isWhiteSpace } }
+
+  package var withoutSpace: InputText {
+    let squeezed = Data(capacity: bytes.count) { text in
+      bytes.withUnsafeBytes { enclave_remove_space(EnclaveBytes($0), text) }
+    }
+    return InputText(narrow: squeezed ?? bytes)
+  }
+
+  package subscript(offsets: Range<Int>) -> InputText {
+    InputText(narrow: bytes.dropFirst(offsets.lowerBound).prefix(offsets.count))
+  }
+
+  /// The offsets of the first `needle` that starts at or after `offset`.
+  package func find(_ needle: String, from offset: Int = 0) -> Range<Int>? {
+    let start = bytes.withUnsafeBytes { enclave_find(EnclaveBytes($0), offset, needle) }
+    return start < 0 ? nil : start..<start + needle.utf8.count
+  }
+
+  /// Hex comes first because hex digits are base64 digits too.
+  var decoded: Data? { decoded(as: .hex) ?? decoded(as: .base64) }
+
+  package func decoded(as alphabet: Alphabet) -> Data? {
+    guard case .bytes(let decoded) = decode(as: alphabet, limit: bytes.count) else { return nil }
+    return decoded
+  }
+
+  func decode(as alphabet: Alphabet, limit: Int) -> Decoding {
+    let capacity = min(limit, bytes.count)
+    let decode = alphabet == .hex ? enclave_hex_decode : enclave_base64_decode
+    var outcome = EnclaveDecode.invalid
+    let decoded = Data(capacity: capacity) { output in
+      var count = 0
+      outcome = bytes.withUnsafeBytes { decode(EnclaveBytes($0), output, capacity, &count) }
+      return outcome == .done ? count : nil
+    }
+    return decoded.map(Decoding.bytes) ?? (outcome == .overflow ? .tooLong : .invalid)
+  }
+
+  /// The bytes of a key or a signature, unless there are none or far too many.
+  static func smallInput(_ input: some DataProtocol, named name: String) throws -> Data {
+    let hint = "Check that this is the right file."
+    guard input.count <= smallInputLimit else {
+      throw EnclaveError(.inputTooLarge, "The \(name) is larger than the limit of 1 MiB.", hint: hint)
+    }
+    let bytes = input.withContiguousBytes { Data($0) }
+    guard InputText(bytes).firstVisible != nil else {
+      throw EnclaveError(.malformedInput, "The \(name) is empty.", hint: hint)
+    }
+    return bytes
+  }
+}
+
+extension Data {
+  /// The untouched bytes, then what they say as hex or base64, for a format that cannot tell which it is.
+  package var ordinaryReadings: [[UInt8]] {
+    let text = InputText(self)
+    return [self, text.decoded(as: .hex), text.decoded(as: .base64)].compactMap { $0.map(Array.init) }
+  }
+}

@@ -1,0 +1,26 @@
+internal import CEnclaveCrypto
+
+/// The public half of an RSA key, which is what many TPMs have for an endorsement key.
+package struct RSAPublicKey: Hashable, Sendable {
+  package let modulus: [UInt8]
+  private let exponent: UInt32
+
+  package init(modulus: [UInt8], exponent: UInt32) {
+    self.modulus = modulus
+    self.exponent = exponent
+  }
+
+  /// OAEP with SHA-256.
+  package func encrypt(_ secret: SecretBytes, label: [UInt8]) throws -> [UInt8] {
+    var ciphertext = [UInt8](repeating: 0, count: modulus.count)
+    let isDone = modulus.withUnsafeBytes { modulus in
+      label.withUnsafeBytes { label in
+        secret.withUnsafeBytes {
+          enclave_rsa_encrypt(EnclaveBytes(modulus), exponent, EnclaveBytes(label), EnclaveBytes($0), &ciphertext)
+        }
+      }
+    }
+    try require(isDone, to: "encrypt with RSA")
+    return ciphertext
+  }
+}

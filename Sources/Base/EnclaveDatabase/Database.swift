@@ -1,0 +1,158 @@
+internal import CEnclaveSQLite
+import EnclaveCoding
+import EnclaveCrypto
+import EnclaveSystem
+import Glibc
+
+/// One connection to a SQLite file of mode 0600, for one thread.
+///
+/// It uses a rollback journal. A write-ahead log would keep overwritten values, and make a copy of the file alone stale.
+package final class Database {
+  package struct Schema: Sendable {
+    /// SQLite's `application_id`, which tells our file from any other database.
+    let application: Int32
+    let version: Int32
+    let statements: [String]
+
+    package init(application: Int32, version: Int32, statements: [String]) {
+      self.application = application
+      self.version = version
+      self.statements = statements
+    }
+  }
+
+  private let sqlite: EnclaveSQLite
+  private let path: String
+  private var connection: OpaquePointer?
+
+  /// Returns nil if there definitely is no database yet, unless `creating`.
+  package init?(path: String, schema: Schema, creating: Bool, timeout: Duration) throws {
+    guard let sqlite = enclave_sqlite()?.pointee, sqlite.libversion_number() >= 3_035_000 else {
+      throw EnclaveError(
+        .unavailable, "SQLite 3.35 or later is not installed.", hint: "On Debian: sudo apt install libsqlite3-0.")
+    }
+    self.sqlite = sqlite
+    self.path = path
+    if try !Files.exists(path) {
+      guard creating else { return nil }
+      try Files.createDirectory(Files.parent(of: path))
+      // SQLite would make it readable by everyone. Closing any descriptor of it would drop this process's locks on it.
+      if mknod(path, S_IFREG | 0o600, 0) != 0, errno != EEXIST { throw EnclaveError.system(errno, "make \(path)") }
+    }
+    guard Files.status(of: path)?.isRegularFile == true else {
+      throw EnclaveError(.inputOutput, "The database \(path.printable) is not a file that can be read.")
+    }
+    try check(sqlite.open_v2(path, &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nil))
+    _ = sqlite.busy_timeout(connection, Int32(min(max(timeout, .zero), .seconds(86_400)) / .milliseconds(1)))
+    for setting in ["synchronous = EXTRA", "secure_delete = ON", "foreign_keys = ON", "trusted_schema = OFF"] {
+      try run("PRAGMA \(setting)")
+    }
+    if try isBlank(schema) {
+      guard creating else { return nil }
+      try transaction {
+        guard try isBlank(schema) else { return }
+        let stamps = ["PRAGMA application_id = \(schema.application)", "PRAGMA user_version = \(schema.version)"]
+        for statement in schema.statements + stamps { try run(statement) }
+      }
+    }
+  }
+
+  deinit { _ = sqlite.close_v2(connection) }
+
+  /// Runs one statement, with `values` in the places of its question marks.
+  @discardableResult
+  package func run(_ sql: String, _ values: [SQLValue] = []) throws -> [Row] {
+    var statement: OpaquePointer?
+    defer { _ = sqlite.finalize(statement) }
+    try check(sqlite.prepare_v2(connection, sql, -1, &statement, nil))
+    for (place, value) in zip(Int32(1)..., values) { try check(bind(value, at: place, of: statement)) }
+    var rows: [Row] = []
+    while true {
+      let result = sqlite.step(statement)
+      if result == SQLITE_DONE { return rows }
+      if result != SQLITE_ROW { throw failure(result) }
+      rows.append(Row(values: (0..<sqlite.column_count(statement)).map { read($0, of: statement) }))
+    }
+  }
+
+  /// Makes all of `body`'s changes, on the disk, or none. Writers take turns.
+  package func transaction<Value>(_ body: () throws -> Value) throws -> Value { try within("BEGIN IMMEDIATE", body) }
+
+  /// Lets several reads see one state of the database.
+  package func snapshot<Value>(_ body: () throws -> Value) throws -> Value { try within("BEGIN", body) }
+
+  private func within<Value>(_ begin: String, _ body: () throws -> Value) throws -> Value {
+    try run(begin)
+    do {
+      let value = try body()
+      try run("COMMIT")
+      return value
+    } catch {
+      _ = try? run("ROLLBACK")
+      throw error
+    }
+  }
+
+  /// Whether the file has no schema yet. Throws if it has another than ours.
+  private func isBlank(_ schema: Schema) throws -> Bool {
+    // One statement, so that a racing creation is seen whole or not at all.
+    let sql = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+    let found = try run(sql).flatMap { row in try (0..<3).map(row.integer) }
+    if found == [0, 0, 0] { return true }
+    guard found.first == Int64(schema.application), let version = found.dropFirst().first, version > 0 else {
+      throw EnclaveError(
+        .malformedInput, "The file \(path.printable) is some other database.", hint: "Move it out of the way.")
+    }
+    guard version <= schema.version else {
+      throw EnclaveError(
+        .newerFormat,
+        "The database \(path.printable) has format version \(version), and this release reads up to \(schema.version).",
+        hint: "Upgrade to use it.")
+    }
+    return false
+  }
+
+  private func check(_ result: Int32) throws { if result != SQLITE_OK { throw failure(result) } }
+
+  private func failure(_ result: Int32) -> EnclaveError {
+    // SQLite calls a file corrupt when a read fails with EIO, and a backup put in its place would lose what is newer.
+    var code: Int32 = 0
+    if result & 0xFF == SQLITE_CORRUPT { _ = sqlite.file_control(connection, nil, SQLITE_FCNTL_LAST_ERRNO, &code) }
+    guard code == 0 else { return EnclaveError.system(code, "read \(path)") }
+    let cause = "\(path.printable): \((sqlite.errmsg(connection).map { String(cString: $0) } ?? "").printable)."
+    switch result & 0xFF {
+    case SQLITE_BUSY, SQLITE_LOCKED:
+      return EnclaveError(.timedOut, "Another program is holding \(cause)", hint: "Try again, with a longer timeout.")
+    case SQLITE_CORRUPT, SQLITE_NOTADB, SQLITE_ERROR, SQLITE_CONSTRAINT, SQLITE_TOOBIG:
+      return EnclaveError(.malformedInput, "There is damage in \(cause)", hint: "Restore it from a backup.")
+    default:
+      return EnclaveError(
+        .inputOutput, "Could not use \(cause)", hint: "Check the disk's free space and the file's permissions.")
+    }
+  }
+
+  private func bind(_ value: SQLValue, at place: Int32, of statement: OpaquePointer?) -> Int32 {
+    switch value {
+    case .null: sqlite.bind_null(statement, place)
+    case .integer(let number): sqlite.bind_int64(statement, place, number)
+    case .text(let text):
+      sqlite.bind_text(statement, place, text, Int32(clamping: text.utf8.count), enclave_sqlite_copy())
+    case .blob(let bytes) where bytes.isEmpty: sqlite.bind_zeroblob(statement, place, 0)
+    case .blob(let bytes): sqlite.bind_blob64(statement, place, bytes, UInt64(bytes.count), enclave_sqlite_copy())
+    }
+  }
+
+  private func read(_ column: Int32, of statement: OpaquePointer?) -> SQLValue {
+    func bytes() -> UnsafeRawBufferPointer {
+      let start = sqlite.column_blob(statement, column)
+      return UnsafeRawBufferPointer(
+        start: start, count: start == nil ? 0 : Int(sqlite.column_bytes(statement, column)))
+    }
+    switch sqlite.column_type(statement, column) {
+    case SQLITE_INTEGER: return .integer(sqlite.column_int64(statement, column))
+    case SQLITE_TEXT: return .text(String(decoding: bytes(), as: UTF8.self))
+    case SQLITE_BLOB: return .blob(Array(bytes()))
+    default: return .null
+    }
+  }
+}

@@ -1,0 +1,134 @@
+import EnclavePrompt
+import EnclaveSystem
+
+/// Where passcodes and passwords come from.
+///
+/// No provider is called while the TPM is held, so a slow user keeps nobody else waiting. One that has no way to ask
+/// fails the operation at once with `authenticationRequired`; a dismissed prompt gives `authenticationCancelled`.
+public struct CredentialProvider: Sendable {
+  private let lookUp: @Sendable (CredentialRequest) -> SecretBytes?
+  private let prompt: @Sendable (CredentialRequest) throws -> SecretBytes?
+
+  /// Nil if this provider involves no person, so that the presence service must not prompt either.
+  let approval: ApprovalPrompt?
+
+  private init(
+    approval: ApprovalPrompt?, lookUp: @escaping @Sendable (CredentialRequest) -> SecretBytes? = { _ in nil },
+    prompt: @escaping @Sendable (CredentialRequest) throws -> SecretBytes?
+  ) {
+    self.approval = approval
+    self.lookUp = lookUp
+    self.prompt = prompt
+  }
+
+  /// Asks on the controlling terminal, without echo, and twice for a new secret. Ctrl-C and Ctrl-D cancel.
+  ///
+  /// A process with no terminal, or in the background, cannot ask. While the prompt is up, a signal that would stop or
+  /// end the program is held back until the terminal is restored, and then reaches the program as usual.
+  public static let terminal: CredentialProvider = CredentialProvider(
+    approval: ApprovalPrompt(usesTerminal: true), prompt: { try $0.prompt.askOnTerminal() })
+
+  /// Asks on the terminal; without one, through the program that `ENCLAVE_ASKPASS` or else `SSH_ASKPASS` names.
+  ///
+  /// `SSH_ASKPASS_REQUIRE=never` rules out the last, as it does for ssh.
+  public static let automatic: CredentialProvider = terminal.or(environmentAskpass)
+
+  /// `automatic` without the terminal.
+  package static let environmentAskpass: CredentialProvider = askpass(choosing: {
+    let shared = Environment.value("SSH_ASKPASS_REQUIRE") == "never" ? nil : Environment.value("SSH_ASKPASS")
+    return Environment.value("ENCLAVE_ASKPASS") ?? shared
+  })
+
+  /// Asks through a program such as `ssh-askpass`, twice for a new secret.
+  ///
+  /// The program gets the prompt as its one argument, and prints the answer. Any exit status but 0 cancels. It has no
+  /// input and no terminal, and is killed if the task is cancelled.
+  ///
+  /// - Parameter program: A path, or a name to look for in `PATH`. No shell reads it.
+  public static func askpass(_ program: String) -> CredentialProvider {
+    askpass(choosing: { program })
+  }
+
+  /// Asks for no secret, and lets the presence service ask for a fingerprint or show the system's own prompt. Every
+  /// provider but `fixed` lets it do that too.
+  ///
+  /// - Parameter show: Shows a line of plain text to the user, such as what a fingerprint is wanted for. Where no
+  ///   provider has a place for such lines, they go to standard error.
+  public static func system(showing show: (@Sendable (String) -> Void)? = nil) -> CredentialProvider {
+    CredentialProvider(approval: ApprovalPrompt(show: show), prompt: { _ in nil })
+  }
+
+  private static func askpass(choosing program: @escaping @Sendable () -> String?) -> CredentialProvider {
+    CredentialProvider(
+      approval: ApprovalPrompt(askpass: program), prompt: { try program().flatMap($0.prompt.ask(through:)) })
+  }
+
+  /// Secrets that are known already.
+  ///
+  /// - Parameters:
+  ///   - passcode: The home's passcode, or the one to set where there is none.
+  ///   - newPasscode: The passcode to set, or to change to.
+  ///   - password: The password of the key itself.
+  ///   - ownerPassword: The TPM's owner password, needed only to store a parent key or to set or remove a passcode.
+  ///   - lockoutPassword: The TPM's lockout password, needed only to end a lockout.
+  ///   - endorsementPassword: The TPM's endorsement password, needed only to enrol a key.
+  public static func fixed(
+    passcode: SecretBytes? = nil, newPasscode: SecretBytes? = nil, password: SecretBytes? = nil,
+    ownerPassword: SecretBytes? = nil, lockoutPassword: SecretBytes? = nil, endorsementPassword: SecretBytes? = nil
+  ) -> CredentialProvider {
+    CredentialProvider(
+      approval: nil,
+      lookUp: { request in
+        switch request.kind {
+        case .passcode where request.isNew: newPasscode ?? (request.replacesOld ? nil : passcode)
+        case .passcode: passcode
+        case .password: password
+        case .ownerPassword: ownerPassword
+        case .lockoutPassword: lockoutPassword
+        case .endorsementPassword: endorsementPassword
+        default: nil
+        }
+      }, prompt: { _ in nil })
+  }
+
+  /// Asks through your own code, such as a dialog.
+  ///
+  /// - Parameter ask: Returns the secret, or nil to cancel; what it throws reaches the operation's caller. It is called
+  ///   once for a new secret, so any confirming is up to it. It may block: an `async` operation calls it off Swift's
+  ///   cooperative pool, and a blocking one on the caller's thread.
+  public static func closure(_ ask: @escaping @Sendable (CredentialRequest) throws -> SecretBytes?)
+    -> CredentialProvider
+  {
+    CredentialProvider(
+      approval: ApprovalPrompt(),
+      prompt: { request in
+        let answer = try ask(request)
+        try Cancellation.check()
+        guard let answer else { throw request.prompt.cancelled }
+        return answer
+      })
+  }
+
+  package static let none: CredentialProvider = fixed()
+
+  /// This provider, and `fallback` for whatever it neither knows nor has a way to ask for.
+  public func or(_ fallback: CredentialProvider) -> CredentialProvider {
+    CredentialProvider(
+      approval: approval?.or(fallback.approval) ?? fallback.approval, lookUp: { lookUp($0) ?? fallback.lookUp($0) },
+      prompt: { try prompt($0) ?? fallback.prompt($0) })
+  }
+
+  var takingNewPasscode: CredentialProvider {
+    let new = CredentialRequest(.passcode, isNew: true, replacesOld: true, message: "")
+    return CredentialProvider(approval: approval, lookUp: { lookUp($0.kind == .passcode ? new : $0) }, prompt: prompt)
+  }
+
+  /// The secret, if that takes no person.
+  package func known(_ request: CredentialRequest) -> SecretBytes? { lookUp(request) }
+
+  /// The secret, asked for unless it is known. Nil if there is no way to ask.
+  package func ask(_ request: CredentialRequest) throws -> SecretBytes? {
+    try Cancellation.check()
+    return try lookUp(request) ?? prompt(request)
+  }
+}

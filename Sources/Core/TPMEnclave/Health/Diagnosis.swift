@@ -1,0 +1,155 @@
+import EnclaveCoding
+import EnclaveTPMDriver
+import EnclaveTPMStructures
+import Glibc
+
+/// One thing that `diagnose` looked at.
+package struct Finding: Sendable {
+  package enum Severity: String, Sendable {
+    case fine, warning, problem
+  }
+
+  package let subject: String
+  package let severity: Severity
+  package let message: String
+  package var hint: String?
+  package var code: EnclaveError.Code?
+}
+
+extension Finding {
+  fileprivate init(_ subject: String, _ error: EnclaveError) {
+    self.init(subject: subject, severity: .problem, message: error.message, hint: error.hint, code: error.code)
+  }
+
+  fileprivate init(_ subject: String, fine message: String) {
+    self.init(subject: subject, severity: .fine, message: message)
+  }
+
+  fileprivate init(_ subject: String, warning message: String, hint: String?) {
+    self.init(subject: subject, severity: .warning, message: message, hint: hint)
+  }
+}
+
+extension Enclave.Blocking {
+  /// Looks at the TPM and the home, and really loads every key. It never prompts and never spends a try.
+  package func diagnose() throws -> [Finding] {
+    var findings: [Finding] = []
+    var status: Enclave.Status?
+    do { status = try self.status() } catch let error as EnclaveError { findings.append(Finding("tpm", error)) }
+    if let status { findings += try [tpmFinding(status)] + lockoutFindings(status) + passcodeFindings(status) }
+    findings += try homeFindings() + [presenceFinding()]
+    do {
+      for entry in try enclave.keys.list() {
+        let subject = "key \(entry.name)"
+        do {
+          let key = try entry.key.get()
+          if let status { findings.append(try keyFinding(key, subject, status)) }
+        } catch let error as EnclaveError {
+          findings.append(Finding(subject, error))
+        }
+      }
+    } catch let error as EnclaveError {
+      findings.append(Finding("home", error))
+    }
+    return findings
+  }
+
+  private func tpmFinding(_ status: Enclave.Status) -> Finding {
+    guard status.isSoftware else { return Finding("tpm", fine: "The TPM answers, and supports P-256.") }
+    return Finding(
+      "tpm", warning: "The TPM is software, so its keys are only as safe as its files.",
+      hint: "Keep keys that matter in a hardware TPM.")
+  }
+
+  private func lockoutFindings(_ status: Enclave.Status) -> [Finding] {
+    let tries = "\(status.triesLeft) of \(status.maximumTries) tries are left."
+    var findings = [status.isLockedOut ? Finding("lockout", status.state.lockout()) : Finding("lockout", fine: tries)]
+    if status.recoveryInterval == .zero {
+      findings.append(
+        Finding(
+          "lockout", warning: "The TPM does not count wrong guesses, so a short passcode can be found.",
+          hint: "Give it a recovery time, as `enclave setup` does."))
+    }
+    if !status.hasLockoutPassword {
+      findings.append(
+        Finding(
+          "lockout",
+          warning:
+            "The lockout password is empty, so anyone who can open the TPM can guess without limit, or clear it.",
+          hint: "Set it with `enclave setup --lockout-password-out FILE`."))
+    }
+    return findings
+  }
+
+  private func passcodeFindings(_ status: Enclave.Status) throws -> [Finding] {
+    if let problem = status.passcodeProblem { return [Finding("passcode", problem)] }
+    guard status.isPasscodeSet, let indices = try enclave.pinnedIndices() else {
+      guard let key = try? enclave.keysWithUnrecordedPasscode().first else {
+        return [Finding("passcode", fine: "None is set.")]
+      }
+      return [
+        Finding(
+          "passcode",
+          warning: "The home has no record of a passcode, but the one that the key \(key) needs is in the TPM.",
+          hint: "Use that key once, which writes the record again. `enclave passcode set` would make a second passcode."
+        )
+      ]
+    }
+    do {
+      let lost = try enclave.withTPM { tpm in
+        try PasscodeIndices.Token.allCases.filter { try tpm.oursOrFree(indices[$0]) == nil }
+      }
+      guard !lost.isEmpty else { return [Finding("passcode", fine: "It is set, and its indices are in the TPM.")] }
+      return [
+        Finding(
+          "passcode", warning: "An index that unlocking needs is missing from the TPM.",
+          hint: "`enclave unlock` defines it again.")
+      ]
+    } catch let error as EnclaveError {
+      return [Finding("passcode", error)]
+    }
+  }
+
+  private func presenceFinding() throws -> Finding {
+    let status = try enclave.presenceStatus()
+    if let problem = status.problem { return Finding("presence", warning: problem.message, hint: problem.hint) }
+    guard status.isInstalled else {
+      return Finding("presence", fine: "No service is installed, so user presence means the passcode.")
+    }
+    let limits = [status.systemPromptProblem, status.biometryProblem].compactMap { $0?.message }
+    return Finding("presence", fine: (["The service answers."] + limits).joined(separator: " "))
+  }
+
+  private func homeFindings() -> [Finding] {
+    let folder = enclave.keys.directory
+    var status = stat()
+    guard stat(folder, &status) == 0, status.st_mode & 0o077 != 0 else { return [] }
+    return [
+      Finding(
+        "home",
+        warning: "Other users can reach \(folder.printable), and a key that needs nothing works for whoever reads it.",
+        hint: "Run `chmod 700` on that folder.")
+    ]
+  }
+
+  private func keyFinding(_ key: EnclaveKey, _ subject: String, _ status: Enclave.Status) throws -> Finding {
+    try key.checkUsable(context: nil)
+    do {
+      if key.hasPresenceBranch { try key.requireBinding(from: PresenceConnection.open(enclave)) }
+    } catch let error as EnclaveError where key.accessControl.rules.user.takesEither {
+      return Finding(subject, warning: "Only the passcode opens it now. \(error.message)", hint: error.hint)
+    }
+    if key.usesEarlierPasscode {
+      return Finding(
+        subject, warning: "It loads, but needs an earlier passcode than this home's.",
+        hint: "Changing or removing this home's passcode does not touch it.")
+    }
+    let isBarred =
+      status.isLockedOut
+      && (key.needsPassword || key.accessControl.rules.user.demandsPasscode
+        || (key.accessControl.rules.user == .presence && !key.hasPresenceBranch))
+    guard isBarred else { return Finding(subject, fine: "It loads, and what it depends on is in place.") }
+    return Finding(
+      subject, warning: "It loads, but the lockout bars it.", hint: "It works again when the lockout ends.")
+  }
+}

@@ -1,0 +1,84 @@
+import EnclaveSystem
+import EnclaveTPMDriver
+import EnclaveTPMStructures
+
+extension Enclave {
+  /// The state of the TPM and of the home's passcode.
+  public struct Status: Sendable {
+    let identity: TPMIdentity
+    let state: TPMState
+    /// The handle of the parent that new keys would get, if one is stored already.
+    package let storageParent: UInt32?
+    /// Whether the home has a passcode in this TPM.
+    public fileprivate(set) var isPasscodeSet: Bool = false
+    /// Whether `afterFirstUnlock` keys would work without a prompt.
+    public fileprivate(set) var wasUnlockedSinceBoot: Bool = false
+    package fileprivate(set) var unlockRemaining: Duration?
+    /// Why the home's record of a passcode is of no use here.
+    package fileprivate(set) var passcodeProblem: EnclaveError?
+
+    /// The maker's short name, such as `IFX` or `AMD`.
+    public var manufacturer: String { identity.manufacturer }
+    /// The maker's version of its firmware.
+    package var firmwareVersion: String { identity.firmwareVersion }
+    /// Whether the TPM is a program and not a chip.
+    public var isSoftware: Bool { identity.isSoftware }
+    /// Whether an owner password is set, which the first key and the passcode then need.
+    public var hasOwnerPassword: Bool { state.hasOwnerPassword }
+    /// Whether a lockout password is set. Without one, anyone who can open the TPM can reset its count of guesses.
+    public var hasLockoutPassword: Bool { state.hasLockoutPassword }
+    /// Whether the TPM refuses all passcodes and passwords for now.
+    public var isLockedOut: Bool { state.isLockedOut }
+    /// How many wrong guesses the whole TPM will still take.
+    public var triesLeft: Int { state.triesLeft }
+    /// Whether `whenUnlocked` keys would work without a prompt.
+    public var isUnlocked: Bool { unlockRemaining != nil }
+    package var maximumTries: Int { state.maximumTries }
+    package var recoveryInterval: Duration { state.recoveryInterval }
+  }
+
+  /// Asks the TPM, and spends no try. Throws if it cannot hold P-256 keys.
+  public func status() async throws -> Status {
+    try await BlockingPool.run { try blocking.status() }
+  }
+
+  /// Whether a TPM answers and can hold our keys.
+  var isUsable: Bool { (try? withTPM { try $0.requireP256() }) != nil }
+
+  fileprivate func describePasscode(in status: inout Status, _ tpm: TPM) throws {
+    let nobody = Credentials(nil)
+    guard let record = try livePasscode(in: tpm, nobody) else { return }
+    status.isPasscodeSet = true
+    let unlocker = try Unlocker(record, in: self, tpm, nobody)
+    status.wasUnlockedSinceBoot = try unlocker.holdsWorking(.firstUnlock)
+    status.unlockRemaining = try unlocker.holdsWorking(.unlocked) ? unlocker.tokens.remaining(.unlocked) : nil
+  }
+}
+
+extension Enclave.Blocking {
+  /// Asks the TPM, and spends no try. Throws if it cannot hold P-256 keys.
+  public func status() throws -> Enclave.Status {
+    try enclave.withTPM { tpm in
+      try tpm.requireP256()
+      var status = Enclave.Status(
+        identity: try tpm.identity(), state: try tpm.state(),
+        storageParent: try StorageParent.candidates(among: tpm.handles(.persistent), in: tpm).first?.handle)
+      do {
+        try enclave.describePasscode(in: &status, tpm)
+      } catch let error as EnclaveError where ![.unavailable, .timedOut].contains(error.code) {
+        status.passcodeProblem = error
+      }
+      return status
+    }
+  }
+}
+
+extension TPM {
+  func requireP256() throws {
+    guard try supportsP256() else {
+      throw EnclaveError(
+        .unavailable, "The TPM at \(address) does not support the P-256 curve.",
+        hint: "A firmware update may add it. Otherwise use another machine.")
+    }
+  }
+}

@@ -1,0 +1,105 @@
+import EnclaveCoding
+import EnclaveTPMStructures
+
+/// The way that one operation will take through a key's policy, and what it will have to ask for.
+struct AuthorizationPlan {
+  let key: EnclaveKey
+  /// Nil for a key with no policy.
+  private(set) var path: [PolicyStep]?
+  /// The path to take if the presence service cannot ask.
+  private var fallback: [PolicyStep]?
+  /// Whether the passcode stands in for an approval because it has not been given since the boot.
+  private var isAfterRestart: Bool = false
+
+  /// Of two paths, takes the passcode's where that is given or is needed anyway, so that there is one prompt.
+  init(_ key: EnclaveKey, _ credentials: Credentials) throws {
+    self.key = key
+    let usable = key.policy?.paths.filter { !$0.contains(.command(.certify)) } ?? []
+    path = usable.last
+    guard usable.count > 1, let passcode else { return }
+    fallback = usable.first
+    let missing = try missingToken()
+    isAfterRestart = missing == .firstUnlock
+    if try missing != nil || !credentials.mayPromptForApproval
+      || credentials.isAtHand(passcodeDemand(passcode, toGet: nil))
+    {
+      _ = fallBack()
+    }
+  }
+
+  /// Turns to the passcode's path. False if there is none.
+  mutating func fallBack() -> Bool {
+    guard let byPasscode = exchange(&fallback, with: nil) else { return false }
+    path = byPasscode
+    return true
+  }
+
+  var needsApproval: Bool { path?.contains(where: \.isSigned) ?? false }
+
+  /// Whether approval is all that is lacking, so that it can be asked for before going to the TPM.
+  func foreseesApproval() throws -> Bool {
+    try needsApproval && !provesPasscode && !key.needsPassword && key.passcodeStanding == .home && missingToken() == nil
+  }
+
+  var passcode: Passcode? { key.file.guards.passcode }
+
+  var provesPasscode: Bool { passcode.map { proves($0.indices.passcode) } ?? false }
+
+  var tokens: [PasscodeIndices.Token] {
+    PasscodeIndices.Token.allCases.filter { token in passcode.map { proves($0.indices[token]) } ?? false }
+  }
+
+  /// What to ask before going to the TPM, which spares loading the key twice. A passcode that is not this home's may
+  /// be gone, or in another TPM, so there the TPM is asked before any person.
+  func foreseenDemands() throws -> [Demand] {
+    guard let passcode else { return [passwordDemand].compactMap { $0 } }
+    guard key.passcodeStanding == .home else { return [] }
+    let missing = try missingToken()
+    var demand = provesPasscode || missing != nil ? passcodeDemand(passcode, toGet: missing) : nil
+    // Another task may be unlocking with the same answer right now, so that is judged at the TPM.
+    demand?.opensLock = false
+    return [demand, passwordDemand].compactMap { $0 }
+  }
+
+  func passcodeDemand(_ passcode: Passcode, toGet token: PasscodeIndices.Token?) -> Demand {
+    var demand =
+      switch token {
+      case _ where key.passcodeStanding == .earlier:
+        passcode.demand("Using \(key.label) takes an earlier passcode, not the one that this home has now.")
+      case nil where isAfterRestart:
+        passcode.demand("After a restart, \(key.label) takes the passcode once, before any other approval will do.")
+      case nil: passcode.demand("Using \(key.label) takes the passcode.")
+      case .firstUnlock?:
+        passcode.demand(
+          "After a restart, \(key.label) needs the passcode once, which unlocks the home for "
+            + "\(Unlocker.defaultDuration.inWords).", hint: Self.unlockHint)
+      case .unlocked?:
+        passcode.demand(
+          (isAfterRestart ? "After a restart the" : "The")
+            + " home is locked, so \(key.label) needs the passcode, which unlocks it for "
+            + "\(Unlocker.defaultDuration.inWords).", hint: Self.unlockHint)
+      }
+    demand.keyName = key.name
+    demand.announcesUnlock = token != nil
+    demand.opensLock = token == .unlocked
+    return demand
+  }
+
+  var passwordDemand: Demand? {
+    guard key.needsPassword else { return nil }
+    let adopted = key.isAdopted ? " If it has none, adopt it again with `--password-file /dev/null`." : ""
+    return Demand(
+      slot: Demand.Slot(kind: .password, owner: key.blob.publicArea.name),
+      message: "Using \(key.label) takes its password.", hint: "Pass it with --password-file." + adopted,
+      keyName: key.name, salt: key.file.guards.passwordSalt)
+  }
+
+  private static let unlockHint: String = "Run `enclave unlock`, or pass --passcode-file."
+
+  private func missingToken() throws -> PasscodeIndices.Token? {
+    guard let held = passcode.map({ TokenStore($0, in: key.enclave) }) else { return nil }
+    return try tokens.first { try held[$0] == nil }
+  }
+
+  private func proves(_ index: NVArea) -> Bool { path?.contains(.prove(index)) ?? false }
+}

@@ -1,0 +1,126 @@
+import EnclaveCoding
+import EnclavePresence
+import EnclavePrompt
+import EnclaveSystem
+import EnclaveTPMStructures
+
+/// A connection to the presence service. Closing it withdraws a prompt, and ends an approval.
+final class PresenceConnection {
+  /// The service said no.
+  struct Denied: Error {
+    let denial: PresenceReply.Denial
+    let explanation: String
+  }
+
+  private let socket: UnixSocket
+  private let timeout: Duration
+  private var received: [UInt8] = []
+
+  /// Returns nil if no service is installed.
+  init?(ifInstalledFor enclave: Enclave) throws {
+    let path = enclave.presenceSocket ?? Frame.defaultSocket
+    timeout = enclave.timeout
+    guard (try? Files.exists(path)) != false else { return nil }
+    do {
+      guard let socket = try Deadline(after: timeout).poll({ try UnixSocket.connect(to: path) }) else {
+        throw Self.silent
+      }
+      self.socket = socket
+    } catch let error as EnclaveError where error.code != .timedOut {
+      throw EnclaveError(.unavailable, "The presence service is not running. \(error.message)", hint: Self.startHint)
+    }
+    // Its key is pinned for good, so an impostor at the usual place must never be believed.
+    guard try enclave.presenceSocket != nil || socket.peer().user == 0 else {
+      throw EnclaveError(
+        .unavailable, "The program at \(path.printable) does not run as root, so it is not the presence service.",
+        hint: "Remove that socket. \(Self.startHint)")
+    }
+  }
+
+  static func open(_ enclave: Enclave) throws -> PresenceConnection {
+    guard let connection = try PresenceConnection(ifInstalledFor: enclave) else {
+      let path = (enclave.presenceSocket ?? Frame.defaultSocket).printable
+      throw EnclaveError(
+        .unavailable, "The presence service is not running: there is no socket \(path).", hint: startHint)
+    }
+    return connection
+  }
+
+  func describe(_ factor: PresenceFactor) throws -> PresenceBinding {
+    guard case .description(let binding) = try exchange(.describe(factor)) else { throw Self.confused }
+    return binding
+  }
+
+  /// Waits for as long as the user takes.
+  func approve(_ request: ApprovalRequest, on screen: ApprovalPrompt.Screen) throws {
+    try send(.approve(request))
+    while true {
+      switch try receive(waiting: screen.wait) {
+      case .notice(let text): screen.show(text)
+      case .approved: return
+      default: throw Self.confused
+      }
+    }
+  }
+
+  func sign(nonce: [UInt8], _ command: KeyCommand) throws -> P256Signature {
+    guard case .signed(let signature) = try exchange(.sign(nonce: nonce, command)) else { throw Self.confused }
+    return signature
+  }
+
+  private func exchange(_ request: PresenceRequest) throws -> PresenceReply {
+    try send(request)
+    let deadline = Deadline(after: timeout)
+    return try receive { file in
+      while !file.waitToRead(until: min(deadline, Deadline(after: .milliseconds(50)))) {
+        try Cancellation.check()
+        if deadline.hasPassed { throw Self.silent }
+      }
+    }
+  }
+
+  private func send(_ request: PresenceRequest) throws {
+    let frame = try Frame.encode(request)
+    do { try socket.send(frame) } catch {
+      // A service that hangs up may have said why.
+      _ = try receive { _ in throw Self.hungUp }
+      throw Self.hungUp
+    }
+  }
+
+  private func receive(waiting wait: (FileDescriptor) throws -> Void) throws -> PresenceReply {
+    while true {
+      let reply: PresenceReply?
+      do { reply = try Frame.take(PresenceReply.self, from: &received) } catch { throw Self.confused }
+      if case .denied(let denial, let text)? = reply { throw Denied(denial: denial, explanation: text.printable) }
+      if let reply { return reply }
+      guard let bytes = try? socket.receive(atMost: Frame.maximumLength) else { throw Self.hungUp }
+      if bytes.isEmpty { try wait(socket.file) }
+      received += bytes
+    }
+  }
+
+  private static let startHint: String =
+    "Install enclave-presenced, and start it with `sudo systemctl enable --now enclave-presenced.socket`."
+  private static let silent: EnclaveError = EnclaveError(
+    .timedOut, "The presence service did not answer in time.", hint: "See `systemctl status enclave-presenced`.")
+  private static let hungUp: EnclaveError = EnclaveError(
+    .unavailable, "The presence service hung up.", hint: "Try again, and see `journalctl -u enclave-presenced`.")
+  private static let confused: EnclaveError = EnclaveError(
+    .unavailable, "The presence service gave an answer that this release does not understand.",
+    hint: "After an upgrade, restart it with `sudo systemctl restart enclave-presenced`.")
+}
+
+extension PresenceConnection.Denied {
+  var error: EnclaveError {
+    switch denial {
+    case .refused: EnclaveError(.authenticationFailed, explanation, hint: "It does not count toward the TPM's lockout.")
+    case .cancelled: EnclaveError(.authenticationCancelled, explanation)
+    case .noAgent:
+      EnclaveError(.authenticationRequired, explanation, hint: "Run this on a terminal, or in a desktop session.")
+    case .notEnrolled: EnclaveError(.policyNotMet, explanation, hint: "Enrol a finger with `fprintd-enroll`.")
+    case .unavailable, .notApproved, .malformed:
+      EnclaveError(.unavailable, explanation, hint: "See `enclave doctor`.")
+    }
+  }
+}

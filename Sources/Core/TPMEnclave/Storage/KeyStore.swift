@@ -1,0 +1,135 @@
+import EnclaveCoding
+import EnclaveSystem
+import FoundationEssentials
+
+/// The named keys in a home, one file each.
+///
+/// A name is 1 to 128 ASCII letters, digits, `.`, `_`, `-` or `@`, and starts with a letter or a digit.
+public struct KeyStore: Sendable {
+  /// One file in the store.
+  public struct Entry: Sendable {
+    /// The key's name.
+    public let name: String
+    /// The key, or why its file cannot be read.
+    public let key: Result<EnclaveKey, EnclaveError>
+  }
+
+  package static let maximumFileLength: Int = KeyFile.maximumLength
+  private static let suffix: String = ".pem"
+
+  let enclave: Enclave
+
+  /// Makes a key inside the TPM and stores it. A key of that name is never replaced.
+  @discardableResult
+  public func create(
+    _ name: String, accessControl: AccessControl = .privateKeyUsage, usage: KeyUsage = .all,
+    context: AuthenticationContext? = nil
+  ) async throws -> EnclaveKey {
+    try await BlockingPool.run {
+      try blocking.create(name, accessControl: accessControl, usage: usage, context: context)
+    }
+  }
+
+  /// Returns the key of that name, making it only if there definitely is none. Racing callers all get the same key.
+  /// Throws `alreadyExists` if the key there has another access control or usage.
+  @discardableResult
+  public func createIfMissing(
+    _ name: String, accessControl: AccessControl = .privateKeyUsage, usage: KeyUsage = .all,
+    context: AuthenticationContext? = nil
+  ) async throws -> EnclaveKey {
+    try await BlockingPool.run {
+      try blocking.createIfMissing(name, accessControl: accessControl, usage: usage, context: context)
+    }
+  }
+
+  /// Stores another tool's `TSS2 PRIVATE KEY` file, or a `dataRepresentation`, once it has loaded in this TPM.
+  /// A password in `context` is tried once.
+  @discardableResult
+  public func adopt(_ name: String, keyFile: some DataProtocol, context: AuthenticationContext? = nil) async throws
+    -> EnclaveKey
+  {
+    let keyFile = Data(keyFile)
+    return try await BlockingPool.run { try blocking.adopt(name, keyFile: keyFile, context: context) }
+  }
+
+  /// Reads a key. This needs no TPM.
+  public func load(_ name: String) throws -> EnclaveKey {
+    let path = try path(of: name)
+    let content = try namingAbsence(of: name) { try Files.readStored(path, limit: Self.maximumFileLength) }
+    let file = try KeyFile(content, describedAs: "The key file \(path.printable)")
+    return EnclaveKey(file: file, name: name, enclave: enclave)
+  }
+
+  /// Every key, in order of name. A file that cannot be read is listed with its error. This needs no TPM.
+  public func list() throws -> [Entry] {
+    let files: [String]
+    do { files = try Files.list(directory) } catch let error as EnclaveError where error.code == .notFound { return [] }
+    let names = files.filter { $0.hasSuffix(Self.suffix) }.map { String($0.dropLast(Self.suffix.count)) }
+    return try names.filter(Self.isValid).sorted().compactMap { name in
+      do { return Entry(name: name, key: .success(try load(name))) } catch let error as EnclaveError {
+        // It was deleted since the folder was read.
+        return error.code == .notFound ? nil : Entry(name: name, key: .failure(error))
+      }
+    }
+  }
+
+  /// Deletes a key's file, damaged or not. Without a copy of it, what was encrypted to the key is lost for good.
+  /// A copy keeps working: deleting revokes nothing.
+  public func delete(_ name: String) throws {
+    let path = try path(of: name)
+    try namingAbsence(of: name) { try Files.remove(path) }
+  }
+
+  /// The same operations for code that is not `async`. They block the calling thread.
+  public var blocking: Blocking { Blocking(store: self) }
+
+  package func path(of name: String) throws -> String {
+    guard Self.isValid(name) else {
+      throw EnclaveError(
+        .invalidArgument, "\"\(String(name.prefix(140)).printable)\" is not a valid key name.",
+        hint: "Use 1 to 128 letters, digits, `.`, `_`, `-` or `@`, starting with a letter or a digit.")
+    }
+    return "\(directory)/\(name)\(Self.suffix)"
+  }
+
+  /// Fails before any TPM work or prompt. `add` is what settles a race.
+  func requireAbsent(_ name: String) throws {
+    if try Files.exists(path(of: name)) { throw Self.taken(name) }
+  }
+
+  func add(_ file: KeyFile, as name: String) throws -> EnclaveKey {
+    let path = try path(of: name)
+    try Files.createDirectory(directory)
+    do {
+      try Files.write(file.encoded, to: path, mode: 0o600, replacing: false)
+    } catch let error as EnclaveError where error.code == .alreadyExists {
+      throw Self.taken(name)
+    }
+    return EnclaveKey(file: file, name: name, enclave: enclave)
+  }
+
+  var directory: String { "\(enclave.store)/keys" }
+
+  private func namingAbsence<Value>(of name: String, _ body: () throws -> Value) throws -> Value {
+    do { return try body() } catch let error as EnclaveError where error.code == .notFound {
+      let isSimulated = (try? Files.exists("\(enclave.home)/simulator/keys/\(name)\(Self.suffix)")) == true
+      throw EnclaveError(
+        .notFound, "There is no key named \"\(name)\" in \(directory.printable).",
+        hint: isSimulated
+          ? "The simulator has a key of that name: add `--tpm simulator`."
+          : "See `enclave key list`, or make it with `enclave key create \(name)`.")
+    }
+  }
+
+  private static func taken(_ name: String) -> EnclaveError {
+    EnclaveError(
+      .alreadyExists, "A key named \"\(name)\" exists already, and was left alone.",
+      hint: "Choose another name, or keep it with `enclave key create \(name) --if-missing`.")
+  }
+
+  private static func isValid(_ name: String) -> Bool {
+    func isAlphanumeric(_ byte: UInt8) -> Bool { (48...57).contains(byte) || (97...122).contains(byte | 0x20) }
+    return name.utf8.count <= 128 && name.utf8.first.map(isAlphanumeric) == true
+      && name.utf8.allSatisfy { isAlphanumeric($0) || "._-@".utf8.contains($0) }
+  }
+}

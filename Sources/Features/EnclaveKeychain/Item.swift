@@ -1,0 +1,72 @@
+import EnclaveCoding
+import FoundationEssentials
+
+extension Keychain {
+  /// What tells one item from another. Each part has up to 1,024 bytes and no NUL, and is compared byte for byte.
+  public struct Name: Hashable, Sendable, CustomStringConvertible {
+    private static let maximumLength: Int = 1024
+
+    /// What the secret is for, such as a host.
+    public let service: String
+    /// Whose it is.
+    public let account: String
+    /// A way to organise items. It does not keep one user's programs apart.
+    public let group: String
+
+    /// Names an item.
+    public init(service: String, account: String, group: String = "") {
+      self.service = service
+      self.account = account
+      self.group = group
+    }
+
+    /// The name for a message, with control characters escaped.
+    public var description: String {
+      "\"\(service.printable)/\(account.printable)\"" + (group.isEmpty ? "" : " in the group \"\(group.printable)\"")
+    }
+
+    var parts: [[UInt8]] { [service, account, group].map { Array($0.utf8) } }
+
+    /// Compares bytes, as the database does. Strings would take two Unicode forms for the same.
+    public static func == (first: Name, second: Name) -> Bool { first.parts == second.parts }
+
+    /// Hashes the bytes that `==` compares.
+    public func hash(into hasher: inout Hasher) { hasher.combine(parts) }
+
+    func validate(label: String? = nil) throws {
+      for (part, text) in [("service", service), ("account", account), ("group", group), ("label", label ?? "")] {
+        guard !text.utf8.contains(0) else { throw EnclaveError(.invalidArgument, "An item's \(part) cannot hold NUL.") }
+        guard text.utf8.count <= Self.maximumLength else {
+          throw EnclaveError(.inputTooLarge, "An item's \(part) is over the limit of \(Self.maximumLength) bytes.")
+        }
+      }
+    }
+  }
+
+  /// All of an item but its value.
+  public struct Item: Sendable {
+    /// Its service, account and group.
+    public let name: Name
+    /// A description for people.
+    public let label: String
+    /// When it was added.
+    public let created: Date
+    /// When it was last written.
+    public let modified: Date
+    /// What reading it takes. Its accessibility says whether it may be exported.
+    public let accessControl: AccessControl
+    /// Whether it died with the passcode, so that nothing can read it.
+    public let isLost: Bool
+    package let key: EnclaveKey
+  }
+
+  /// What an export holds, and what it left out.
+  public struct ExportReport: Sendable {
+    /// How many items it holds.
+    public let exportedCount: Int
+    /// How many stayed behind because they are `ThisDeviceOnly` or `whenPasscodeSet`.
+    public let deviceOnlyCount: Int
+    /// The items that stayed behind because they died with the passcode.
+    public let lost: [Name]
+  }
+}

@@ -1,0 +1,119 @@
+import EnclaveAge
+import EnclaveCoding
+import EnclaveSystem
+import EnclaveTPMStructures
+
+extension Keychain.Blocking {
+  /// Writes every item that may leave this device to an age file that `password` opens. If one of them does not open,
+  /// nothing is written.
+  @discardableResult
+  public func export(
+    to path: String, password: SecretBytes, replacing: Bool = false, context: AuthenticationContext? = nil
+  ) throws -> Keychain.ExportReport {
+    try export(to: path, replacing: replacing, context: context) { password }
+  }
+
+  /// Asks for the password only once the file is known to be writable.
+  package func export(
+    to path: String, replacing: Bool, context: AuthenticationContext?, password: () throws -> SecretBytes
+  ) throws -> Keychain.ExportReport {
+    guard !Files.isInside(path, folder: "\(enclave.store)/keychain.sqlite") else {
+      throw EnclaveError(.invalidArgument, "That would overwrite the keychain itself.", hint: "Choose another name.")
+    }
+    let output = try AtomicFile(path: path, mode: 0o600, replacing: replacing)
+    let (store, lostPasscodes, fileKey) = (try ItemStore(in: enclave), LostPasscodes(), try AgeWriter.newFileKey())
+    let stanza = try ScryptPassphrase.forWriting(password()).wrap(fileKey)
+    var (pieces, length): ([SecretBytes], Int) = ([SecretBytes(ExportFormat.heading)], ExportFormat.heading.count)
+    var (deviceOnlyCount, lost): (Int, [Keychain.Name]) = (0, [])
+    try AuthenticationContext.askingOnce(context, approvalReuse: .seconds(300)) { context in
+      for listed in try store?.items(service: nil, account: nil, group: nil) ?? [] {
+        guard let (item, key, sealed) = try store?.sealedItem(listed.item.name) else { continue }
+        if try lostPasscodes.includes(key) {
+          lost.append(item.name)
+        } else if item.isThisDeviceOnly || key.accessControl.rules.availability == .whenPasscodeSet {
+          // The column can only hold an item back: one that it lets through opens only if its sealed flag agrees.
+          deviceOnlyCount += 1
+        } else {
+          let value = try SealedValue.open(sealed, of: item, with: key, context: context)
+          let piece = try ExportFormat.encode(ExportedItem(item: item, accessControl: key.accessControl, value: value))
+          length += piece.count
+          guard length <= ExportFormat.maximumLength else { throw ExportFormat.tooLarge }
+          pieces.append(piece)
+        }
+      }
+    }
+    let writer = try AgeWriter(fileKey: fileKey, stanzas: [stanza], armored: false) { try output.write($0) }
+    for piece in pieces { try piece.withUnsafeBytes(writer.write) }
+    try writer.finish()
+    try output.commit()
+    return Keychain.ExportReport(exportedCount: pieces.count - 1, deviceOnlyCount: deviceOnlyCount, lost: lost)
+  }
+
+  /// Adds all of an export's items, with their rules, or none. An item that exists is an error unless `replacing`.
+  @discardableResult
+  public func `import`(
+    from path: String, password: SecretBytes, replacing: Bool = false, context: AuthenticationContext? = nil
+  ) throws -> Int {
+    try self.import(from: path, replacing: replacing, context: context) { password }
+  }
+
+  /// Asks for the password only once the file is known to take one.
+  package func `import`(
+    from path: String, replacing: Bool, context: AuthenticationContext?, password: () throws -> SecretBytes
+  ) throws -> Int {
+    let items = try Self.readExport(at: path, password: password)
+    func requireRoom(in store: ItemStore?) throws {
+      guard !replacing, let taken = try items.first(where: { try store?.item($0.item.name) != nil }) else { return }
+      throw EnclaveError(
+        .alreadyExists, taken.item.name.taken.message, hint: "Nothing was imported. Add --force to replace such items.")
+    }
+    let existing = try ItemStore(in: enclave)
+    try requireRoom(in: existing)
+    let chooser = KeyChooser(enclave, existing, context: context)
+    // Those that prompt come last, so that nobody chooses passwords for an import that then fails.
+    let ordered = [false, true].flatMap { prompts in items.filter { $0.accessControl.rules.hasPassword == prompts } }
+    let keys = try ordered.map { exported in
+      do {
+        return try chooser.key(for: exported.accessControl, guarding: exported.item.name)
+      } catch let error as EnclaveError
+        where error.code == .policyNotMet
+        || (error.code == .unavailable && error.concernsPresence(of: exported, enclave))
+      {
+        throw EnclaveError(
+          .policyNotMet,
+          "Nothing was imported: the rules of the secret \(exported.item.name) cannot be met here. \(error.message)",
+          hint: error.hint)
+      }
+    }
+    guard let store = try existing ?? ItemStore(in: enclave, creating: true) else { return 0 }
+    try store.transaction {
+      try requireRoom(in: store)
+      for (exported, key) in zip(ordered, keys) {
+        try store.put(exported.item, key: key, sealed: SealedValue.seal(exported.value, of: exported.item, to: key))
+      }
+    }
+    return items.count
+  }
+
+  private static func readExport(at path: String, password: () throws -> SecretBytes) throws -> [ExportedItem] {
+    let file = try FileDescriptor.open(path)
+    defer { file.close() }
+    return try namingFaults(in: path.printable) {
+      let reader = try AgeReader(file.read)
+      guard reader.stanzas.map(\.type) == [ScryptPassphrase.stanzaType] else {
+        throw EnclaveError(.malformedInput, "It is not protected by a password, so it is not a keychain's export.")
+      }
+      try reader.unlock(
+        fileKey: password().opening("the export \(path.printable)") { try ScryptPassphrase($0).unwrap(reader.stanzas) })
+      return try ExportFormat.read(reader)
+    }
+  }
+}
+
+extension EnclaveError {
+  /// Whether it is the presence service, and not the TPM, that is unavailable.
+  fileprivate func concernsPresence(of item: ExportedItem, _ enclave: Enclave) -> Bool {
+    do { _ = try enclave.presenceToPin(item.accessControl.rules.user) } catch { return true }
+    return false
+  }
+}

@@ -1,0 +1,125 @@
+import EnclaveAge
+import EnclaveCoding
+
+extension Wallet {
+  /// What opens a wallet or a backup without a TPM.
+  public struct RescueSecret: Sendable {
+    fileprivate enum Kind {
+      case identities([X25519Identity])
+      case password(SecretBytes)
+      case vivoPay(SecretBytes)
+    }
+
+    fileprivate let kind: Kind
+
+    /// A wallet's recovery key: the text of its file, or the `AGE-SECRET-KEY-1…` line alone. Throws on a typo.
+    public static func recoveryKey(_ text: SecretBytes) throws -> RescueSecret {
+      RescueSecret(kind: .identities(try X25519Identity.all(in: text)))
+    }
+
+    /// The password of a backup, or of any file that `age -p` wrote.
+    public static func backupPassword(_ password: SecretBytes) -> RescueSecret {
+      RescueSecret(kind: .password(password))
+    }
+
+    /// The password of a backup that the VivoPay app wrote.
+    public static func vivoPayPassword(_ password: SecretBytes) -> RescueSecret {
+      RescueSecret(kind: .vivoPay(password))
+    }
+
+    var isVivoPay: Bool { if case .vivoPay = kind { true } else { false } }
+  }
+}
+
+/// A wallet or a backup that is open for a rescue. Its header tells which it is.
+package struct RescueSource {
+  private enum Format {
+    case age(AgeReader)
+    case vivoPay(VivoPayBackup)
+  }
+
+  /// The length of the contents, where the file's length tells it.
+  package let contentLength: Int?
+  private let name: String
+  private let format: Format
+
+  package init(_ path: String, isVivoPay: Bool) throws {
+    let file = try InputFile(path)
+    name = path.printable
+    (format, contentLength) = try namingFaults(in: path.printable) {
+      guard !isVivoPay else { return (.vivoPay(try VivoPayBackup(file.descriptor)), nil) }
+      let reader = try AgeReader(file.read)
+      guard reader.isBackup || reader.hasRecoveryKey else {
+        throw EnclaveError(
+          .verificationFailed, "It has no recovery key and no password.",
+          hint: "Only its own TPM can open it. Use a backup, or add a recovery key there with `enclave wallet rekey`.")
+      }
+      return (.age(reader), file.length.flatMap(reader.plaintextLength))
+    }
+  }
+
+  /// True of a backup, and false of a wallet, which takes a recovery key.
+  package var takesPassword: Bool { if case .age(let reader) = format { reader.isBackup } else { true } }
+
+  /// Decrypts all of it and keeps none. Returns the length of the contents.
+  @discardableResult
+  package func check(with secret: Wallet.RescueSecret, progress: (@Sendable (Int) -> Void)? = nil) throws -> Int {
+    let meter = Meter(progress)
+    try open(with: secret).read(meter) { _ in }
+    return meter.count
+  }
+
+  func unlock(with secret: Wallet.RescueSecret) throws -> (recipient: X25519Recipient?, payload: Payload) {
+    let (recipient, read) = try open(with: secret)
+    return (recipient, { writer, meter in try read(meter, writer.write) })
+  }
+
+  private func open(with secret: Wallet.RescueSecret) throws -> (
+    recipient: X25519Recipient?, read: (Meter, ByteWriter) throws -> Void
+  ) {
+    switch format {
+    case .vivoPay(let backup):
+      guard case .vivoPay(let password) = secret.kind else { throw mismatch }
+      let contents = try password.opening("the backup \(name)", backup.open)
+      return (
+        nil,
+        { meter, write in
+          try contents.withUnsafeBytes(write)
+          try meter.advance(by: contents.count)
+        }
+      )
+    case .age(let reader):
+      let recipient = try namingFaults(in: name) {
+        let (fileKey, recipient) = try fileKey(of: reader, secret)
+        try reader.unlock(fileKey: fileKey)
+        return recipient
+      }
+      return (recipient, { meter, write in try namingFaults(in: name) { try reader.readPayload(meter, write) } })
+    }
+  }
+
+  private func fileKey(of reader: AgeReader, _ secret: Wallet.RescueSecret) throws -> (SecretBytes, X25519Recipient?) {
+    switch secret.kind {
+    case .password(let password) where reader.isBackup:
+      return (try password.opening("the backup \(name)") { try ScryptPassphrase($0).unwrap(reader.stanzas) }, nil)
+    case .identities(let identities) where !reader.isBackup:
+      for identity in identities {
+        if let fileKey = try identity.unwrap(reader.stanzas) { return (fileKey, identity.recipient) }
+      }
+      throw EnclaveError(
+        .verificationFailed, "The recovery key is well formed, but it is not this file's.",
+        hint: "It may be another wallet's, or one that a rekey replaced.")
+    default: throw mismatch
+    }
+  }
+
+  private var mismatch: EnclaveError {
+    takesPassword
+      ? EnclaveError(
+        .invalidArgument, "\(name) is a backup, which takes its password and no recovery key.",
+        hint: "Use --backup-password-file.")
+      : EnclaveError(
+        .invalidArgument, "\(name) is a wallet, which takes its recovery key and no password.",
+        hint: "Use --recovery-file.")
+  }
+}

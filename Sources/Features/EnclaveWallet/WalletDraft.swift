@@ -1,0 +1,77 @@
+import EnclaveAge
+import EnclaveCoding
+import EnclaveSystem
+
+/// A wallet's next file, which takes the place of the last only when it is whole and its recovery key is on the disk.
+final class WalletDraft {
+  /// The recipient to use where no new recovery was chosen. It must be one that the device key signed, or whose
+  /// identity the user gave.
+  var keptRecipient: X25519Recipient?
+
+  private let wallet: Wallet
+  private let file: AtomicFile
+  private let isArmored: Bool
+  private let recovery: (recipient: X25519Recipient?, save: () throws -> Void)?
+  private var header: (writer: AgeWriter, key: EnclaveKey)?
+
+  private var recipient: X25519Recipient? { if let recovery { recovery.recipient } else { keptRecipient } }
+
+  /// Fails now, before any prompt, if either file could not be written.
+  init(_ wallet: Wallet, recovery: Wallet.Recovery?, options: Wallet.Options, succeeding old: DeviceFile? = nil) throws
+  {
+    self.wallet = wallet
+    isArmored = options.contains(.armored) || old?.reader.isArmored == true
+    file = try AtomicFile(path: wallet.path, mode: 0o600, replacing: old != nil || options.contains(.replacing))
+    guard !file.isStream else {
+      throw EnclaveError(
+        .invalidArgument, "A wallet must be a file, and \(wallet.path.printable) is a pipe or a device.",
+        hint: "Write it to a file, and copy that.")
+    }
+    self.recovery = try recovery?.prepare(forWalletAt: wallet.path)
+  }
+
+  func begin(newKeyWith accessControl: AccessControl, context: AuthenticationContext?) throws {
+    let blocking = wallet.enclave.blocking
+    try begin(
+      with: blocking.createKey(for: wallet.label, accessControl: accessControl, context: context), context: context)
+  }
+
+  /// Writes the header, with a fresh file key. This is all that takes the TPM, whatever the size.
+  func begin(with key: EnclaveKey, context: AuthenticationContext?) throws {
+    let fileKey = try AgeWriter.newFileKey()
+    let device = try DeviceStanza.make(fileKey: fileKey, recipient: recipient, key: key, context: context)
+    let stanzas = try [device] + [recipient?.wrap(fileKey)].compactMap { $0 }
+    header = (
+      try AgeWriter(fileKey: fileKey, stanzas: stanzas, armored: isArmored) { [file] in try file.write($0) }, key
+    )
+  }
+
+  /// `mayReplace` judges the wallet that is at the path by then, which another process may have put there.
+  @discardableResult
+  func finish(with payload: Payload, mayReplace: ((DeviceFile) -> Bool)? = nil) throws -> Wallet.Info {
+    guard let (writer, key) = header else {
+      throw EnclaveError(.internalError, "A wallet was finished before it was begun.")
+    }
+    let meter = Meter(wallet.progress)
+    try payload(writer, meter)
+    try writer.finish()
+    // A full disk shows here, before a recovery key is left behind for a wallet that never was.
+    try file.synchronize()
+    try Files.whileLocked(folderOf: wallet.path, timeout: wallet.enclave.timeout) {
+      let unguarded = Wallet(path: wallet.path, enclave: wallet.enclave)
+      if let mayReplace, try !mayReplace(DeviceFile(unguarded)) {
+        throw EnclaveError(
+          .alreadyExists, "The wallet \(wallet.path.printable) was replaced meanwhile, and was left as it is now.",
+          hint: "Run the command again.")
+      }
+      try recovery?.save()
+      try file.commit()
+    }
+    return Wallet.Info(key: key, hasRecoveryKey: recipient != nil, isArmored: isArmored, contentLength: meter.count)
+  }
+}
+
+extension Wallet {
+  /// How prompts and messages refer to the device key, in mid-sentence.
+  var label: String { "the wallet \(path.printable)" }
+}

@@ -1,0 +1,50 @@
+import EnclaveCoding
+import EnclaveCommandLine
+import TPMEnclave
+
+enum DoctorCommand {
+  static let command: Command = Command(
+    "doctor", "Check the TPM, the passcode and every key, and say how to fix what is wrong.",
+    details: """
+      It loads each key into the TPM, but sends no passcode or password, so it never spends a try. It exits 0 if it \
+      has only warnings, and otherwise with the status of the first problem.
+      """,
+    parameters: [.output, .force],
+    examples: [.init("Check that every key still works after a firmware update", "enclave doctor")],
+    action: run)
+
+  private static func run(_ arguments: Arguments) throws {
+    let output = try Output(arguments)
+    let findings = try arguments.enclave().blocking.diagnose()
+    let problems = findings.filter { $0.severity == .problem }
+    try output.finish(
+      report: ["healthy": .bool(problems.isEmpty), "findings": .array(findings.map(\.json))],
+      text: Layout.table(findings.flatMap(\.rows)))
+    guard let first = problems.first else { return }
+    throw EnclaveError(
+      first.code ?? .internalError,
+      "The check found \(problems.count == 1 ? "a problem" : "\(problems.count) problems, the first") with: \(first.subject)."
+    )
+  }
+}
+
+extension Finding {
+  private var severityName: String {
+    switch severity {
+    case .fine: "ok"
+    case .warning: "warning"
+    case .problem: "problem"
+    }
+  }
+
+  fileprivate var rows: [[String]] {
+    [[severityName, subject.printable, message.printable]] + (hint.map { [["", "", "hint: \($0.printable)"]] } ?? [])
+  }
+
+  fileprivate var json: JSON {
+    [
+      "subject": .string(subject), "severity": .string(severityName), "message": .string(message), "hint": JSON(hint),
+      "code": JSON(code?.description),
+    ]
+  }
+}

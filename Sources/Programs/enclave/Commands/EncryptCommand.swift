@@ -1,0 +1,33 @@
+import EnclaveCommandLine
+import FoundationEssentials
+import TPMEnclave
+
+enum EncryptCommand {
+  static let command: Command = Command(
+    "encrypt", "Encrypt to a key, as Apple's SecKeyCreateEncryptedData does.",
+    details: "It needs no TPM, and takes up to 256 MiB. Anyone can encrypt to a public key, so this proves no sender.",
+    parameters: [.key, .publicKey, .input, algorithm, .encoding, .output, .force],
+    rules: [.exactlyOne([.key, .publicKey])],
+    examples: [
+      .init("Encrypt to a key of yours", "enclave encrypt -k release notes.txt -o notes.enc"),
+      .init("Encrypt to someone else's", "enclave encrypt --public-key release.pub --encoding base64 notes.txt"),
+    ],
+    action: run)
+
+  private static let algorithm: Parameter = .algorithm("The default is \(ECIESAlgorithm.default).")
+
+  private static func run(_ arguments: Arguments) throws {
+    let algorithm = try arguments.algorithm(algorithm) ?? .default
+    let output = try Output(arguments)
+    let encoding = try output.encoding(arguments)
+    // A key that only signs could never open the result.
+    let key = try arguments.has(.key) ? arguments.key(for: .agree).publicKey : arguments.publicKeyFile()
+    var plaintext = try Input(arguments[.input]).readToEnd(
+      limit: ECIESMessage.maximumPlaintextLength, tooLarge: ECIESMessage.tooLarge)
+    defer { plaintext.withUnsafeMutableBytes(SecretBytes.wipe) }
+    let ciphertext = try Progress.announcing("Encrypting", length: plaintext.count) {
+      try key.encrypt(plaintext, algorithm: algorithm)
+    }
+    try output.finish(ciphertext, as: encoding)
+  }
+}

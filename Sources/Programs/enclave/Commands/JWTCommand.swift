@@ -1,0 +1,51 @@
+import EnclaveCoding
+import EnclaveCommandLine
+import TPMEnclave
+
+enum JWTCommand {
+  static let command: Command = Command(
+    "jwt", "Sign claims as an ES256 JSON Web Token.",
+    details: """
+      The claims are a JSON object, whose values are kept exactly. 'iat' and 'exp' are added unless given, and 'kid' is \
+      the key's thumbprint. 'enclave key public --format jwk' gives the matching key.
+      """,
+    parameters: [.key.required, claims, expiresIn, header, .output, .force],
+    examples: [.init("Make a token", #"echo '{"sub":"build-7"}' | enclave jwt -k release --expires-in 10m"#)],
+    action: run)
+
+  private static let claims: Parameter = .operand(
+    "CLAIMS_FILE", "The claims. The default, or '-', is standard input.", completion: .file)
+  private static let expiresIn: Parameter = .flag(
+    "--expires-in", value: "TIME", "How long it lasts. The default is 5m.")
+  private static let header: Parameter = .flag(
+    "--header", value: "NAME=VALUE", "A header field whose value is text, or with NAME:=VALUE any JSON.",
+    isRepeatable: true)
+
+  private static func run(_ arguments: Arguments) throws {
+    let (fields, lifetime) = (try headerFields(arguments), try arguments.duration(expiresIn) ?? .seconds(300))
+    let (output, key) = (try Output(arguments, isSecret: true), try arguments.key(for: .sign))
+    let text = try Input(arguments[claims]).readToEnd(limit: JSONObject.maximumLength, tooLarge: JSONObject.tooLarge)
+    let parsed = try JSONObject(parsing: text)
+    if arguments.has(expiresIn), parsed.has("exp") {
+      arguments.warn("The claims have their own exp, so --expires-in has no effect.", hint: "Leave one of them out.")
+    }
+    try output.finish(
+      line: key.blocking.jwt(claims: parsed, expiresIn: lifetime, header: fields, context: arguments.context()))
+  }
+
+  private static func headerFields(_ arguments: Arguments) throws -> JSONObject {
+    var fields = JSONObject()
+    for field in arguments.all(header) {
+      guard let (left, value) = field.cut(at: "="),
+        case let name = left.hasSuffix(":") ? String(left.dropLast()) : left,
+        !name.isEmpty, !fields.has(name)
+      else { throw arguments.path.usageError("Each --header must be NAME=VALUE, with a name of its own.") }
+      do {
+        if name == left { try fields.fillIn(name, string: value) } else { try fields.fillIn(name, json: value) }
+      } catch let error as EnclaveError {
+        throw error.located("--header \(name.printable)")
+      }
+    }
+    return fields
+  }
+}

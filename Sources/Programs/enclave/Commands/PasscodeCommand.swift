@@ -1,0 +1,111 @@
+import EnclaveCoding
+import EnclaveCommandLine
+import EnclaveKeychain
+
+enum PasscodeCommand {
+  static let command: Command = Command(
+    "passcode", "Set, change or remove the passcode that this home's keys share.", subcommands: [set, change, remove])
+
+  private static let set: Command = Command(
+    "set", "Give this home a passcode.",
+    details: """
+      It asks twice, unless given a file, and leaves the home unlocked. Keys that exist keep their rules; new ones \
+      can ask for the passcode with --require or --accessible. A forgotten passcode cannot be recovered.
+      """,
+    parameters: [.newPasscodeFile, .output, .force],
+    rules: [.outputNeedsJSON, .atMostOne([.passcodeFile, .newPasscodeFile])],
+    examples: [.init("Set it from a file", "enclave passcode set --passcode-file passcode.txt")],
+    action: runSet)
+
+  private static let change: Command = Command(
+    "change", "Change the passcode of every key at once.",
+    details: "The TPM holds the passcode, so the old one then opens nothing, not even an old copy of a key's file.",
+    parameters: [.newPasscodeFile, .output, .force], rules: [.outputNeedsJSON],
+    examples: [
+      .init(
+        "Change it from a script", "enclave passcode change --passcode-file passcode.txt --new-passcode-file new.txt")
+    ],
+    action: runChange)
+
+  private static let remove: Command = Command(
+    "remove", "Remove the passcode, and so destroy every key that depends on it.",
+    details: """
+      It names those keys and asks on the terminal, unless given --yes. It does not need the passcode. Setting the \
+      same passcode again brings no key back.
+      """,
+    parameters: [.yes, .output, .force], rules: [.outputNeedsJSON],
+    examples: [.init("Start again after forgetting the passcode", "enclave passcode remove --yes")],
+    action: runRemove)
+
+  private static func runSet(_ arguments: Arguments) throws {
+    let output = try Output(arguments)
+    let hasLockoutPassword = try set(in: arguments.enclave(), arguments, context: arguments.context())
+    try output.finish(report: ["passcode": .bool(true), "lockoutPassword": hasLockoutPassword.map(JSON.bool) ?? .null])
+  }
+
+  /// Sets the passcode, with the warnings that go with it. Returns whether the TPM has a lockout password.
+  @discardableResult
+  static func set(in enclave: Enclave, _ arguments: Arguments, context: AuthenticationContext) throws -> Bool? {
+    if let key = try? enclave.keysWithUnrecordedPasscode().first {
+      arguments.warn(
+        "The key \(key) has a passcode in this TPM already, and will keep that one.",
+        hint: "To make it this home's passcode instead, use that key once.")
+    }
+    try enclave.blocking.setPasscode(context: context)
+    // The passcode is set by now, so a failure to ask must not look like a failure to set it.
+    let hasLockoutPassword = try? enclave.blocking.status().hasLockoutPassword
+    if hasLockoutPassword == false {
+      arguments.warn(
+        "The TPM has no lockout password, so anyone who can reach it can reset its count of wrong guesses.",
+        hint: "Run 'enclave setup --lockout-password-out FILE', and keep that file off this machine.")
+    }
+    return hasLockoutPassword
+  }
+
+  private static func runChange(_ arguments: Arguments) throws {
+    let output = try Output(arguments)
+    try arguments.enclave().blocking.changePasscode(context: arguments.context())
+    try output.finish(report: ["changed": .bool(true)])
+  }
+
+  private static func runRemove(_ arguments: Arguments) throws {
+    let output = try Output(arguments)
+    let enclave = try arguments.enclave()
+    let context = try arguments.context()
+    guard try enclave.hasPasscodeRecord else {
+      throw EnclaveError(.notFound, "The home \(enclave.home.printable) has no passcode to remove.")
+    }
+    let names = try enclave.keysNeedingPasscode()
+    let indices = try enclave.pinnedIndices()
+    let secrets = try arguments.keychain().items().filter { $0.key.pinnedIndices == indices }.map(\.name)
+    try arguments.confirm("Remove the passcode?", warning: loss(of: names) + loss(of: secrets))
+    let wasHere = try enclave.blocking.removePasscode(context: context)
+    if !wasHere {
+      arguments.warn(
+        "The passcode is not in this TPM, so only the home's record of it was removed.",
+        hint: "If its TPM has not been cleared, its keys still work there.")
+    }
+    try output.finish(report: [
+      "removed": .bool(true), "destroyedKeys": .array((wasHere ? names : []).map(JSON.string)),
+      "destroyedSecrets": .array((wasHere ? secrets : []).map { .object($0.members) }),
+    ])
+  }
+
+  private static func loss(of secrets: [Keychain.Name]) -> String {
+    guard !secrets.isEmpty else { return "" }
+    let shown = secrets.prefix(10).map(\.description) + (secrets.count > 10 ? ["\(secrets.count - 10) more"] : [])
+    return " In the keychain it destroys \(shown.listed(joiner: "and")); 'enclave secret export' can save them first."
+  }
+
+  private static func loss(of names: [String]) -> String {
+    let stored =
+      names.isEmpty
+      ? "No stored key depends on it, but it destroys"
+      : "It destroys the \(names.count == 1 ? "key" : "keys") \(names.listed(joiner: "and")). It also destroys"
+    return """
+      Removing the passcode cannot be undone, not even by setting the same one again. \(stored) every wallet, remembered vault key and \
+      saved dataRepresentation that depends on the passcode, and such keys in any other home that shares it; those \
+      are kept elsewhere and cannot be listed.
+      """
+  }
+}

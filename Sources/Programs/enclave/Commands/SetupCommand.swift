@@ -1,0 +1,58 @@
+import EnclaveCoding
+import EnclaveCommandLine
+import EnclaveSystem
+import TPMEnclave
+
+enum SetupCommand {
+  static let command: Command = Command(
+    "setup", "Set the TPM's lockout password and its limits on guessing.",
+    details: """
+      Until a TPM has a lockout password, anyone who can reach it can reset its count of wrong guesses, or clear it. \
+      This makes a random one, saves it, and only then sets it. It affects every user and operating system on this \
+      machine. Keep the file elsewhere: whoever has it can guess passcodes without limit.
+      """,
+    parameters: [destination, .output, .force], rules: [.outputNeedsJSON],
+    examples: [.init("Do it once for each machine", "enclave setup --lockout-password-out lockout.txt")],
+    action: run)
+
+  private static let destination: Parameter = .flag(
+    "--lockout-password-out", value: "FILE", "Save the new password in this new file, readable by you alone.",
+    completion: .file
+  ).required
+
+  private static func run(_ arguments: Arguments) throws {
+    let path = try arguments.value(of: destination)
+    let output = try Output(arguments)
+    let file = try newFile(at: path, arguments)
+    var isSaved = false
+    do {
+      try arguments.enclave().blocking.setUpLockout { password in
+        try file.write(password + SecretBytes("\n"))
+        try file.commit()
+        isSaved = true
+      }
+    } catch let error as EnclaveError where isSaved {
+      throw EnclaveError(
+        error.code, error.message,
+        hint: "Keep \(path.printable) unless 'enclave status' says that the lockout password is not set.",
+        tpmCode: error.tpmCode)
+    }
+    try output.finish(report: ["lockoutPassword": .bool(true), "file": .string(path)])
+  }
+
+  /// Only a file on a disk shows that the password has been kept. A pipe's reader could fail, and lose it.
+  private static func newFile(at path: String, _ arguments: Arguments) throws -> AtomicFile {
+    guard path != "-" else { throw arguments.path.usageError("\(destination.name) needs the name of a new file.") }
+    guard try !Files.exists(path) else {
+      throw EnclaveError(
+        .alreadyExists, "\(path.printable) exists already, and may hold a password that is in use.",
+        hint: "Name a new file. Not even --force replaces this one.")
+    }
+    // The report would replace the password, or be refused when the TPM had been changed already.
+    if let report = arguments[.output], Files.isInside(report, folder: path) {
+      throw arguments.path.usageError("-o and \(destination.name) need files of different names.")
+    }
+    try KeyProtection.refuseOutput(to: path, arguments)
+    return try AtomicFile(path: path, mode: 0o600, replacing: false)
+  }
+}

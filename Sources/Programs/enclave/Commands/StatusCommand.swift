@@ -1,0 +1,75 @@
+import EnclaveCoding
+import EnclaveCommandLine
+import TPMEnclave
+
+enum StatusCommand {
+  static let command: Command = Command(
+    "status", "Show the TPM, the tries left, the passcode, the lock state and the presence service.",
+    details: "It spends no try. If the TPM cannot be reached, it says why and exits 8.",
+    parameters: [.output, .force],
+    examples: [.init("See whether this machine's TPM can be used", "enclave status")],
+    action: run)
+
+  private static func run(_ arguments: Arguments) throws {
+    let output = try Output(arguments)
+    let enclave = try arguments.enclave()
+    let status = try enclave.blocking.status()
+    let parent = status.storageParent?.handleText
+    let presence = try enclave.presenceStatus()
+    let rows =
+      [
+        ["TPM:", enclave.tpm.printable],
+        ["Kind:", status.isSoftware ? "software, which gives keys no hardware protection" : "hardware"],
+        ["Manufacturer:", status.manufacturer.printable], ["Firmware:", status.firmwareVersion],
+        ["Owner password:", status.hasOwnerPassword ? "set" : "not set"],
+        ["Lockout password:", status.hasLockoutPassword ? "set" : "not set; 'enclave setup' sets one"],
+        ["Tries left:", tries(status)],
+        ["Storage parent:", parent ?? "none yet; the first 'enclave key create' makes one"],
+        ["Home:", enclave.home.printable], ["Passcode:", passcode(status)], ["Lock state:", lockState(status)],
+      ] + presenceRows(presence)
+    try output.finish(
+      report: [
+        "tpm": .string(enclave.tpm), "software": .bool(status.isSoftware),
+        "manufacturer": .string(status.manufacturer), "firmware": .string(status.firmwareVersion),
+        "ownerPassword": .bool(status.hasOwnerPassword), "storageParent": JSON(parent), "home": .string(enclave.home),
+        "lockoutPassword": .bool(status.hasLockoutPassword), "lockedOut": .bool(status.isLockedOut),
+        "triesLeft": .integer(status.triesLeft), "maximumTries": .integer(status.maximumTries),
+        "recoverySeconds": JSON(seconds: status.recoveryInterval), "passcode": .bool(status.isPasscodeSet),
+        "passcodeProblem": status.passcodeProblem.map { $0.json(status: $0.code.exitStatus) } ?? .null,
+        "unlocked": .bool(status.isUnlocked), "unlockSeconds": JSON(seconds: status.unlockRemaining),
+        "unlockedSinceBoot": .bool(status.wasUnlockedSinceBoot), "presenceService": .bool(presence.isRunning),
+        "systemPrompt": .bool(presence.systemPromptProblem == nil), "biometry": .bool(presence.biometryProblem == nil),
+      ], text: Layout.table(rows))
+  }
+
+  private static func presenceRows(_ presence: PresenceStatus) -> [[String]] {
+    guard presence.isRunning else {
+      let state = presence.problem.map { "unusable. \($0.description.printable)" }
+      return [["Presence service:", state ?? "none, so user presence means the passcode"]]
+    }
+    func state(_ problem: EnclaveError?) -> String { problem.map { "no. \($0.message.printable)" } ?? "available" }
+    return [
+      ["Presence service:", "running at \(presence.socket.printable)"],
+      ["System prompt:", state(presence.systemPromptProblem)], ["Fingerprints:", state(presence.biometryProblem)],
+    ]
+  }
+
+  private static func tries(_ status: Enclave.Status) -> String {
+    let count =
+      "\(status.triesLeft) of \(status.maximumTries)" + (status.isLockedOut ? ", so the TPM is locked out" : "")
+    // With an interval of zero, a TPM does not count wrong guesses at all.
+    guard status.recoveryInterval > .zero else { return count + "; wrong guesses are not counted" }
+    return count + "; one comes back every \(status.recoveryInterval.inWords)"
+  }
+
+  private static func passcode(_ status: Enclave.Status) -> String {
+    if let problem = status.passcodeProblem { return "unusable. \(problem.description.printable)" }
+    return status.isPasscodeSet ? "set" : "not set; 'enclave passcode set' sets one"
+  }
+
+  private static func lockState(_ status: Enclave.Status) -> String {
+    guard status.isPasscodeSet else { return "none without a passcode" }
+    if status.isUnlocked { return "unlocked" + (status.unlockRemaining.map { ", for another \($0.inWords)" } ?? "") }
+    return status.wasUnlockedSinceBoot ? "locked; after-first-unlock keys work" : "locked, and not unlocked since boot"
+  }
+}

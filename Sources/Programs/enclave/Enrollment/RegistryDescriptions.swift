@@ -1,0 +1,44 @@
+import EnclaveCoding
+import EnclaveCommandLine
+import EnclaveVerifier
+import FoundationEssentials
+
+extension Enrollment {
+  var json: JSON {
+    [
+      "id": .string(id), "account": .string(account), "state": .string(state), "enrolled": .string(enrolled.text),
+      "expires": .string(expires.text), "revoked": JSON(revoked?.text), "requires": .array(needs.map(JSON.string)),
+      "accessible": .string(accessible), "pcrs": .array(pcrs.sorted().map(JSON.integer)),
+      "endorsementKey": .string(endorsementKey), "publicKey": .string(publicKey.pemRepresentation),
+    ]
+  }
+
+  var row: [String] {
+    ["key", id, state, expires.text, needs.isEmpty ? "none" : needs.joined(separator: ","), account.printable]
+  }
+
+  fileprivate var needs: [String] { Requirement.all.filter(requirements.contains).map(\.description) }
+
+  private var state: String { revoked != nil ? "revoked" : Date.now < expires ? "active" : "expired" }
+}
+
+extension OTPToken {
+  var json: JSON {
+    [
+      "id": .string(id), "account": .string(account), "serial": JSON(serial), "added": .string(added.text),
+      "revoked": JSON(revoked?.text),
+    ]
+  }
+
+  var row: [String] { ["token", id, revoked == nil ? "active" : "revoked", "-", "-", account.printable] }
+}
+
+extension VerifiedRequest {
+  var json: JSON {
+    [
+      "account": .string(enrollment.account), "enrollment": .string(enrollment.id), "request": .string(id),
+      "signed": .string(signed.text), "otp": .bool(hasOTP), "requires": .array(enrollment.needs.map(JSON.string)),
+      "payload": .string(TextEncoding.base64.string(payload)),
+    ]
+  }
+}

@@ -1,0 +1,100 @@
+import EnclaveCommandLine
+import EnclaveEnrollment
+import EnclavePKI
+import EnclaveVerifier
+
+enum VerifierCommand {
+  static let command: Command = Command(
+    "verifier", "Be the server: enrol keys, and check their requests and Yubico OTPs.",
+    details: "It needs no TPM. Every refusal exits 1, and under --json its error has a stable 'reason'.",
+    subcommands: [
+      challenge, accept, check, RegistryCommands.addToken, RegistryCommands.checkOTP, RegistryCommands.list,
+      RegistryCommands.revoke,
+    ])
+
+  private static let roots: Parameter = .flag(
+    "--roots", value: "PEM", "The certificates of the TPM makers to trust, with their intermediates.", completion: .file
+  )
+  private static let voucher: Parameter = .account("Whose the key is, if you have authenticated the user yourself.")
+  private static let lifetime: Parameter = .flag("--for", value: "TIME", "How long it lasts. The default is 30d.")
+  private static let require: Parameter = .flag(
+    "--require", value: "RULE,...", "What the TPM must demand for every signature. The default is none.",
+    completion: .choices(["none"] + Requirement.all.map(\.description)))
+  private static let requireOTP: Parameter = .flag("--require-otp", "Refuse a request that carries no OTP.")
+  private static let request: Parameter = .message("REQUEST", from: "enroll request")
+  private static let response: Parameter = .message("RESPONSE", from: "enroll respond")
+  private static let signed: Parameter = .message("SIGNED", from: "request sign")
+
+  private static let challenge: Command = Command(
+    "challenge", "Check an enrollment request, and write a challenge that lasts ten minutes.",
+    details: "Without --account the request needs an OTP, which vouches only for an account's first enrollment.",
+    parameters: [.registry.required, roots.required, voucher, request, .output, .force],
+    examples: [
+      .init(
+        "Answer a request", "enclave verifier challenge --db bank.db --roots makers.pem request.json -o challenge.json")
+    ], action: runChallenge)
+
+  private static let accept: Command = Command(
+    "accept", "Check the response to a challenge, enrol its key, and write the enrollment's ID.",
+    details: "Enrolling a key again renews it.",
+    parameters: [.registry.required, .audience.required, lifetime, require, response, .output, .force],
+    examples: [
+      .init("Enrol a key", "enclave verifier accept --db bank.db --audience https://bank.example response.json")
+    ], action: runAccept)
+
+  private static let check: Command = Command(
+    "check", "Accept a signed request once, and write its payload.",
+    details: """
+      A request is good from a minute before its signed time until five minutes after. --json writes who sent it, and \
+      the payload in base64.
+      """,
+    parameters: [.registry.required, .audience.required, requireOTP, signed, .output, .force],
+    examples: [
+      .init("Check a request", "enclave verifier check --db bank.db --audience https://bank.example notes.jws")
+    ],
+    action: runCheck)
+
+  private static func runChallenge(_ arguments: Arguments) throws {
+    let (output, account) = (try Output(arguments), arguments[voucher])
+    let verifier = try arguments.verifier(mayBeNew: account != nil)
+    let trusted = try EndorsementRoots(
+      pem: Input(arguments[roots]).readToEnd(limit: EndorsementRoots.maximumLength, tooLarge: EndorsementRoots.tooLarge)
+    )
+    let request = try arguments.message(request)
+    try output.finish(message: waitFor { try await verifier.challenge(request, roots: trusted, account: account) })
+  }
+
+  private static func runAccept(_ arguments: Arguments) throws {
+    let (audience, lifetime) = (try arguments.value(of: .audience), try arguments.duration(lifetime))
+    let names = (["none"] + Requirement.all.map(\.description)).listed(joiner: "or")
+    let required = try arguments.value(of: require, expected: "\(names), or several with commas between") { text in
+      text.lowercased() == "none"
+        ? [] : text.items(Requirement.init(name:))
+    }
+    let output = try Output(arguments)
+    // In this order, since a `challenge` earlier in the same pipeline may be what makes the registry.
+    let (response, verifier) = (try arguments.message(response), try arguments.verifier())
+    let enrollment = try waitFor {
+      try await verifier.accept(
+        response, audience: audience, lifetime: lifetime ?? .seconds(30 * 86_400), requiring: Set(required ?? []))
+    }
+    try output.finish(report: enrollment.json, text: enrollment.id + "\n")
+  }
+
+  private static func runCheck(_ arguments: Arguments) throws {
+    let (audience, needsOTP) = (try arguments.value(of: .audience), arguments.has(requireOTP))
+    let (output, verifier) = (try Output(arguments, isSecret: true), try arguments.verifier())
+    let text = try Input(arguments[signed]).readToEnd(
+      limit: RequestHeader.maximumRequestLength, tooLarge: RequestHeader.payloadTooLarge)
+    // A request is accepted only once, so whatever would keep its payload from being written must show first.
+    if output.isTerminal, !arguments.has(.json), let payload = try? JSONWebSignature(parsing: text).payload {
+      try output.refuseUnfit(plaintext: payload)
+    }
+    let request = try waitFor { try await verifier.check(text, audience: audience, requiringOTP: needsOTP) }
+    if arguments.has(.json) {
+      try output.finish(report: request.json)
+    } else {
+      try output.finish(plaintext: request.payload)
+    }
+  }
+}

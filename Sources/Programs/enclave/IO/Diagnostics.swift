@@ -1,0 +1,48 @@
+import EnclaveCoding
+import EnclaveCommandLine
+import EnclaveCrypto
+import EnclaveSystem
+
+/// Errors and warnings, on standard error. If that cannot be written, the exit status is all that is left to say.
+enum Diagnostics {
+  static func report(_ error: EnclaveError, status: Int32, asJSON: Bool) {
+    write(
+      asJSON
+        ? (["error": error.json(status: status)] as JSON).text + "\n" : text(error.message, error.hint, lead: "enclave")
+    )
+  }
+
+  static func write(_ text: String) { try? FileDescriptor.standardError.write(Array(text.utf8)) }
+
+  fileprivate static func text(_ message: String, _ hint: String?, lead: String) -> String {
+    "\(lead): \(message.printable)\n" + (hint.map { "hint: \($0.printable)\n" } ?? "")
+  }
+}
+
+extension Arguments {
+  /// Says nothing under `--json`, where the report has to carry the same fact.
+  func warn(_ message: String, hint: String?) {
+    if !has(.json) { Diagnostics.write(Diagnostics.text(message, hint, lead: "enclave: warning")) }
+  }
+
+  /// What a person should know after a success. Scripts get silence.
+  func advise(_ lines: String...) {
+    guard !has(.json), FileDescriptor.standardError.isTerminal else { return }
+    Diagnostics.write(lines.map { $0.printable + "\n" }.joined())
+  }
+}
+
+extension EnclaveError {
+  func json(status: Int32) -> JSON {
+    .object(
+      [
+        ("code", .string(code.description)), ("status", .integer(Int(status))), ("message", .string(message)),
+        ("hint", JSON(hint)), ("tpmCode", tpmCode.map { .integer(Int($0)) } ?? .null),
+      ] + (reason.map { [("reason", .string($0))] } ?? []))
+  }
+
+  /// The same failure, saying where in the input it arose.
+  func located(_ place: String) -> EnclaveError {
+    EnclaveError(code, "\(place): \(message)", hint: hint, tpmCode: tpmCode)
+  }
+}

@@ -1,0 +1,141 @@
+import EnclaveCoding
+import EnclaveCommandLine
+import EnclaveKeychain
+
+enum SecretCommand {
+  static let command: Command = Command(
+    "secret", "Keep named secrets, each encrypted to a key in the TPM.",
+    details: "Names and labels are stored in clear. Groups organise; they do not keep one user's programs apart.",
+    subcommands: [
+      set, get, list, delete, SecretExecCommand.command, SecretTransferCommands.export, SecretTransferCommands.import,
+    ])
+
+  static let group: Parameter = .flag("--group", value: "GROUP", "The item's group. The default is no group.")
+  private static let service: Parameter = .flag("--service", value: "SERVICE", "What the secret is for.")
+  private static let account: Parameter = .flag("--account", value: "ACCOUNT", "Whose it is.")
+  private static let naming: [Parameter] = [service.required, account.required, group]
+  private static let label: Parameter = .flag("--label", value: "TEXT", "A description for people.")
+  private static let thisDeviceOnly: Parameter = .flag("--this-device-only", "Leave the item out of every export.")
+  private static let allowEmpty: Parameter = .flag("--allow-empty", "Let empty input replace a value.")
+
+  private static let set: Command = Command(
+    "set", "Store a secret, or replace its value.",
+    details: """
+      The value is taken byte for byte; on a terminal it is asked for without echo. An item keeps its rules unless a \
+      flag about rules is given, and then the flags state all of them.
+      """,
+    parameters: naming + [.input, label] + AccessRules.secret.parameters + [
+      thisDeviceOnly, allowEmpty, .output, .force,
+    ],
+    rules: [.outputNeedsJSON],
+    examples: [
+      .init("Store a token", "printf %s \"$(cat notes.txt)\" | enclave secret set --service api --account ci")
+    ],
+    action: runSet)
+
+  private static let get: Command = Command(
+    "get", "Write a secret's value.", details: "With a flag about rules, it refuses an item that has other rules.",
+    parameters: naming + AccessRules.secret.parameters + [.output, .force],
+    examples: [.init("Read a token", "enclave secret get --service api --account ci")], action: runGet)
+
+  private static let list: Command = Command(
+    "list", "List the secrets, without their values.", parameters: [service, account, group, .output, .force],
+    examples: [.init("List those of one service", "enclave secret list --service api")], action: runList)
+
+  private static let delete: Command = Command(
+    "delete", "Delete a secret.", parameters: naming + [.output, .force], rules: [.outputNeedsJSON],
+    examples: [.init("Delete a token", "enclave secret delete --service api --account ci")], action: runDelete)
+
+  private static func name(_ arguments: Arguments) throws -> Keychain.Name {
+    try Keychain.Name(
+      service: arguments.value(of: service), account: arguments.value(of: account), group: arguments[group] ?? "")
+  }
+
+  private static func runSet(_ arguments: Arguments) throws {
+    let (output, keychain, name) = (try Output(arguments), try arguments.keychain(), try name(arguments))
+    let accessControl = try AccessRules.secret.stated(in: arguments)
+    let input = try Input(arguments[.input])
+    let value =
+      input.isTerminal
+      ? try arguments.ask(for: .value, isNew: true, "The secret \(name) needs a value: one line.", or: .input)
+      : try input.readSecret(limit: Keychain.maximumValueLength, tooLarge: Keychain.valueTooLarge)
+    if value.isEmpty, !arguments.has(allowEmpty),
+      try !keychain.items(service: name.service, account: name.account, group: name.group).isEmpty
+    {
+      throw EnclaveError(
+        .malformedInput, "The new value is empty, so the secret \(name) was left alone.",
+        hint: "Whatever feeds it may have failed. To empty it, add --allow-empty.")
+    }
+    try keychain.write(
+      value, for: name, label: arguments[label], accessControl: accessControl,
+      thisDeviceOnly: arguments.has(thisDeviceOnly), context: arguments.context())
+    try output.finish(report: .object(name.members + [("stored", .bool(true))]))
+  }
+
+  private static func runGet(_ arguments: Arguments) throws {
+    let output = try Output(arguments, isSecret: true)
+    let expected = try AccessRules.secret.stated(in: arguments)
+    try output.finish(
+      secret: arguments.keychain().secret(name(arguments), expecting: expected, context: arguments.context()))
+  }
+
+  private static func runList(_ arguments: Arguments) throws {
+    let output = try Output(arguments)
+    let items = try arguments.keychain().items(
+      service: arguments[service], account: arguments[account], group: arguments[group])
+    let heading = ["SERVICE", "ACCOUNT", "GROUP", "NEEDS", "MODIFIED", "LABEL"]
+    try output.finish(
+      report: .array(items.map(\.json)),
+      text: Layout.table((output.isTerminal && !items.isEmpty ? [heading] : []) + items.map(\.row)))
+  }
+
+  private static func runDelete(_ arguments: Arguments) throws {
+    let (output, name) = (try Output(arguments), try name(arguments))
+    try arguments.keychain().delete(name)
+    try output.finish(report: .object(name.members + [("deleted", .bool(true))]))
+  }
+}
+
+extension AccessRules {
+  static let secret: AccessRules = AccessRules(defaults: .privateKeyUsage)
+
+  /// Nil if no flag about rules was given.
+  func stated(in arguments: Arguments) throws -> AccessControl? {
+    parameters.contains(where: arguments.has) ? try accessControl(from: arguments) : nil
+  }
+}
+
+extension Arguments {
+  func keychain() throws -> Keychain.Blocking { Keychain(enclave: try enclave()).blocking }
+}
+
+extension Keychain.Name {
+  var members: [(name: String, value: JSON)] {
+    [("service", .string(service)), ("account", .string(account)), ("group", .string(group))]
+  }
+}
+
+extension Keychain.Item {
+  fileprivate var json: JSON {
+    .object(
+      name.members + [
+        ("label", .string(label)), ("created", .string(created.text)), ("modified", .string(modified.text)),
+      ]
+        + key.rulesAsMembers + [
+          ("thisDeviceOnly", .bool(accessControl.accessibility.isThisDeviceOnly)), ("lost", .bool(isLost)),
+          ("software", .bool(key.isSoftware)),
+        ])
+  }
+
+  fileprivate var row: [String] {
+    let notes = [
+      isLost ? "lost with its passcode" : nil, accessControl.accessibility.isThisDeviceOnly ? "this device only" : nil,
+      key.isSoftware ? "software" : nil,
+    ].compactMap { $0 }
+    let remarks = [label.printable, notes.isEmpty ? "" : "(\(notes.joined(separator: ", ")))"].filter { !$0.isEmpty }
+    return [
+      name.service.printable, name.account.printable, name.group.isEmpty ? "-" : name.group.printable, key.needsInShort,
+      modified.text, remarks.joined(separator: " "),
+    ]
+  }
+}

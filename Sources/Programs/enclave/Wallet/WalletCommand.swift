@@ -1,0 +1,69 @@
+import EnclaveCommandLine
+import EnclaveWallet
+import FoundationEssentials
+
+enum WalletCommand {
+  static let command: Command = Command(
+    "wallet", "Keep a seed, or any file, bound to this TPM, with a way to rescue it.",
+    details:
+      "A wallet is one age file that carries its own device key, so 'age -d' with its recovery key opens it too.",
+    subcommands: [
+      WalletWritingCommands.create, open, WalletWritingCommands.update, show, WalletWritingCommands.rekey,
+      WalletRescueCommands.backup, WalletRescueCommands.restore, WalletRescueCommands.check,
+    ])
+
+  private static let open: Command = Command(
+    "open", "Write out what a wallet holds.",
+    details: """
+      Nothing is written unless the whole wallet is authentic. Standard output takes up to 64 MiB that way, and a \
+      file made with -o any size; that file is readable by you alone. A terminal gets only plain text.
+      """,
+    parameters: [.wallet, stream, .expectKey, .output, .force],
+    examples: [.init("Open a wallet to a file", "enclave wallet open coins.wallet -o seed.out")],
+    action: runOpen)
+
+  private static let show: Command = Command(
+    "show", "Describe a wallet: its device key, what it needs, and whether it has a recovery key.",
+    details: "It needs no TPM, so nothing that it shows is authenticated.",
+    parameters: [.wallet, .output, .force],
+    examples: [
+      .init("Describe a wallet", "enclave wallet show coins.wallet"),
+      .init("Get the value for --expect-key", "enclave wallet show coins.wallet --json | jq -r .thumbprint"),
+    ],
+    action: runShow)
+
+  private static let stream: Parameter = .flag(
+    "--stream", "Write any size, each piece once it is authentic. Only exit status 0 says that all of it came.")
+
+  private static func runOpen(_ arguments: Arguments) throws {
+    let output = try Output(arguments, isSecret: true)
+    let path = try arguments.readablePath(.wallet)
+    let context = try arguments.context()
+    if output.isTerminal {
+      var contents = try arguments.withWallet(path, "Opening") { try $0.open(context: context) }
+      defer { contents.withUnsafeMutableBytes(SecretBytes.wipe) }
+      return try output.finish(plaintext: contents)
+    }
+    if output.isAtomic || arguments.has(stream) {
+      try arguments.withWallet(path, "Opening") { try $0.stream(context: context) { try output.write($0) } }
+    } else {
+      let pieces = try arguments.withWallet(path, "Opening") { try $0.openInMemory(context: context) }
+      for piece in pieces { try output.write(piece) }
+    }
+    try output.finish()
+  }
+
+  private static func runShow(_ arguments: Arguments) throws {
+    let output = try Output(arguments)
+    let enclave = try arguments.enclave()
+    let path = try arguments.readablePath(.wallet)
+    let info = try Wallet(path: path, enclave: enclave).info()
+    try output.finish(
+      report: info.json(file: path, isAuthenticated: false),
+      text: Layout.table(info.rows(file: path, in: enclave)) + """
+
+        This is only what the file says of itself: none of it is authenticated until the wallet is opened.
+
+        """)
+  }
+}

@@ -1,0 +1,63 @@
+import EnclaveCoding
+import EnclaveCrypto
+import EnclavePKI
+import EnclaveTPMStructures
+import FoundationEssentials
+
+/// The first message: a TPM's identity, and the key to enrol. All of it is a claim until the response bears it out.
+package struct EnrollmentRequest: Sendable {
+  package let endorsementKey: PublicArea
+  package let certificate: Certificate
+  package let intermediates: [Certificate]
+  package let attestationKey: PublicArea
+  package let key: PublicArea
+  package let claim: AccessClaim
+  package let otp: YubicoOTP?
+
+  package init(
+    endorsementKey: PublicArea, certificate: Certificate, intermediates: [Certificate], attestationKey: PublicArea,
+    key: PublicArea, claim: AccessClaim, otp: YubicoOTP?
+  ) {
+    self.endorsementKey = endorsementKey
+    self.certificate = certificate
+    self.intermediates = intermediates
+    self.attestationKey = attestationKey
+    self.key = key
+    self.claim = claim
+    self.otp = otp
+  }
+
+  package init(parsing input: Data) throws {
+    func p256Area(_ bytes: [UInt8]) throws -> PublicArea? {
+      let area = try PublicArea(bytes: bytes)
+      _ = try area.p256PublicKey()
+      return area.nameAlgorithm == .sha256 ? area : nil
+    }
+    self = try Message.reading(input, kind: "request", from: "enclave enroll request") { message in
+      guard let claim = message.members.object("accessControl") else { throw Message.unusable("accessControl") }
+      return try EnrollmentRequest(
+        endorsementKey: message.binary("endorsementKey", PublicArea.init(bytes:)),
+        certificate: message.binary("endorsementCertificate") { Certificate(startOf: $0[...]) },
+        intermediates: message.binaryIfPresent("endorsementChain", Certificate.sequence) ?? [],
+        attestationKey: message.binary("attestationKey", p256Area), key: message.binary("key", p256Area),
+        claim: AccessClaim(claim), otp: message.otp())
+    }
+  }
+
+  package func encoded() throws -> Data {
+    var message = try Message(kind: "request")
+    try message.put("endorsementKey", bytes: endorsementKey.bytes)
+    try message.put("endorsementCertificate", bytes: certificate.der)
+    try message.put("endorsementChain", bytes: intermediates.isEmpty ? nil : intermediates.flatMap(\.der))
+    try message.put("attestationKey", bytes: attestationKey.bytes)
+    try message.put("key", bytes: key.bytes)
+    try message.put("accessControl", json: claim.json())
+    try message.put("otp", otp?.text)
+    guard message.encoded.count < Message.maximumLength else {
+      throw EnclaveError(
+        .inputTooLarge, "The certificates make the request longer than the limit of 64 KiB.",
+        hint: "Give only the endorsement key's certificate and those between it and its root.")
+    }
+    return message.encoded
+  }
+}

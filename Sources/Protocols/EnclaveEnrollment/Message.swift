@@ -1,0 +1,82 @@
+import EnclaveCoding
+import EnclaveCrypto
+import FoundationEssentials
+
+/// The frame of each enrollment message: a JSON object with a type and a version. docs/formats.md describes them.
+package struct Message: Sendable {
+  package static let maximumLength: Int = 64 << 10
+  package static let tooLarge: EnclaveError = EnclaveError(
+    .inputTooLarge, "The message is over the limit of 64 KiB.", hint: "Check that this is the right file.")
+  static let version: Int64 = 1
+
+  private(set) var members: JSONObject
+
+  init(_ members: JSONObject = JSONObject()) { self.members = members }
+
+  /// An empty message. `kind` is `request`, `challenge` or `response`.
+  init(kind: String) throws {
+    self.init()
+    try put("type", "enclave-enrollment-\(kind)")
+    try put("version", number: Self.version)
+  }
+
+  /// Runs `read` on a message of that kind, and names it in what goes wrong.
+  static func reading<Value>(_ input: Data, kind: String, from source: String, _ read: (Message) throws -> Value) throws
+    -> Value
+  {
+    try namingFaults(in: "the enrollment \(kind)") {
+      guard input.count <= maximumLength else { throw tooLarge }
+      guard !input.isEmpty else {
+        throw EnclaveError(.malformedInput, "It is empty.", hint: "Check that `\(source)` succeeded.")
+      }
+      let message = Message(try JSONObject(parsing: input))
+      guard message.members.string("type") == "enclave-enrollment-\(kind)" else {
+        throw EnclaveError(.malformedInput, "It is some other JSON.", hint: "Give the output of `\(source)`.")
+      }
+      try message.requireKnownVersion()
+      return try read(message)
+    }
+  }
+
+  var encoded: Data { Data(members.text) }
+
+  func requireKnownVersion() throws {
+    guard let version = members.integer("version"), version > 0 else { throw Self.unusable("version") }
+    try requireKnown(version: version, upTo: Self.version)
+  }
+
+  mutating func put(_ name: String, _ text: String?) throws { if let text { try members.fillIn(name, string: text) } }
+
+  mutating func put(_ name: String, bytes: [UInt8]?) throws { try put(name, bytes.map(TextEncoding.base64url.string)) }
+
+  mutating func put(_ name: String, number: Int64) throws { try put(name, json: String(number)) }
+
+  mutating func put(_ name: String, json: String) throws { try members.fillIn(name, json: json) }
+
+  /// `convert` gives nil, or throws, for a value that will not do.
+  func value<Value>(_ name: String, _ convert: (String) throws -> Value?) throws -> Value {
+    guard let text = members.string(name), let value = try? convert(text) else { throw Self.unusable(name) }
+    return value
+  }
+
+  func binary<Value>(_ name: String, _ convert: ([UInt8]) throws -> Value?) throws -> Value {
+    try value(name) { try [UInt8](base64: $0).flatMap(convert) }
+  }
+
+  func binaryIfPresent<Value>(_ name: String, _ convert: ([UInt8]) throws -> Value?) throws -> Value? {
+    members.has(name) ? try binary(name, convert) : nil
+  }
+
+  func bytes(_ name: String, count: Int? = nil) throws -> [UInt8] {
+    try binary(name) { count == nil || $0.count == count ? $0 : nil }
+  }
+
+  func otp() throws -> YubicoOTP? {
+    members.has("otp") ? try value("otp") { try YubicoOTP(parsing: SecretBytes($0)) } : nil
+  }
+
+  static func unusable(_ name: String) -> EnclaveError {
+    EnclaveError(
+      .malformedInput, "Its member \"\(name)\" is missing or malformed.", hint: "Pass it on exactly as it was written.")
+  }
+}

@@ -1,0 +1,110 @@
+import EnclaveCoding
+import EnclaveEnrollment
+import EnclavePKI
+import EnclaveTPMStructures
+import FoundationEssentials
+
+/// A challenge as the registry keeps it, with all that its response is checked against.
+struct PendingChallenge: Sendable {
+  static let lifetime: Duration = .seconds(600)
+  /// Until then a late or repeated response is told what was wrong with it.
+  private static let secondsKeptAfterExpiry: Int64 = 3600
+
+  let candidate: Candidate
+  let challenge: EnrollmentChallenge
+  /// False where an OTP alone said whose the key is.
+  let isVouchedByCaller: Bool
+  /// The public id of the token whose OTP came with the request.
+  let token: String?
+  var isUsed: Bool = false
+  private let attestationKey: P256PublicKey
+  /// So that whoever reads the registry cannot answer.
+  private let secretDigest: [UInt8]
+
+  init(_ request: EnrollmentRequest, account: Account, isVouchedByCaller: Bool, at time: Date) throws {
+    let secret = try SecretBytes.random(count: EnrollmentResponse.secretLength)
+    let signer = request.attestationKey
+    candidate = try Candidate(
+      account: account, area: request.key, claim: request.claim,
+      endorsementKey: HashAlgorithm.sha256.hash(request.certificate.key?.material ?? []))
+    challenge = try EnrollmentChallenge(
+      id: randomBytes(count: EnrollmentChallenge.idLength), keyThumbprint: candidate.publicKey.thumbprint,
+      endorsementKey: request.endorsementKey, attestationKeyName: signer.name,
+      credential: WrappedCredential(wrapping: secret, for: request.endorsementKey, objectName: signer.name),
+      expiry: time.seconds + Self.lifetime.components.seconds)
+    self.isVouchedByCaller = isVouchedByCaller
+    token = request.otp?.publicID
+    attestationKey = try signer.p256PublicKey()
+    secretDigest = try Self.digest(of: secret)
+  }
+
+  func check(_ response: EnrollmentResponse, audience: Audience, at time: Date) throws {
+    let again = "Start again with `enclave enroll request`."
+    guard !isUsed else { throw Refusal.challengeUsed.error("The challenge has been answered before.", hint: again) }
+    guard time.seconds <= challenge.expiry else {
+      throw Refusal.challengeExpired.error(
+        "The challenge lasted \(Self.lifetime.inWords), and has expired.", hint: again)
+    }
+    guard try Self.digest(of: response.secret) == secretDigest else {
+      throw Refusal.wrongTPM.error("The response does not come from the TPM that the endorsement certificate is for.")
+    }
+    guard let certified = response.certification.content(signedBy: attestationKey) else {
+      throw Refusal.badCertification.error("The response holds no certification by the request's attestation key.")
+    }
+    guard certified.name == candidate.area.name else {
+      throw Refusal.wrongKey.error("The TPM certified another key than the one in the request.")
+    }
+    let nonce = try challenge.nonce(for: audience)
+    guard certified.nonce == nonce else {
+      throw Refusal.wrongAudience.error(
+        "The response was made for another audience, or another challenge.", hint: Audience.mismatchHint)
+    }
+    guard try response.proves(candidate.publicKey, nonce: nonce) else {
+      throw Refusal.badProof.error("The key itself did not sign the response.")
+    }
+  }
+
+  private static func digest(of secret: SecretBytes) throws -> [UInt8] {
+    try secret.withUnsafeBytes { try HashAlgorithm.sha256.hash($0) }
+  }
+}
+
+extension PendingChallenge: Stored {
+  private enum Tag {
+    static let challenge: UInt8 = 16
+    static let attestationKey: UInt8 = 17
+    static let secretDigest: UInt8 = 18
+    static let isVouchedByCaller: UInt8 = 19
+    static let isUsed: UInt8 = 20
+    static let token: UInt8 = 21
+  }
+
+  static let prefix: String = "challenge"
+
+  var prunableAt: Date? { Date(seconds: challenge.expiry).addingTimeInterval(Double(Self.secondsKeptAfterExpiry)) }
+
+  init(taking fields: inout Fields) throws {
+    candidate = try Candidate(taking: &fields)
+    challenge = try EnrollmentChallenge(parsing: Data(fields.take(Tag.challenge)))
+    attestationKey = try P256PublicKey(x963Representation: fields.take(Tag.attestationKey))
+    secretDigest = try fields.take(Tag.secretDigest)
+    isVouchedByCaller = fields.takeIfPresent(Tag.isVouchedByCaller) != nil
+    isUsed = fields.takeIfPresent(Tag.isUsed) != nil
+    token = fields.takeTextIfPresent(Tag.token)
+  }
+
+  func fields() throws -> Fields {
+    var fields = try candidate.fields()
+    fields.put(Tag.challenge, Array(try challenge.encoded()))
+    fields.put(Tag.attestationKey, Array(attestationKey.x963Representation))
+    fields.put(Tag.secretDigest, secretDigest)
+    fields.put(Tag.isVouchedByCaller, isVouchedByCaller ? [] : nil)
+    fields.put(Tag.isUsed, isUsed ? [] : nil)
+    fields.put(Tag.token, text: token)
+    return fields
+  }
+}
+
+extension Audience {
+  static let mismatchHint: String = "Both sides must give the same audience, byte for byte."
+}

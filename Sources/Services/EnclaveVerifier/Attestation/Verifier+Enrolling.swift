@@ -1,0 +1,90 @@
+import EnclaveCoding
+import EnclaveEnrollment
+import FoundationEssentials
+
+extension Verifier {
+  /// Checks an enrollment request, and makes a challenge that only its TPM can answer, within ten minutes.
+  ///
+  /// - Parameters:
+  ///   - request: The client's first message.
+  ///   - roots: The makers to trust.
+  ///   - account: Whose the key is, if you have authenticated the user yourself. Without it the request needs an OTP,
+  ///     which vouches only for an account's first enrollment. With both, they must agree.
+  /// - Returns: JSON, for the client.
+  public func challenge(_ request: Data, roots: EndorsementRoots, account: String? = nil) async throws -> Data {
+    let (vouched, request) = (try account.map(Account.init(_:)), try EnrollmentRequest(parsing: request))
+    try request.check(against: roots, at: now())
+    try await prune()
+    return try await Transaction.run(on: storage) { transaction in
+      var account = vouched
+      if let otp = request.otp { account = try await transaction.spend(otp, of: vouched).account }
+      guard let account else {
+        throw Refusal.notVouched.error(
+          "Nothing says whose the key is.", hint: "Put an OTP in the request, or vouch for the user with --account.")
+      }
+      let pending = try PendingChallenge(request, account: account, isVouchedByCaller: vouched != nil, at: now())
+      try await transaction.requireRoom(for: pending)
+      try transaction.put(pending, pending.challenge.id.hex)
+      return try pending.challenge.encoded()
+    }
+  }
+
+  /// Checks the response to a challenge, and enrols its key. Enrolling a key again renews it.
+  ///
+  /// - Parameters:
+  ///   - response: The client's second message.
+  ///   - audience: The name by which clients know this server.
+  ///   - lifetime: How long the key's requests are accepted.
+  ///   - requirements: What the key's TPM must demand for every signature.
+  /// - Returns: The enrollment.
+  @discardableResult
+  public func accept(
+    _ response: Data, audience: String, lifetime: Duration = .seconds(30 * 86_400),
+    requiring requirements: Set<Requirement> = []
+  ) async throws -> Enrollment {
+    guard lifetime >= .seconds(1), lifetime <= .seconds(100 * 365 * 86_400) else {
+      throw EnclaveError(.invalidArgument, "An enrollment lasts from a second to 100 years.")
+    }
+    let (audience, response) = (try Audience(audience), try EnrollmentResponse(parsing: response))
+    return try await Transaction.run(on: storage) { transaction in
+      guard var pending = try await transaction.get(PendingChallenge.self, response.challenge.hex) else {
+        throw Refusal.unknownChallenge.error(
+          "This registry has no such challenge.", hint: "Start again with `enclave enroll request`.")
+      }
+      let (time, candidate) = (Date(milliseconds: now().milliseconds), pending.candidate)
+      try pending.check(response, audience: audience, at: time)
+      let unmet = requirements.subtracting(candidate.claim.guarantees).map(\.description).sorted()
+      guard unmet.isEmpty else {
+        throw Refusal.requirementNotMet.error(
+          "The key can sign without: \(unmet.joined(separator: ", ")).",
+          hint: "Enrol a key that was made with that in --require, and without --any.")
+      }
+      try await transaction.requireRoom(for: pending)
+      let enrollment = Enrollment(candidate: candidate, enrolled: time, expires: time + lifetime / .seconds(1))
+      pending.isUsed = true
+      try transaction.put(pending, response.challenge.hex)
+      try transaction.put(candidate.account, candidate.account.digest())
+      try transaction.put(enrollment, enrollment.id)
+      return enrollment
+    }
+  }
+}
+
+extension Transaction {
+  /// Runs for the challenge and again for its response, since an enrollment or a revocation may have come between them.
+  fileprivate mutating func requireRoom(for pending: PendingChallenge) async throws {
+    let candidate = pending.candidate
+    if let token = pending.token { try await get(StoredToken.self, token)?.requireNotRevoked() }
+    // Anyone who sees an unspent OTP can use it, so it must not add a key to an account that is in use.
+    if try await get(Account.self, candidate.account.digest()) != nil, !pending.isVouchedByCaller {
+      throw Refusal.alreadyEnrolled.error(
+        "An OTP alone vouches only for an account's first enrollment, and this account has had one.",
+        hint: "Authenticate the user, for example by a signed request, and vouch for them with --account.")
+    }
+    guard let earlier = try await get(Enrollment.self, candidate.publicKey.thumbprint) else { return }
+    guard earlier.candidate.account == candidate.account else {
+      throw Refusal.keyTaken.error("The key belongs to another account.", hint: "Make a key for each account.")
+    }
+    try earlier.requireNotRevoked()
+  }
+}

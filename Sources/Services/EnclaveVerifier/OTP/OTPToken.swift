@@ -1,0 +1,99 @@
+import EnclaveCoding
+import EnclaveEnrollment
+import FoundationEssentials
+
+/// A YubiKey's OTP slot, as a registry knows it, without its secrets.
+public struct OTPToken: Hashable, Sendable {
+  /// The public id that each of its OTPs starts with, in lower-case modhex.
+  public let id: String
+  /// The account that it belongs to.
+  public let account: String
+  /// The device's serial number, if the CSV had one.
+  public let serial: String?
+  /// When it was added.
+  public let added: Date
+  /// When it was revoked, if it was.
+  public internal(set) var revoked: Date?
+
+  /// `text` in lower case, if it can be a public id.
+  static func publicID(_ text: some Collection<UInt8>) -> String? {
+    guard (2...2 * YubicoOTP.longestPublicID).contains(text.count) else { return nil }
+    return Digits.modhex.decode(text).map(Digits.modhex.encode)
+  }
+}
+
+/// A token with what it takes to check its OTPs.
+struct StoredToken: Sendable {
+  static let keyLength: Int = 16
+
+  private(set) var token: OTPToken
+  /// The private id, then the AES key. Empty once it is revoked.
+  private(set) var secrets: SecretBytes
+  /// The lowest position that is not spent.
+  private(set) var next: UInt32 = 0
+
+  var account: Account { Account(stored: token.account) }
+
+  mutating func revoke(at time: Date) {
+    token.revoked = token.revoked ?? time
+    secrets = .empty
+  }
+
+  func requireNotRevoked() throws {
+    guard token.revoked == nil else { throw Refusal.otpTokenRevoked.error("The OTP's token has been revoked.") }
+  }
+
+  mutating func spend(_ otp: YubicoOTP, of expected: Account?) throws {
+    try requireNotRevoked()
+    guard let contents = try otp.decrypted(with: secrets.dropFirst(OTPContents.privateIDLength)),
+      contents.privateID == secrets.prefix(OTPContents.privateIDLength)
+    else {
+      throw Refusal.otpInvalid.error(
+        "The OTP was not made by the token of that public id.",
+        hint: "Touch the key again. If it has been set up anew, it needs a new public id, and adding again.")
+    }
+    guard expected == nil || expected == account else {
+      throw Refusal.otpWrongAccount.error("The OTP's token belongs to another account.")
+    }
+    guard contents.position >= next else {
+      throw Refusal.otpReplayed.error("This OTP, or a later one, has been used.", hint: "Touch the key again.")
+    }
+    next = contents.position + 1
+  }
+}
+
+extension StoredToken: Stored {
+  private enum Tag {
+    static let id: UInt8 = 1
+    static let account: UInt8 = 2
+    static let serial: UInt8 = 3
+    static let added: UInt8 = 4
+    static let revoked: UInt8 = 5
+    static let secrets: UInt8 = 6
+    static let next: UInt8 = 7
+  }
+
+  static let prefix: String = "token"
+
+  init(taking fields: inout Fields) throws {
+    token = try OTPToken(
+      id: fields.takeText(Tag.id), account: fields.takeText(Tag.account),
+      serial: fields.takeTextIfPresent(Tag.serial),
+      added: fields.takeTime(Tag.added), revoked: fields.takeTimeIfPresent(Tag.revoked))
+    let length = token.revoked == nil ? OTPContents.privateIDLength + Self.keyLength : 0
+    secrets = SecretBytes(try fields.take(Tag.secrets, length: length))
+    next = try fields.takeNumber(Tag.next)
+  }
+
+  func fields() -> Fields {
+    var fields = Fields()
+    fields.put(Tag.id, text: token.id)
+    fields.put(Tag.account, text: token.account)
+    fields.put(Tag.serial, text: token.serial)
+    fields.put(Tag.added, time: token.added)
+    fields.put(Tag.revoked, time: token.revoked)
+    fields.put(Tag.secrets, secrets.withUnsafeBytes { Array($0) })
+    fields.put(Tag.next, number: next)
+    return fields
+  }
+}

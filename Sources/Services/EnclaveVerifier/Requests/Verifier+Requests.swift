@@ -1,0 +1,89 @@
+import EnclaveCoding
+import EnclaveEnrollment
+import EnclavePKI
+import FoundationEssentials
+
+extension Verifier {
+  /// How long after its signed time a request is accepted, and how far ahead a client's clock may be, in seconds.
+  static let window: (after: Int64, before: Int64) = (300, 60)
+
+  /// Accepts a signed request once, from a minute before its signed time until five minutes after.
+  ///
+  /// - Parameters:
+  ///   - request: The JSON Web Signature that the client sent.
+  ///   - audience: The name by which clients know this server, or this endpoint.
+  ///   - requiringOTP: Whether it must carry an OTP. One that it carries is checked and spent in any case.
+  /// - Returns: The payload, and who sent it.
+  public func check(_ request: Data, audience: String, requiringOTP: Bool = false) async throws -> VerifiedRequest {
+    let audience = try Audience(audience)
+    let (signed, header) = try Self.read(request)
+    try await prune()
+    return try await Transaction.run(on: storage) { transaction in
+      let enrollment = try await transaction.signer(of: signed)
+      guard header.audience == audience else {
+        throw Refusal.wrongAudience.error("The request was made for another audience.", hint: Audience.mismatchHint)
+      }
+      let time = now()
+      try enrollment.requireNotRevoked()
+      guard time < enrollment.expires else {
+        throw Refusal.enrollmentExpired.error("The key's enrollment has expired.", hint: "Enrol it again.")
+      }
+      try await transaction.recordOnce(header, from: enrollment, at: time)
+      if let otp = header.otp {
+        _ = try await transaction.spend(otp, of: enrollment.candidate.account)
+      } else if requiringOTP {
+        throw Refusal.otpMissing.error(
+          "The request carries no OTP.", hint: "Sign it again with --otp-file or --ask-otp.")
+      }
+      return VerifiedRequest(
+        payload: signed.payload, enrollment: enrollment, id: header.id, signed: Date(seconds: header.time),
+        hasOTP: header.otp != nil)
+    }
+  }
+
+  private static func read(_ request: Data) throws -> (JSONWebSignature, RequestHeader) {
+    let subject = "the signed request"
+    guard request.count <= RequestHeader.maximumRequestLength else { throw RequestHeader.payloadTooLarge }
+    let signed = try namingFaults(in: subject) { try JSONWebSignature(parsing: request) }
+    guard signed.payload.count <= RequestHeader.maximumPayloadLength else { throw RequestHeader.payloadTooLarge }
+    let hint = "Make it with `enclave request sign`."
+    guard signed.header.string("alg") == JSONWebSignature.algorithm else {
+      throw Refusal.wrongAlgorithm.error("The request is not signed with ES256.", hint: hint)
+    }
+    guard signed.header.string("typ") == RequestHeader.type else {
+      throw Refusal.wrongType.error("What was signed is not a request.", hint: hint)
+    }
+    return (signed, try namingFaults(in: subject) { try RequestHeader(signed.header) })
+  }
+}
+
+extension Transaction {
+  /// The key comes from the registry alone, whatever else the header offers.
+  fileprivate mutating func signer(of signed: JSONWebSignature) async throws -> Enrollment {
+    guard let id = signed.header.string("kid"), Enrollment.isID(id), let enrollment = try await get(Enrollment.self, id)
+    else { throw Refusal.unknownKey.error("The request's key is not enrolled.", hint: "Enrol it first.") }
+    guard signed.isSigned(by: enrollment.publicKey) else {
+      throw Refusal.badSignature.error("The request was changed, or its key did not sign it.")
+    }
+    return enrollment
+  }
+
+  fileprivate mutating func recordOnce(_ header: RequestHeader, from enrollment: Enrollment, at time: Date) async throws
+  {
+    let hint = "Sign it again, and check both clocks."
+    // After the clock has gone back, a request that was pruned would otherwise be fresh again.
+    let pruned = try await get(PruningMark.self, PruningMark.name)?.time ?? -1
+    guard header.time >= time.seconds - Verifier.window.after, header.time > pruned else {
+      throw Refusal.stale.error("The request was signed too long ago.", hint: hint)
+    }
+    guard header.time <= time.seconds + Verifier.window.before else {
+      throw Refusal.fromTheFuture.error("The request was signed at a time that has not come yet.", hint: hint)
+    }
+    // By its id and not by a hash of it all, since every ECDSA signature has two valid forms.
+    let name = try "\(enrollment.id)/\(HashAlgorithm.sha256.hash(Array(header.id.utf8)).hex)"
+    guard try await get(SeenRequest.self, name) == nil else {
+      throw Refusal.replayed.error("The request has been accepted before.", hint: "Sign each request afresh.")
+    }
+    try put(SeenRequest(time: header.time), name)
+  }
+}

@@ -1,0 +1,152 @@
+import EnclaveSimulator
+import EnclaveSystem
+import EnclaveTPMDriver
+import EnclaveThrowaway
+import FoundationEssentials
+import TPMEnclave
+
+/// A new TPM in software, with an empty key store, for one test.
+///
+/// It is a swtpm process of its own, so tests that run in parallel share nothing. The process and its files are gone
+/// after ``stop()``, with the last reference, or when the test process ends, even by `kill -9`.
+public final class SoftwareTPM: Sendable {
+  /// The provider for this TPM and its key store.
+  public let enclave: Enclave
+
+  package let simulator: ThrowawaySimulator
+  /// Nil except under this package's Scripts/test-abrmd.
+  private let manager: ResourceManager?
+  /// The latest presence service, and the key that it shares with any before it.
+  private let presence: Monitor<(service: ScriptedPresence, key: SoftwareP256Key)?> = Monitor(nil)
+
+  /// Starts the TPM. From then on, `SecureEnclave` refuses to open this machine's real TPM from this process.
+  ///
+  /// - Parameter endorsementCertificate: Whether the TPM comes with endorsement keys and their certificates, as a
+  ///   chip does. This needs the package swtpm-tools, and takes about a second.
+  public init(endorsementCertificate: Bool = false) throws {
+    Enclave.forbidImplicitDevice()
+    simulator = try ThrowawaySimulator(endorsementCertificate: endorsementCertificate, logsBus: true)
+    manager = ResourceManager.isRequested() ? try ResourceManager(for: simulator) : nil
+    enclave = try simulator.enclave(at: manager?.tcti ?? simulator.tcti, home: simulator.home)
+  }
+
+  deinit { stopPresence() }
+
+  /// The TPM's address, as `--tpm` and other TPM tools take it.
+  public var tcti: String { enclave.tpm }
+
+  /// The folder of the key store.
+  public var home: String { simulator.home }
+
+  /// The variables that point a child process at this TPM and key store. Add them to the child's environment.
+  ///
+  /// They serve programs built on this package, the `enclave` command, tpm2-tools and tpm2-openssl.
+  public var environment: [String: String] {
+    let variables = manager?.environment ?? simulator.environment
+    return variables.merging(["ENCLAVE_PRESENCE_SOCKET": simulator.presenceSocket]) { $1 }
+  }
+
+  /// The root that this TPM's endorsement certificates lead to, as PEM. Nil if it was started without them.
+  public var endorsementRootCertificate: String? { simulator.authority?.rootCertificate }
+
+  /// The certificate between the root and the endorsement certificates, as PEM. Nil if it was started without them.
+  public var endorsementIssuerCertificate: String? { simulator.authority?.issuerCertificate }
+
+  /// A provider for the same TPM with another, empty key store, like that of a second user or a new installation.
+  public func enclaveWithNewHome() throws -> Enclave {
+    try simulator.checkNotStopped()
+    let home = "\(simulator.directory)/home-\(Files.randomName())"
+    try Files.createDirectory(home)
+    return try simulator.enclave(at: tcti, home: home)
+  }
+
+  /// Restarts the TPM as a reboot does. Keys keep working, and PCRs start afresh.
+  public func reboot() throws { try simulator.reboot() }
+
+  /// Suspends and resumes the TPM, as closing a laptop does. PCRs 0 to 15 keep their values.
+  public func suspend() throws { try simulator.suspend() }
+
+  /// Restarts the TPM with no warning, as a power cut does.
+  public func cutPower() throws { try simulator.cutPower() }
+
+  /// Clears the TPM, as the firmware's menu does. Key files stay, but no key in them will ever work again.
+  public func clear() throws { try simulator.connect { try $0.clear() } }
+
+  /// Extends a PCR with the SHA-256 of `data`, as a change of firmware or boot loader does.
+  ///
+  /// - Parameters:
+  ///   - index: 0 to 16, or 23. A TPM keeps the others for the processor.
+  ///   - data: What is measured.
+  public func extendPCR(_ index: Int, with data: some DataProtocol) throws {
+    guard (0...16).contains(index) || index == 23 else {
+      throw EnclaveError(.invalidArgument, "PCR \(index) cannot be extended.", hint: "Choose one of 0 to 16, or 23.")
+    }
+    let digest = try HashAlgorithm.sha256.hash(data)
+    try simulator.connect { try $0.extendPCR(index, digest: digest) }
+  }
+
+  /// Forgets all wrong guesses, and so ends a lockout.
+  ///
+  /// - Parameter password: The lockout password, if the test has set one. Without it, only ``clear()`` ends a lockout:
+  ///   a TPM lets nobody else reset the count, not even its platform.
+  public func resetLockout(password: SecretBytes? = nil) throws {
+    try simulator.connect { tpm in
+      // One wrong lockout password would bar the right one too.
+      guard try password != nil || !tpm.state().hasLockoutPassword else {
+        throw EnclaveError(
+          .authenticationRequired, "This TPM has a lockout password.",
+          hint: "Pass it to resetLockout(password:), or clear the TPM.")
+      }
+      try tpm.resetLockout(password: password ?? .empty)
+    }
+  }
+
+  /// Puts a known private key into the TPM, for tests with fixed vectors. Its `wasGeneratedInTPM` is false.
+  ///
+  /// - Parameters:
+  ///   - name: The name to store it under, or nil not to store it.
+  ///   - scalar: 32 big-endian bytes, as in CryptoKit's `rawRepresentation`.
+  ///   - usage: What the key may do.
+  /// - Returns: The key.
+  @discardableResult
+  public func importKey(name: String? = nil, scalar: some DataProtocol, usage: KeyUsage = .all) throws -> EnclaveKey {
+    try simulator.checkNotStopped()
+    return try enclave.importKey(SoftwareP256Key(scalar: SecretBytes(scalar)), name: name, usage: usage)
+  }
+
+  /// Starts a presence service for this TPM's keys and child processes. It approves until it is told otherwise.
+  ///
+  /// A second call restarts the service with a new script. Its key and the enrolled prints stay, so keys keep working.
+  @discardableResult
+  public func startPresence() throws -> ScriptedPresence {
+    try presence.withLock { presence in
+      try simulator.checkNotStopped()
+      presence?.service.stop()
+      let key = try presence?.key ?? SoftwareP256Key()
+      let service = try ScriptedPresence(
+        socket: simulator.presenceSocket, key: key, enrolment: presence.map(\.service.enrolment) ?? 0)
+      presence = (service, key)
+      return service
+    }
+  }
+
+  /// Ends the TPM and its presence service, and removes their files. Whatever uses it afterwards fails with
+  /// `.unavailable`.
+  public func stop() {
+    stopPresence()
+    manager?.stop()
+    simulator.stop()
+  }
+
+  private func stopPresence() { presence.withLock { $0?.service.stop() } }
+}
+
+extension ThrowawaySimulator {
+  /// Where a scripted presence listens. Until one does, keys find no service, and never the machine's own.
+  package var presenceSocket: String { directory + "/presence" }
+  fileprivate func enclave(at tcti: String, home: String) throws -> Enclave {
+    var enclave = try Enclave.open(tpm: tcti, home: home, presenceSocket: presenceSocket)
+    enclave.privateRuntimeDirectory = runtimeDirectory
+    return enclave
+  }
+}
