@@ -17,7 +17,7 @@ import Testing
     let (wrong, stranger) = (SecretBytes("a mistyped secret"), try SoftwareP256Key())
     var secrets = [passcode, newPasscode, password, wrong]
     let bus = try tpm.recordBus {
-      let home = try Home(tpm.enclave)
+      let home = try PasscodeHome(tpm.enclave)
       func noteSecrets() throws {
         secrets += try [passcode, newPasscode, wrong].flatMap { try home.knowledge($0).authValues.values }
       }
@@ -32,7 +32,7 @@ import Testing
         home.key([.devicePasscode, .applicationPassword], .whenUnlocked, pcrs: [7]), home.key(.applicationPassword),
         home.key(.userPresence), home.key(for: .unlocked), home.key(for: .firstUnlock), home.key(pcrs: [7]), home.key(),
       ]
-      for key in keys.prefix(2) { secrets += try [password, wrong].map(key.passwordAuthValue) }
+      for key in keys.prefix(2) { secrets += try [password, wrong].map(key.authValue(ofPassword:)) }
       for key in keys { try use(key, context()) }
 
       for (key, bad) in [
@@ -92,13 +92,13 @@ import Testing
   }
 
   @Test func theChecksSeeThePeersCarelessness() throws {
-    let home = try Home(tpm.enclave)
+    let home = try PasscodeHome(tpm.enclave)
     let key = try home.key([.devicePasscode, .applicationPassword])
-    let known = try home.knowledge().with(own: key.passwordAuthValue(password))
+    let known = try home.knowledge().with(own: key.authValue(ofPassword: password))
     let bus = try tpm.recordBus { () throws in
       #expect(try peer("agree", with: key.blob, after: known.steps(key.policy)) == .done)
     }
-    #expect(try bus.contains(home.enclave.passcodeAuthValue(passcode)))
+    #expect(try bus.contains(home.authValue(ofPasscode: passcode)))
     #expect(
       BusAudit(bus).faults == [
         "PolicySecret has a password in clear.", "PolicyNV has a password in clear.",

@@ -54,7 +54,7 @@ enum Fixed {
   }
 
   @Test(.softwareTPM) func newKeysHaveTheFrozenAttributes() throws {
-    let home = try Home(SoftwareTPM.current.enclave)
+    let home = try PasscodeHome(SoftwareTPM.current.enclave)
     let expected: [(EnclaveKey, UInt32)] = try [
       (home.key(), 0x60472), (home.key(.devicePasscode), 0x60432), (home.key([], .whenUnlocked), 0x60432),
       (home.key(pcrs: [7]), 0x60432), (home.key(.applicationPassword), 0x600B2),

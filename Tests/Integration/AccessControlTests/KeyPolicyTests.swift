@@ -7,14 +7,14 @@ import Testing
 @Suite(.softwareTPM) struct KeyPolicyTests {
   let tpm: SoftwareTPM
   let peer: Peer
-  let home: Home
+  let home: PasscodeHome
 
   init() throws {
     tpm = try SoftwareTPM.current
-    (peer, home) = (try Peer(tpm), try Home(tpm.enclave))
+    (peer, home) = (try Peer(tpm), try PasscodeHome(tpm.enclave))
   }
 
-  private func guardedKeys(in home: Home) throws -> [EnclaveKey] {
+  private func guardedKeys(in home: PasscodeHome) throws -> [EnclaveKey] {
     try [
       home.key(.devicePasscode), home.key(.userPresence), home.key([], .afterFirstUnlock), home.key([], .whenUnlocked),
       home.key([], .whenPasscodeSet), home.key(.userPresence, .whenUnlocked),
@@ -24,8 +24,8 @@ import Testing
     ]
   }
 
-  private func satisfying(_ key: EnclaveKey, in home: Home) throws -> [String] {
-    try home.knowledge().with(own: key.needsPassword ? key.passwordAuthValue(password) : .empty).steps(key.policy)
+  private func satisfying(_ key: EnclaveKey, in home: PasscodeHome) throws -> [String] {
+    try home.knowledge().with(own: key.needsPassword ? key.authValue(ofPassword: password) : .empty).steps(key.policy)
   }
 
   @Test func eachKeyOpensWithItsCredentialAndNotWithAnEmptySession() throws {
@@ -61,7 +61,7 @@ import Testing
   }
 
   @Test func anotherHomeWithTheSamePasscodeOpensNothing() throws {
-    let other = try Home(tpm.enclaveWithNewHome())
+    let other = try PasscodeHome(tpm.enclaveWithNewHome())
     for (ours, theirs) in try zip(guardedKeys(in: home), guardedKeys(in: other)) where ours.pinnedIndices != nil {
       let steps = try satisfying(theirs, in: other)
       #expect(try peer("sign", with: theirs.blob, after: steps) == .done)
@@ -88,7 +88,7 @@ import Testing
 
   @Test func thePasswordAloneDoesNotOpenAKeyThatWantsMore() throws {
     let key = try home.key([.devicePasscode, .applicationPassword])
-    let known = try home.knowledge().with(own: key.passwordAuthValue(password))
+    let known = try home.knowledge().with(own: key.authValue(ofPassword: password))
     #expect(try peer.sign(with: key, known) == .done)
     #expect(
       try peer("sign", with: key.blob, after: ["password \(known.own.word)"]) == .refused("sign", .authUnavailable))
@@ -98,7 +98,7 @@ import Testing
 
   @Test func notEvenThePasswordsHolderCanCopyAKeyWithoutIt() throws {
     let key = try home.key(.applicationPassword)
-    let known = try Knowledge(own: key.passwordAuthValue(password))
+    let known = try Knowledge(own: key.authValue(ofPassword: password))
     #expect(try peer("copy", with: key.blob) == .refused("copy", .authType))
     #expect(try peer("copy", with: key.blob, after: ["password \(known.own.word)"]) == .refused("copy", .authType))
     #expect(try peer("copy", with: key.blob, after: known.steps(key.policy)) == .refused("copy", .policyFailed))

@@ -9,12 +9,12 @@ import Testing
 @Suite(.softwareTPM) struct RedefinedIndexTests {
   let tpm: SoftwareTPM
   let peer: Peer
-  let home: Home
+  let home: PasscodeHome
   let theirs = SecretBytes("the owner's own secret")
 
   init() throws {
     tpm = try SoftwareTPM.current
-    (peer, home) = (try Peer(tpm), try Home(tpm.enclave))
+    (peer, home) = (try Peer(tpm), try PasscodeHome(tpm.enclave))
   }
 
   private func redefine(_ index: NVArea, _ change: (inout TPMS_NV_PUBLIC) throws -> Void = { _ in }) throws {

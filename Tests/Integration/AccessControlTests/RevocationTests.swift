@@ -7,12 +7,12 @@ import Testing
 @Suite(.softwareTPM) struct RevocationTests {
   let tpm: SoftwareTPM
   let peer: Peer
-  let home: Home
+  let home: PasscodeHome
   let before: Knowledge
 
   init() throws {
     tpm = try SoftwareTPM.current
-    (peer, home) = (try Peer(tpm), try Home(tpm.enclave))
+    (peer, home) = (try Peer(tpm), try PasscodeHome(tpm.enclave))
     before = try home.knowledge()
   }
 
@@ -31,14 +31,14 @@ import Testing
     #expect(try peer([change]) == .refused("change", .authType))
     #expect(try peer(["policy", change]) == .refused("change", .policyFailed))
     #expect(try peer(before.steps(policy) + [change]) == .refused("change", .countedWrongSecret))
-    #expect(try peer(before.with(own: home.enclave.passcodeAuthValue(passcode)).steps(policy) + [change]) == .done)
+    #expect(try peer(before.with(own: home.authValue(ofPasscode: passcode)).steps(policy) + [change]) == .done)
   }
 
   @Test func settingTheSamePasscodeAfterARemovalRevivesNothing() throws {
     let keys = try [home.key(.devicePasscode), home.key(for: .firstUnlock), home.key(for: .unlocked)]
     for key in keys { #expect(try peer.sign(with: key, before) == .done) }
     try home.enclave.blocking.removePasscode()
-    let again = try Home(home.enclave)
+    let again = try PasscodeHome(home.enclave)
     for (key, index) in zip(keys, again.indices.all) {
       #expect(try peer.sign(with: key, before) == .refused("secret", .noSuchHandle))
       let steps = try again.knowledge().steps([.prove(index)])

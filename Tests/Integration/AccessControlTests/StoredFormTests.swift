@@ -25,9 +25,9 @@ import Testing
 
   @Test(.softwareTPM) func thePinnedFieldsAndTheSecretsAreEnoughForAnotherProgram() throws {
     let tpm = try SoftwareTPM.current
-    let (peer, home) = (try Peer(tpm), try Home(tpm.enclave))
+    let (peer, home) = (try Peer(tpm), try PasscodeHome(tpm.enclave))
     let key = try home.key([.devicePasscode, .applicationPassword], .whenUnlockedThisDeviceOnly, pcrs: [11, 7])
-    let stored = try fields(of: key.dataRepresentation)
+    let stored = try StoredForm.fields(of: key.dataRepresentation)
     try #require(stored.keys.sorted() == [1, 2, 3, 4, 5, 7, 8])
     #expect(stored[4] == [1, 2, 1, 1])
     let zeros = [UInt8](repeating: 0, count: 32)
@@ -35,7 +35,7 @@ import Testing
 
     let record = try Files.read(tpm.home + "/passcode.pem", limit: 1 << 20)
     #expect(try PEMBlock.all(in: record).map(\.label) == ["ENCLAVE PASSCODE"])
-    #expect(try fields(of: record) == stored.filter { [1, 2, 5].contains($0.key) })
+    #expect(try StoredForm.fields(of: record) == stored.filter { [1, 2, 5].contains($0.key) })
     let pinned = try #require(stored[5])
     #expect(pinned.dropLast(32).hex == home.indices.all.map(\.word).joined() + home.indices.writeBranch.hex)
 
@@ -55,20 +55,5 @@ import Testing
       """
     let output = try run([python, "-c", script, salt.hex] + secrets.map(\.word)).succeeded().output
     return stride(from: 0, to: output.count, by: 32).map { SecretBytes(output.dropFirst($0).prefix(32)) }
-  }
-
-  /// The fields of a file's last block, once its version and checksum have been checked.
-  private func fields(of file: Data) throws -> [UInt8: [UInt8]] {
-    let all = try PEMBlock.all(in: file).map(\.bytes)
-    let block = try #require(all.last)
-    try #require(block.first == 1)
-    try #require(try HashAlgorithm.sha256.hash(Array(all.joined().dropLast(32))) == block.suffix(32))
-    var (found, offset) = ([UInt8: [UInt8]](), 1)
-    while offset < block.count - 32 {
-      let end = offset + 3 + Int(block[offset + 1]) << 8 + Int(block[offset + 2])
-      found[block[offset]] = Array(block[offset + 3..<end])
-      offset = end
-    }
-    return found
   }
 }

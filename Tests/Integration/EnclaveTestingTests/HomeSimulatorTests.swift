@@ -6,7 +6,7 @@ import Foundation
 import Testing
 
 /// A home's simulator that is killed when the test ends, whatever state the test left it in.
-private final class Home: Sendable {
+private final class SimulatorHome: Sendable {
   let scratch: Scratch
   let simulator: HomeSimulator
 
@@ -37,7 +37,7 @@ struct HomeSimulatorTests {
     "simulator", "a home, with=all: 'sorts' of $thïngs", String(repeating: "long/", count: 100) + "end",
   ])
   func keepsItsStateUnderAnyPath(name: String) throws {
-    let home = try Home(name)
+    let home = try SimulatorHome(name)
     #expect(try !home.simulator.stop() && !exists(home.simulator.directory))
     let probe = try home.start()
     let identity = try probe.identity()
@@ -52,14 +52,14 @@ struct HomeSimulatorTests {
   }
 
   @Test func racersShareOneProcess() throws {
-    let home = try Home()
+    let home = try SimulatorHome()
     let addresses = try race(32) { _ in try home.start().tcti }.map { try $0.get() }
     #expect(try Set(addresses).count == 1 && home.running().count == 1)
     #expect(try race(8) { _ in try home.simulator.stop() }.filter { try $0.get() }.count == 1)
   }
 
   @Test func stoppingIsOrderlyAndACrashIsSurvived() throws {
-    let home = try Home()
+    let home = try SimulatorHome()
     let identity = try home.start().identity()
     try home.start().defineGuardedIndex()
     kill(try #require(home.running().first), SIGSTOP)
@@ -73,7 +73,7 @@ struct HomeSimulatorTests {
   }
 
   @Test func aProcessThatLostItsSocketIsReplaced() throws {
-    let home = try Home()
+    let home = try SimulatorHome()
     let identity = try home.start().identity()
     unlink(home.file("tpm"))
     #expect(try home.start().identity() == identity)
@@ -84,7 +84,7 @@ struct HomeSimulatorTests {
 
   @Test func aProcessLeftStartingByAnotherCallerIsNotDoubled() async {
     await #expect(processExitsWith: .success) {
-      let home = try Home()
+      let home = try SimulatorHome()
       let (real, gate) = (try ChildProcess.find("swtpm"), home.scratch.file("gate"))
       let script = "#!/bin/sh\necho >> launches\nuntil [ -e '\(gate)' ]; do sleep 0.01; done\nexec '\(real)' \"$@\""
       try home.scratch.write("bin/swtpm", script, mode: 0o700)
@@ -98,7 +98,7 @@ struct HomeSimulatorTests {
   }
 
   @Test func aLostOrDamagedStateIsNeverReplaced() throws {
-    let home = try Home()
+    let home = try SimulatorHome()
     let identity = try home.start().identity()
     #expect(try home.simulator.stop())
     let path = home.file("tpm2-00.permall")
@@ -117,7 +117,7 @@ struct HomeSimulatorTests {
 
   @Test func inheritsNothingAndIgnoresTheRuntimeFolder() async {
     await #expect(processExitsWith: .success) {
-      let home = try Home("a,b")
+      let home = try SimulatorHome("a,b")
       let (reader, writer) = try FileDescriptor.pipe()
       _ = fcntl(writer.rawValue, F_SETFD, 0)
       setenv("XDG_RUNTIME_DIR", home.scratch.path, 1)

@@ -1,3 +1,4 @@
+import EnclaveSystem
 import EnclaveTPMStructures
 import EnclaveTesting
 import FoundationEssentials
@@ -16,13 +17,15 @@ func context(passcode: SecretBytes? = passcode, new: SecretBytes? = nil, passwor
 }
 
 /// A home whose passcode has just been set, and which is therefore unlocked.
-struct Home {
+struct PasscodeHome {
   let enclave: Enclave
   let indices: PasscodeIndices
+  private let runtimeFolder: String
 
   init(_ enclave: Enclave) throws {
     try enclave.blocking.setPasscode(context: context())
     self.enclave = enclave
+    runtimeFolder = try #require(enclave.privateRuntimeDirectory)
     indices = try #require(try enclave.pinnedIndices())
   }
 
@@ -40,11 +43,17 @@ struct Home {
     try key([], token == .unlocked ? .whenUnlocked : .afterFirstUnlock)
   }
 
+  /// What the TPM would know this passcode as.
+  func authValue(ofPasscode passcode: SecretBytes) throws -> SecretBytes {
+    let record = try Files.read(enclave.home + "/passcode.pem", limit: 1 << 20)
+    return try StoredForm.authValue(of: passcode, salt: #require(StoredForm.fields(of: record)[5]).suffix(32))
+  }
+
   /// A passcode's authValue, and copies of the tokens that are held now.
   func knowledge(_ passcode: SecretBytes = passcode) throws -> Knowledge {
-    var known = Knowledge().knowing(try enclave.passcodeAuthValue(passcode), of: indices.passcode)
+    var known = Knowledge().knowing(try authValue(ofPasscode: passcode), of: indices.passcode)
     for token in PasscodeIndices.Token.allCases {
-      known.authValues[indices[token].handle] = try enclave.heldToken(token)
+      known.authValues[indices[token].handle] = try StoredForm.token(token, of: indices, in: runtimeFolder)
     }
     return known
   }
