@@ -1,13 +1,14 @@
 """Measures enclave beside its peers on a software TPM, and prints Markdown tables."""
 
 import argparse
-import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
-import machine
+import bench_machine
+import hardware
 import rows_access
 import rows_agent
 import rows_build
@@ -15,11 +16,11 @@ import rows_files
 import rows_library
 import rows_scale
 import rows_tpm
-import workbench
-from failures import Failure, Skipped
+from harness import Skipped, cases
+from harness.processes import unwind_on_signals
 from report import Result, tables
 
-ROWS: dict[str, Callable[[workbench.Workbench], Iterator[Result]]] = {
+ROWS: dict[str, Callable[[bench_machine.BenchMachine], Iterator[Result]]] = {
     "cold-sign": rows_tpm.cold_sign,
     "cold-decrypt": rows_tpm.cold_decrypt,
     "sign-lines": rows_tpm.sign_lines,
@@ -41,62 +42,54 @@ ROWS: dict[str, Callable[[workbench.Workbench], Iterator[Result]]] = {
 
 
 def parse() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="Scripts/bench", description=__doc__, epilog=f"Rows: {', '.join(ROWS)}."
-    )
+    parser = cases.parser("Scripts/bench", __doc__)
+    parser.epilog = f"With no WORD, all rows but clean-build: {', '.join(ROWS)}."
     add = parser.add_argument
-    add("rows", nargs="*", metavar="ROW", help="by default, all but clean-build")
     add("--all", action="store_true", help="every row, clean-build too")
     add("--quick", action="store_true", help="tiny sizes, to see that it runs")
     for place, default in (("memory", "/dev/shm"), ("disk", "/var/tmp")):
         text = f"where scratch files go to be in {place} (default: {default})"
         add(f"--{place}", type=Path, default=default, metavar="DIR", help=text)
-    options = parser.parse_intermixed_args()
-    for name in options.rows:
-        if name not in ROWS:
-            parser.error(f"there is no row '{name}'; choose from {', '.join(ROWS)}")
-    if options.all or not options.rows:
-        options.rows = [name for name in ROWS if options.all or name != "clean-build"]
-    return options
-
-
-def say(message: str) -> None:
-    print(f"bench: {message}", file=sys.stderr)
+    return parser.parse_intermixed_args()
 
 
 def measure(options: argparse.Namespace) -> int:
-    """Goes on after a row fails, so that the others' figures are not lost."""
+    """The tables go to standard output, and the report of the rows to standard error."""
+    names = cases.choose(ROWS, options)
+    if not options.all and not options.words:
+        names.remove("clean-build")
     results: list[Result] = []
     notes = ["These sizes are too small to judge by."] if options.quick else []
-    status = 0
-    sizes = workbench.QUICK if options.quick else workbench.FULL
-    with workbench.opened(sizes, options.memory, options.disk) as bench:
-        description = machine.describe(bench)
-        for name in dict.fromkeys(options.rows):
-            start = time.monotonic()
-            try:
-                results.extend(ROWS[name](bench))
-                say(f"{name} took {time.monotonic() - start:.1f} s.")
-            except Skipped as reason:
-                notes.append(f"`{name}` is incomplete: {reason}.")
-            except (Failure, OSError) as error:
-                say(f"{name} failed. {error}")
-                notes.append(f"`{name}` failed.")
-                status = 1
-                bench.tpm.flush()
+
+    def run_row(bench: bench_machine.BenchMachine, name: str) -> cases.Outcome:
+        start = time.monotonic()
+        try:
+            results.extend(ROWS[name](bench))
+        except Skipped as reason:
+            notes.append(f"`{name}` is incomplete: {reason}.")
+            raise
+        except Exception:
+            notes.append(f"`{name}` failed.")
+            bench.tpm.flush()
+            raise
+        return cases.Outcome(note=f"{time.monotonic() - start:.1f} s")
+
+    report = cases.Report(sys.stderr)
+    sizes = bench_machine.QUICK if options.quick else bench_machine.FULL
+    with bench_machine.opened(sizes, options.memory, options.disk) as bench:
+        description = hardware.describe(bench)
+        report.run({name: partial(run_row, bench, name) for name in names})
     print(description, *notes, sep="\n")
-    print(tables(results), end="")
-    return status
+    print(tables(results), end="", flush=True)
+    return report.finish()
 
 
 def main() -> int:
-    # As an exception, so that the servers stop and the scratch folders go.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
+    unwind_on_signals()
     try:
         return measure(parse())
-    except (Failure, OSError) as error:
-        say(str(error))
+    except (AssertionError, OSError) as error:
+        print(f"bench: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

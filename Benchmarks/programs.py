@@ -6,26 +6,21 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from failures import Skipped, require
-
-ROOT = Path(__file__).resolve().parent.parent
+from harness import REPOSITORY, Skipped, require
+from harness.machine import program
 
 
 def build(*words: str | Path) -> None:
-    status = subprocess.call(words, cwd=ROOT, stdout=sys.stderr)
+    status = subprocess.call(words, cwd=REPOSITORY, stdout=sys.stderr)
     require(status == 0, f"{words[0]} exited {status}.")
 
 
 @cache
 def enclave() -> Path:
-    if given := os.environ.get("ENCLAVE_PROGRAM"):
-        require(
-            os.path.isfile(given) and os.access(given, os.X_OK),
-            f"{given} is not a program. Check ENCLAVE_PROGRAM.",
-        )
-        return Path(given).resolve()
-    build(ROOT / "Scripts/build")
-    return ROOT / ".build/release/enclave"
+    if os.environ.get("ENCLAVE_PROGRAM"):
+        return program()
+    build(REPOSITORY / "Scripts/build")
+    return REPOSITORY / ".build/release/enclave"
 
 
 @cache
@@ -37,7 +32,7 @@ def swift_helper() -> Path:
             raise Skipped(f"there is no {name} beside ENCLAVE_PROGRAM")
         return enclave().with_name(name)
     # Its flags differ from those of Scripts/build, so each would undo the other's work.
-    scratch = ROOT / ".build/benchmark"
+    scratch = REPOSITORY / ".build/benchmark"
     build(
         "swift", "build", "-c", "release", "--scratch-path", scratch, "--product", name
     )

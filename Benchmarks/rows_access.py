@@ -2,31 +2,33 @@
 
 import json
 import shlex
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+from bench_machine import PAYLOAD, BenchMachine
 from checks import signs_lines
+from harness.processes import Word
 from programs import swift_helper
 from report import Result, Single
 from timing import Job, probe
-from workbench import PAYLOAD, Word, Workbench
 
 
-def cold(bench: Workbench, label: str, rules: str, *secrets: Word) -> Single:
-    name = f"key-{len(list(bench.disk.glob('key-*.pem')))}"
+def cold(bench: BenchMachine, label: str, rules: str, *secrets: Word) -> Single:
+    name = f"key-{len(list(bench.folder.glob('key-*.pem')))}"
     password = secrets if "--password-file" in secrets else ()
     bench.make_key(name, *rules.split(), *password)
     message = PAYLOAD.rstrip()
     sign = ("sign", "-k", name, "--encoding", "base64", bench.write("line", message))
-    words = [str(word) for word in (bench.enclave, *sign, *secrets)]
+    words = [str(word) for word in (bench.program, *sign, *secrets)]
 
     # The first proof of a secret after a boot sends more commands than the rest.
-    bench.run(*words)
-    once = signs_lines(bench, bench.disk / "line", name)
+    bench.ok(*sign, *secrets)
+    once = signs_lines(bench, bench.folder / "line", name)
     sample = probe(bench, Job(f"Cold `sign`: {label}", words, once))
 
     runs, times = bench.sizes.short_rounds, bench.memory / "times.json"
-    signatures = bench.run(
+    signatures = bench.tool(
         *("hyperfine", "--shell=none", "--style=none", "--output=inherit"),
         *(f"--runs={runs}", "--export-json", times, shlex.join(words)),
     )
@@ -35,10 +37,10 @@ def cold(bench: Workbench, label: str, rules: str, *secrets: Word) -> Single:
     return Single(sample)
 
 
-def access(bench: Workbench) -> Iterator[Result]:
+def access(bench: BenchMachine) -> Iterator[Result]:
     passcode = ("--passcode-file", bench.passcode)
     password = ("--password-file", bench.write("password", b"bench password"))
-    bench.ours("unlock", *passcode)
+    bench.ok("unlock", *passcode)
     yield cold(bench, "no rules", "")
     yield cold(bench, "PCR 7", "--pcrs 7")
     yield cold(bench, "a password", "--require password", *password)
@@ -47,10 +49,12 @@ def access(bench: Workbench) -> Iterator[Result]:
     yield cold(bench, "the passcode", "--require passcode", *passcode)
 
 
-def presence(bench: Workbench) -> Iterator[Result]:
-    socket = Path(bench.environment["ENCLAVE_PRESENCE_SOCKET"])
+def presence(bench: BenchMachine) -> Iterator[Result]:
+    socket = Path(bench.variables["ENCLAVE_PRESENCE_SOCKET"])
     passcode = ("--passcode-file", bench.passcode)
-    with bench.serving(socket, swift_helper(), "presence", socket):
+    # It serves until its input ends.
+    command: list[Word] = [swift_helper(), "presence", socket]
+    with bench.server(command, socket, stdin=subprocess.PIPE):
         rule = "--require user-presence"
         yield cold(bench, "presence, by the passcode", rule, *passcode)
         yield cold(bench, "presence, by the system's prompt", rule)

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from bench_machine import KEY, BenchMachine
 from checks import signs_lines
-from failures import require
+from harness import require
+from harness.relay import intercepting
 from report import Result, Single
 from timing import Sample
-from workbench import KEY, Workbench
 
 CLIENTS = 16
 SIGN_REQUEST, SIGN_RESPONSE = b"\x0d", b"\x0e"
@@ -56,11 +57,9 @@ def signature_line(reply: bytes) -> bytes:
     return base64.b64encode(raw) + b"\n"
 
 
-def ssh_agent(bench: Workbench) -> Iterator[Result]:
+def ssh_agent(bench: BenchMachine) -> Iterator[Result]:
     path = bench.memory / "agent"
-    key = base64.b64decode(
-        bench.ours("key", "public", KEY, "--format", "ssh").split()[1]
-    )
+    key = base64.b64decode(bench.ok("key", "public", KEY, "--format", "ssh").split()[1])
     each = bench.sizes.repeats // 4
     shares = [[to_sign(c, n) for n in range(each)] for c in range(CLIENTS)]
     lines = bench.write("lines", b"".join(m + b"\n" for share in shares for m in share))
@@ -74,12 +73,16 @@ def ssh_agent(bench: Workbench) -> Iterator[Result]:
         signs_lines(bench, lines)(output)
         return seconds
 
-    agent = (bench.enclave, "ssh-agent", "--socket", path, "-k", KEY)
-    with bench.serving(path, *agent) as process:
-        with bench.tpm.recording() as commands:
+    with bench.server(
+        bench.words("ssh-agent --socket", path, "-k", KEY), path
+    ) as agent:
+        with intercepting(bench.tpm.socket) as relay:
             burst()
         seconds = [burst() for _ in range(bench.sizes.slow_rounds)]
-        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
+        status = Path(f"/proc/{agent.process.pid}/status").read_text()
+    peak = re.search(r"VmHWM:\s*(\d+)", status)
     label = f"`ssh-agent`: a signature, among {CLIENTS} clients"
-    sample = Sample(label, seconds, len(commands), int(peak[1]) if peak else None)
+    sample = Sample(
+        label, seconds, len(relay.exchanges), int(peak[1]) if peak else None
+    )
     yield Single(sample, CLIENTS * each)

@@ -3,14 +3,15 @@
 import time
 from collections.abc import Iterator
 
-from programs import ROOT, build
+from bench_machine import BenchMachine
+from harness import REPOSITORY
+from programs import build
 from report import Result, Single
 from timing import Sample
-from workbench import Workbench
 
 
-def clean_build(bench: Workbench) -> Iterator[Result]:
+def clean_build(bench: BenchMachine) -> Iterator[Result]:
     """Scripts/build itself checks that each program starts."""
     start = time.perf_counter()
-    build(ROOT / "Scripts/build", "--scratch-path", bench.disk / "build")
+    build(REPOSITORY / "Scripts/build", "--scratch-path", bench.folder / "build")
     yield Single(Sample("A clean `Scripts/build`", [time.perf_counter() - start]))

@@ -6,19 +6,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bench_machine import KEY, BenchMachine
 from checks import equals, signs
+from harness.processes import Word
 from report import Pair, Result, Target
 from timing import Job, alternate
-from workbench import KEY, Word, Workbench
 
 
-def size(bench: Workbench) -> str:
+def size(bench: BenchMachine) -> str:
     mebibytes = bench.sizes.mebibytes
     return f"{mebibytes} MiB" if mebibytes % 1024 else f"{mebibytes // 1024} GiB"
 
 
 @contextmanager
-def large_file(bench: Workbench, place: Path) -> Iterator[Path]:
+def large_file(bench: BenchMachine, place: Path) -> Iterator[Path]:
     """A file in a folder of its own, in which no two mebibytes are alike."""
     block = os.urandom((1 << 20) - 8)
     with TemporaryDirectory(dir=place) as folder:
@@ -31,40 +32,42 @@ def large_file(bench: Workbench, place: Path) -> Iterator[Path]:
         yield path
 
 
-def places(bench: Workbench) -> list[tuple[str, Path, int]]:
+def places(bench: BenchMachine) -> list[tuple[str, Path, int]]:
     return [
         ("in memory", bench.memory, bench.sizes.long_rounds),
-        ("on disk", bench.disk, bench.sizes.slow_rounds),
+        ("on disk", bench.folder, bench.sizes.slow_rounds),
     ]
 
 
-def age_key(bench: Workbench, plain: Path) -> tuple[Path, str]:
+def age_key(bench: BenchMachine, plain: Path) -> tuple[Path, str]:
     identity = plain.with_name("identity")
-    bench.run("age-keygen", "-o", identity)
-    return identity, bench.run("age-keygen", "-y", identity).decode().strip()
+    bench.tool("age-keygen", "-o", identity)
+    return identity, bench.tool("age-keygen", "-y", identity).decode().strip()
 
 
 def encrypting(
-    bench: Workbench, plain: Path, recipient: str, wallet: Path, aged: Path
+    bench: BenchMachine, plain: Path, recipient: str, wallet: Path, aged: Path
 ) -> tuple[list[Word], list[Word]]:
     rules = ["--require", "none", "--recovery-recipient", recipient]
     return (
-        [bench.enclave, "wallet", "create", wallet, plain, *rules],
+        [bench.program, "wallet", "create", wallet, plain, *rules],
         ["age", "-r", recipient, "-o", aged, plain],
     )
 
 
-def checking(bench: Workbench, output: Path, *compare: Word) -> Callable[[bytes], None]:
+def checking(
+    bench: BenchMachine, output: Path, *compare: Word
+) -> Callable[[bytes], None]:
     """Compares, then removes the output, so that the next run waits for none of it."""
 
     def check(_: bytes) -> None:
-        bench.run(*compare)
+        bench.tool(*compare)
         output.unlink()
 
     return check
 
 
-def wallet_create(bench: Workbench) -> Iterator[Result]:
+def wallet_create(bench: BenchMachine) -> Iterator[Result]:
     script = 'age -d -i "$0" "$1" | cmp - "$2"'
     for where, place, rounds in places(bench):
         with large_file(bench, place) as plain:
@@ -80,19 +83,19 @@ def wallet_create(bench: Workbench) -> Iterator[Result]:
         yield Pair(f"`wallet create`, {size(bench)} {where}", ours, peer, target)
 
 
-def wallet_open(bench: Workbench) -> Iterator[Result]:
+def wallet_open(bench: BenchMachine) -> Iterator[Result]:
     for where, place, rounds in places(bench):
         with large_file(bench, place) as plain:
             identity, recipient = age_key(bench, plain)
             wallet, aged, output = map(plain.with_name, ("wallet", "aged", "output"))
             for words in encrypting(bench, plain, recipient, wallet, aged):
-                bench.run(*words)
-            bench.run("sync", aged)
+                bench.tool(*words)
+            bench.tool("sync", aged)
             check = checking(bench, output, "cmp", output, plain)
             ours, peer = alternate(
                 bench,
                 rounds,
-                Job("", [bench.enclave, "wallet", "open", wallet, "-o", output], check),
+                Job("", [bench.program, "wallet", "open", wallet, "-o", output], check),
                 Job(
                     "`age -d`", ["age", "-d", "-i", identity, "-o", output, aged], check
                 ),
@@ -101,14 +104,14 @@ def wallet_open(bench: Workbench) -> Iterator[Result]:
         yield Pair(f"`wallet open`, {size(bench)} {where}", ours, peer, target)
 
 
-def sign_large(bench: Workbench) -> Iterator[Result]:
+def sign_large(bench: BenchMachine) -> Iterator[Result]:
     with large_file(bench, bench.memory) as plain:
         hashing: list[Word] = ["openssl", "dgst", "-sha256", "-binary", plain]
-        digest = bench.run(*hashing)
+        digest = bench.tool(*hashing)
         ours, peer = alternate(
             bench,
             bench.sizes.long_rounds,
-            Job("", [bench.enclave, "sign", "-k", KEY, plain], signs(bench, digest)),
+            Job("", [bench.program, "sign", "-k", KEY, plain], signs(bench, digest)),
             Job("`openssl dgst -sha256`", hashing, equals(digest)),
         )
     yield Pair(f"`sign`, {size(bench)} in memory", ours, peer, Target(1.1))

@@ -1,25 +1,27 @@
 """Repeated work in one Swift process, and the verifier."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
+from bench_machine import KEY, PAYLOAD, BenchMachine
 from checks import equals
+from harness.processes import Word
 from programs import swift_helper
 from report import Result, Single
 from timing import Job, alternate, probe
-from workbench import KEY, PAYLOAD, Word, Workbench
 
 AUDIENCE = "https://bank.example"
 
 
-def self_timed(bench: Workbench, label: str, *words: Word) -> Single:
+def self_timed(bench: BenchMachine, label: str, *words: Word) -> Single:
     """The helper times its own loop, checks the results, and prints the seconds."""
     line = [swift_helper(), *words, str(bench.sizes.repeats)]
     sample = probe(bench, Job(label, line, lambda _: None))
-    sample.seconds = [float(bench.run(*line)) for _ in range(bench.sizes.slow_rounds)]
+    sample.seconds = [float(bench.tool(*line)) for _ in range(bench.sizes.slow_rounds)]
     return Single(sample, bench.sizes.repeats)
 
 
-def swift_api(bench: Workbench) -> Iterator[Result]:
+def swift_api(bench: BenchMachine) -> Iterator[Result]:
     bench.make_key("guarded", "--require", "passcode")
     for label, operation, key in [
         ("`signature(for:)`", "sign", KEY),
@@ -30,27 +32,25 @@ def swift_api(bench: Workbench) -> Iterator[Result]:
         yield self_timed(bench, f"Swift: {label}", "repeat", operation, key)
 
 
-def enrol(bench: Workbench, *verifier: Word) -> None:
-    makers = ("swtpm-localca-rootca-cert.pem", "issuercert.pem")
-    roots = b"".join((bench.disk / "ca" / name).read_bytes() for name in makers)
-    vouching = ("--roots", bench.write("roots", roots), "--account", "alice")
+def enrol(bench: BenchMachine, registry: Path) -> None:
+    vouching = ("--roots", bench.roots, "--account", "alice")
     audience = ("--audience", AUDIENCE)
-    message = bench.ours("enroll", "request", "-k", KEY)
-    message = bench.ours(*verifier, "challenge", *vouching, given=message)
-    message = bench.ours("enroll", "respond", "-k", KEY, *audience, given=message)
-    bench.ours(*verifier, "accept", *audience, given=message)
+    message = bench.ok("enroll", "request", "-k", KEY)
+    message = bench.ok("verifier challenge --db", registry, *vouching, data=message)
+    message = bench.ok("enroll", "respond", "-k", KEY, *audience, data=message)
+    bench.ok("verifier accept --db", registry, *audience, data=message)
 
 
-def verifier_check(bench: Workbench) -> Iterator[Result]:
-    registry, request = bench.disk / "registry.sqlite", bench.disk / "request"
+def verifier_check(bench: BenchMachine) -> Iterator[Result]:
+    registry, request = bench.folder / "registry.sqlite", bench.folder / "request"
     verifier = ("verifier", "--db", registry)
-    enrol(bench, *verifier)
+    enrol(bench, registry)
 
     def sign_afresh() -> None:
         words = ("request", "sign", "-k", KEY, "--audience", AUDIENCE, bench.payload)
-        request.write_bytes(bench.ours(*words))
+        request.write_bytes(bench.ok(*words))
 
-    check = (bench.enclave, *verifier, "check", "--audience", AUDIENCE, request)
+    check = (bench.program, *verifier, "check", "--audience", AUDIENCE, request)
     job = Job("`verifier check`, on disk", check, equals(PAYLOAD), before=sign_afresh)
     yield Single(alternate(bench, bench.sizes.short_rounds, job)[0])
 

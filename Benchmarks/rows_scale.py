@@ -7,23 +7,23 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
+from bench_machine import KEY, PAYLOAD, BenchMachine
 from checks import Check, equals, signs
-from failures import require
+from harness import require
 from programs import swift_helper
 from report import Pair, Result, Target
 from rows_tpm import DIGEST
 from timing import Job, alternate
-from workbench import KEY, PAYLOAD, Workbench
 
 ITEM = ("--service", "filler-0", "--account", "me")
 
 
-def home_with_keys(bench: Workbench, count: int) -> Path:
+def home_with_keys(bench: BenchMachine, count: int) -> Path:
     """The benchmark's key, and copies of its file under other names."""
     home = bench.memory / f"keys-{count}"
     if not home.exists():
-        key = Path(json.loads(bench.ours("key", "show", KEY, "--json"))["file"])
-        folder = home / key.parent.relative_to(bench.environment["ENCLAVE_HOME"])
+        key = Path(json.loads(bench.ok("key", "show", KEY, "--json"))["file"])
+        folder = home / key.parent.relative_to(bench.variables["ENCLAVE_HOME"])
         home.mkdir(mode=0o700)
         folder.mkdir(mode=0o700, parents=True)
         for name in [KEY, *(f"filler-{number}" for number in range(1, count))]:
@@ -31,11 +31,11 @@ def home_with_keys(bench: Workbench, count: int) -> Path:
     return home
 
 
-def home_with_items(bench: Workbench, count: int) -> Path:
+def home_with_items(bench: BenchMachine, count: int) -> Path:
     """One real item, and copies of its row under other names."""
     home = bench.memory / f"items-{count}"
     if not home.exists():
-        bench.ours("--home", home, "secret", "set", *ITEM, given=PAYLOAD)
+        bench.ok("--home", home, "secret", "set", *ITEM, data=PAYLOAD)
         with closing(sqlite3.connect(next(home.rglob("keychain.sqlite")))) as database:
             _, *rest = database.execute("SELECT * FROM items").fetchone()
             database.executemany(
@@ -60,7 +60,7 @@ def lists(count: int, first: int = 0) -> Check:
 
 
 def among(
-    bench: Workbench, work: str, noun: str, count: int, job: Callable[[int], Job]
+    bench: BenchMachine, work: str, noun: str, count: int, job: Callable[[int], Job]
 ) -> Pair:
     ours, few = alternate(bench, bench.sizes.short_rounds, job(count), job(10))
     few.label = "Among 10"
@@ -68,55 +68,55 @@ def among(
 
 
 def tenfold(
-    bench: Workbench, work: str, noun: str, count: int, job: Callable[[int], Job]
+    bench: BenchMachine, work: str, noun: str, count: int, job: Callable[[int], Job]
 ) -> Pair:
     ours, few = alternate(bench, bench.sizes.long_rounds, job(count), job(count // 10))
     few.label = f"{count // 10:,} {noun}"
     return Pair(f"`{work}`, {count:,} {noun}", ours, few, Target(12))
 
 
-def many_keys(bench: Workbench) -> Iterator[Result]:
+def many_keys(bench: BenchMachine) -> Iterator[Result]:
     def job(count: int) -> Job:
         home = home_with_keys(bench, count)
         words = ("--home", home, "sign", "-k", KEY, bench.payload)
-        return Job("", (bench.enclave, *words), signs(bench, DIGEST))
+        return Job("", (bench.program, *words), signs(bench, DIGEST))
 
     yield among(bench, "sign", "keys", bench.sizes.keys, job)
 
 
-def many_secrets(bench: Workbench) -> Iterator[Result]:
+def many_secrets(bench: BenchMachine) -> Iterator[Result]:
     def job(count: int) -> Job:
         words = ("--home", home_with_items(bench, count), "secret", "get", *ITEM)
-        return Job("", (bench.enclave, *words), equals(PAYLOAD))
+        return Job("", (bench.program, *words), equals(PAYLOAD))
 
     yield among(bench, "secret get", "items", bench.sizes.items, job)
 
 
-def key_list(bench: Workbench) -> Iterator[Result]:
+def key_list(bench: BenchMachine) -> Iterator[Result]:
     def job(count: int) -> Job:
         words = ("--home", home_with_keys(bench, count), "key", "list")
-        return Job("", (bench.enclave, *words), lists(count, first=1))
+        return Job("", (bench.program, *words), lists(count, first=1))
 
     yield tenfold(bench, "key list", "keys", bench.sizes.keys, job)
 
 
-def secret_list(bench: Workbench) -> Iterator[Result]:
+def secret_list(bench: BenchMachine) -> Iterator[Result]:
     def job(count: int) -> Job:
         words = ("--home", home_with_items(bench, count), "secret", "list")
-        return Job("", (bench.enclave, *words), lists(count))
+        return Job("", (bench.program, *words), lists(count))
 
     yield tenfold(bench, "secret list", "items", bench.sizes.items, job)
 
 
-def vault_list(bench: Workbench) -> Iterator[Result]:
+def vault_list(bench: BenchMachine) -> Iterator[Result]:
     helper = swift_helper()
 
     def job(count: int) -> Job:
         # Unlocked, since scrypt's fixed cost would flatter the ratio.
         vault = bench.memory / f"vault-{count}"
         for verb in ("init", "unlock"):
-            bench.ours("vault", verb, vault, "--passphrase-file", bench.passcode)
-        bench.run(helper, "notes", vault, str(count))
-        return Job("", (bench.enclave, "vault", "list", vault), lists(count))
+            bench.ok("vault", verb, vault, "--passphrase-file", bench.passcode)
+        bench.tool(helper, "notes", vault, str(count))
+        return Job("", (bench.program, "vault", "list", vault), lists(count))
 
     yield tenfold(bench, "vault list", "notes", bench.sizes.notes, job)

@@ -7,11 +7,11 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from bench_machine import KEY, PAYLOAD, BenchMachine
 from checks import equals, signs, signs_lines
-from programs import ROOT
+from harness import REPOSITORY
 from report import Pair, Result, Target
 from timing import Job, alternate
-from workbench import KEY, PAYLOAD, Workbench
 
 DIGEST = hashlib.sha256(PAYLOAD).digest()
 
@@ -27,19 +27,19 @@ def der_items(der: bytes) -> Iterator[bytes]:
         der = der[start + length :]
 
 
-def share_key(bench: Workbench) -> tuple[Path, str, Path, Path]:
+def share_key(bench: BenchMachine) -> tuple[Path, str, Path, Path]:
     """Our key as the peers take it: its file, its parent, and its two halves."""
-    key = json.loads(bench.ours("key", "show", KEY, "--json"))
+    key = json.loads(bench.ok("key", "show", KEY, "--json"))
     file = Path(key["file"])
     text = file.read_text().split("TSS2 PRIVATE KEY-----")[1].split("-----")[0]
     *_, public, private = der_items(next(der_items(base64.b64decode(text))))
     return file, key["parent"], bench.write("pub", public), bench.write("priv", private)
 
 
-def cold_sign(bench: Workbench) -> Iterator[Result]:
+def cold_sign(bench: BenchMachine) -> Iterator[Result]:
     file, parent, public, private = share_key(bench)
-    context = bench.disk / "key.ctx"
-    bench.run("tpm2_load", "-C", parent, "-u", public, "-r", private, "-c", context)
+    context = bench.folder / "key.ctx"
+    bench.tool("tpm2_load", "-C", parent, "-u", public, "-r", private, "-c", context)
     bench.tpm.flush()
     check = signs(bench, DIGEST)
     provider = [
@@ -54,7 +54,7 @@ def cold_sign(bench: Workbench) -> Iterator[Result]:
     ours, *peers = alternate(
         bench,
         bench.sizes.short_rounds,
-        Job("", [bench.enclave, "sign", "-k", KEY, bench.payload], check),
+        Job("", [bench.program, "sign", "-k", KEY, bench.payload], check),
         Job("tpm2-openssl", provider, check),
         Job("`tpm2_sign`, saved context", tools, check),
     )
@@ -62,28 +62,28 @@ def cold_sign(bench: Workbench) -> Iterator[Result]:
     yield Pair("Cold `sign`", ours, peers[1])
 
 
-def cold_decrypt(bench: Workbench) -> Iterator[Result]:
-    message = bench.write("message", bench.ours("encrypt", "-k", KEY, bench.payload))
-    credential = bench.disk / "credential"
+def cold_decrypt(bench: BenchMachine) -> Iterator[Result]:
+    message = bench.write("message", bench.ok("encrypt", "-k", KEY, bench.payload))
+    credential = bench.folder / "credential"
     creds = ["systemd-creds", f"--tpm2-device={bench.tpm.tcti}", "--name=bench"]
     sealing = ["--with-key=tpm2", "--tpm2-pcrs=7"]
-    bench.run(*creds, *sealing, "encrypt", bench.payload, credential)
+    bench.tool(*creds, *sealing, "encrypt", bench.payload, credential)
     bench.tpm.flush()
     ours, peer = alternate(
         bench,
         bench.sizes.short_rounds,
-        Job("", [bench.enclave, "decrypt", "-k", KEY, message], equals(PAYLOAD)),
+        Job("", [bench.program, "decrypt", "-k", KEY, message], equals(PAYLOAD)),
         Job("systemd-creds", [*creds, "decrypt", credential, "-"], equals(PAYLOAD)),
     )
     yield Pair("Cold `decrypt`", ours, peer, Target(0.4, commands=4))
 
 
-def sign_lines(bench: Workbench) -> Iterator[Result]:
-    loop = bench.disk / "sign_loop"
-    bench.run(
+def sign_lines(bench: BenchMachine) -> Iterator[Result]:
+    loop = bench.folder / "sign_loop"
+    bench.tool(
         *(shutil.which("cc") or "clang", "-O2", "-Wall", "-o", loop),
         *(
-            ROOT / "Benchmarks/sign_loop.c",
+            REPOSITORY / "Benchmarks/sign_loop.c",
             "-ltss2-esys",
             "-ltss2-mu",
             "-ltss2-tctildr",
@@ -104,7 +104,7 @@ def sign_lines(bench: Workbench) -> Iterator[Result]:
     ours, peer = alternate(
         bench,
         bench.sizes.slow_rounds,
-        Job("", [bench.enclave, "sign", "-k", KEY, "--lines"], check, text),
+        Job("", [bench.program, "sign", "-k", KEY, "--lines"], check, text),
         Job("A C loop of `Esys_Sign`", [str(w) for w in bare], check_raw, digests),
     )
     yield Pair(f"`sign --lines`, {len(lines):,} lines", ours, peer, Target(1.25))

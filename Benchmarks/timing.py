@@ -8,8 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from failures import require
-from workbench import Word, Workbench
+from bench_machine import BenchMachine
+from harness import require
+from harness.processes import Word
+from harness.relay import intercepting
 
 
 @dataclass
@@ -35,10 +37,10 @@ class Sample:
         return statistics.median(self.seconds)
 
 
-def run_once(bench: Workbench, job: Job, prefix: Sequence[Word] = ()) -> float:
+def run_once(bench: BenchMachine, job: Job, prefix: Sequence[Word] = ()) -> float:
     """The seconds from spawning the command to its exit."""
     words = [str(word) for word in (*prefix, *job.words)]
-    program = shutil.which(words[0], path=bench.environment["PATH"]) or words[0]
+    program = shutil.which(words[0], path=bench.variables["PATH"]) or words[0]
     errors = bench.memory / "errors"
     with (
         job.source.open("rb") as source,
@@ -50,30 +52,30 @@ def run_once(bench: Workbench, job: Job, prefix: Sequence[Word] = ()) -> float:
             for number, file in enumerate((source, output, messages))
         ]
         start = time.perf_counter()
-        child = os.posix_spawn(program, words, bench.environment, file_actions=actions)
+        child = os.posix_spawn(program, words, bench.variables, file_actions=actions)
         status = os.waitpid(child, 0)[1]
         seconds = time.perf_counter() - start
     require(status == 0, f"'{' '.join(words)}' failed. {errors.read_text()}")
     return seconds
 
 
-def finish(bench: Workbench, job: Job) -> None:
+def finish(bench: BenchMachine, job: Job) -> None:
     bench.tpm.flush()
     job.check((bench.memory / "output").read_bytes())
 
 
-def probe(bench: Workbench, job: Job) -> Sample:
+def probe(bench: BenchMachine, job: Job) -> Sample:
     """One run that is not timed. It counts commands and memory, and warms the caches."""
     # A child of this process would report Python's own peak, so a small parent is used.
     peak = bench.memory / "peak"
     job.before()
-    with bench.tpm.recording() as commands:
+    with intercepting(bench.tpm.socket) as relay:
         run_once(bench, job, ("/usr/bin/time", "-f", "%M", "-o", peak))
     finish(bench, job)
-    return Sample(job.label, [], len(commands), int(peak.read_text()))
+    return Sample(job.label, [], len(relay.exchanges), int(peak.read_text()))
 
 
-def alternate(bench: Workbench, rounds: int, *jobs: Job) -> list[Sample]:
+def alternate(bench: BenchMachine, rounds: int, *jobs: Job) -> list[Sample]:
     """Runs each job once a round, and reverses their order from round to round."""
     samples = [probe(bench, job) for job in jobs]
     order = list(zip(jobs, samples))

@@ -3,7 +3,7 @@
 set -euo pipefail
 
 if [[ $PPID != 1 || $0 != /throwaway/checks.sh ]]; then
-  echo "This would change the machine itself. Run Scripts/test-package." >&2
+  echo "This would change the machine itself. Run Scripts/test package." >&2
   exit 1
 fi
 

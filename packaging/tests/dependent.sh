@@ -5,23 +5,19 @@ set -euo pipefail
 repository=$(realpath -- "$(dirname "${BASH_SOURCE[0]}")/../..")
 
 fail() {
-  printf 'test-package: %s\n' "$*" >&2
+  printf 'test: %s\n' "$*" >&2
   exit 1
 }
 
 "$repository/Scripts/setup"
 work=$(realpath -- "$(mktemp -d)")
-finish() {
-  [[ -z ${simulator:-} ]] || { kill "$simulator" && wait "$simulator"; } || true
-  rm -rf -- "$work"
-}
-trap finish EXIT
+trap 'rm -rf -- "$work"' EXIT
 cd "$work"
 
 git clone --quiet --bare --no-tags -- "$repository" swift-tpm-enclave.git
 git -C swift-tpm-enclave.git tag --no-sign 1.0.0 HEAD
 
-mkdir -p Device/Sources/Device tpm
+mkdir -p Device/Sources/Device
 cat >Device/Package.swift <<END
 // swift-tools-version: 6.2
 import PackageDescription
@@ -41,13 +37,6 @@ swift build --package-path Device --cache-path "$work/cache" &>build.log || fail
 ! grep -i 'warning:' build.log >&2 || fail "The build gave those warnings."
 echo "ok: it builds without a warning"
 
-swtpm socket --tpm2 --tpmstate dir=tpm --server type=unixio,path=tpm/socket --ctrl type=unixio,path=tpm/socket.ctrl \
-  --flags not-need-init,startup-clear &>swtpm.log &
-simulator=$!
-until [[ -S tpm/socket && -S tpm/socket.ctrl ]]; do
-  kill -0 $simulator || fail "swtpm did not start: $(<swtpm.log)"
-  sleep 0.1
-done
-ENCLAVE_TPM=swtpm:path=$work/tpm/socket ENCLAVE_HOME=$work/home Device/.build/debug/Device >output
+"$repository/Tests/Support/with-swtpm" -- Device/.build/debug/Device >output
 diff <(sed -n 's|.*// prints: ||p' $program) output >&2 || fail "It did not print what the README says."
 echo "ok: it signs and decrypts"

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Makes a throwaway copy of this machine, with no TPM, network or checkout, and runs checks.sh there.
-# For Scripts/test-package.
+# For Scripts/test package.
 set -euo pipefail
 root=$1 archive=$2
 repository=$(realpath -- "$(dirname "${BASH_SOURCE[0]}")/../..")
 
 if [[ $$ != 1 ]]; then
-  echo "This needs namespaces of its own. Run Scripts/test-package." >&2
+  echo "This needs namespaces of its own. Run Scripts/test package." >&2
   exit 1
 fi
 

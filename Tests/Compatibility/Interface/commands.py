@@ -3,12 +3,14 @@
 import re
 import subprocess
 
+import failures
+from harness import REPOSITORY
+from harness.machine import program
 
-def help_of(build, title):
-    program, *words = title.split()
-    return subprocess.run(
-        [build / program, *words, "--help"], check=True, capture_output=True, text=True
-    ).stdout
+
+def help_of(title):
+    name, *words = title.split()
+    return subprocess.check_output([program(name), *words, "--help"], text=True)
 
 
 def entries(text, heading):
@@ -19,18 +21,24 @@ def entries(text, heading):
         yield term, " ".join(explanation)
 
 
-def titles(build):
-    names = entries(help_of(build, "enclave"), "Commands")
-    return [f"enclave {name}" for name, _ in names]
+def titles():
+    return [f"enclave {name}" for name, _ in entries(help_of("enclave"), "Commands")]
+
+
+def usages(title, text):
+    """Each form of the command, less its title. A form starts on a line of its own, and may wrap."""
+    blocks = re.findall(r"^Usage:(.*\n(?: .*\n)*)", text, re.MULTILINE)
+    start = rf"^ *(?:or:? +)?{re.escape(title)}(?=\s)"
+    _, *forms = re.split(start, "".join(blocks), flags=re.MULTILINE)
+    assert forms, f"The help of '{title}' has no usage line."
+    return [" ".join(form.split()) for form in forms]
 
 
 def describe(title, text):
-    usage = " ".join(
-        re.search(r"^Usage: (.*\n(?: .*\n)*)", text, re.MULTILINE)[1].split()
-    )
     # A line for what must be given, since a flag that becomes required breaks scripts as one that goes does.
-    required = re.sub(r"\s*\[[^\]]*\](\.\.\.)?", "", usage)
-    yield f"{title}: needs{required.removeprefix(title) or ' nothing'}"
+    for usage in usages(title, text):
+        required = re.sub(r"\s*\[[^\]]*\](\.\.\.)?", "", usage).strip()
+        yield f"{title}: needs {required or 'nothing'}"
     for place, (term, _) in enumerate(entries(text, "Arguments"), 1):
         yield f"{title}: argument {place} {term}"
     for term, explanation in [*entries(text, "Flags"), *entries(text, "Arguments")]:
@@ -42,19 +50,17 @@ def describe(title, text):
             yield f"{title}: {term} from ${variable}"
 
 
-def listing(root, build):
+def variables():
+    """A build has no table of them, so they are looked for in every source file. tpm2-abrmd's is for tests alone."""
+    for path in REPOSITORY.glob("Sources/**/*.swift"):
+        for name in re.findall(r'"(ENCLAVE_(?!ABRMD)[A-Z0-9_]+)"', path.read_text()):
+            yield f"variable {name}"
+
+
+def listing():
     lines = {
         line
-        for title in ["enclave", "enclave-presenced", *titles(build)]
-        for line in describe(title, help_of(build, title))
+        for title in ["enclave", "enclave-presenced", *titles()]
+        for line in describe(title, help_of(title))
     }
-    sources = "".join(path.read_text() for path in root.glob("Sources/**/*.swift"))
-    for pattern, form in [
-        (r'Code\("([a-z-]+)", exitStatus: (\d+)\)', "error {0} exits {1}"),
-        (r'= Refusal\("([a-z-]+)"\)', "refusal {0}"),
-        (r'"(ENCLAVE_(?!ABRMD)[A-Z_]+)"', "variable {0}"),
-    ]:
-        lines |= {
-            form.format(*match.groups()) for match in re.finditer(pattern, sources)
-        }
-    return lines
+    return lines.union(variables(), failures.listing())

@@ -1,47 +1,38 @@
-"""Holds today's interface against the listings. See Scripts/interface."""
+"""Holds today's interface against the listings in Tests/Frozen."""
 
-import argparse
 import sys
-from pathlib import Path
+from functools import partial
 
 import commands
+import comparison_tests
 import reports
 import swift_api
+from comparison import compare
+from harness import REPOSITORY, cases
+from harness.cases import Outcome, Verdict
 
-ROOT = Path(__file__).resolve().parents[3]
+LISTINGS = {
+    "swift-api.txt": swift_api.listing,
+    "commands.txt": commands.listing,
+    "json.txt": reports.listing,
+}
 
 
-def compare(listing, present, update):
-    """Returns what is wrong, as lines to show."""
-    promised = set(listing.read_text().splitlines()) if listing.exists() else set()
-    problems = [f"{listing.name} lost: {line}" for line in sorted(promised - present)]
-    if update:
-        listing.write_text("".join(f"{line}\n" for line in sorted(promised | present)))
-        return problems
-    added = sorted(present - promised)
-    return problems + [f"{listing.name} lacks: {line}" for line in added]
+def check(name, update):
+    present = LISTINGS[name]()
+    if problems := compare(REPOSITORY / "Tests/Frozen" / name, present, update):
+        return Outcome(Verdict.FAILED, "".join(f"\n  {line}" for line in problems))
+    return Outcome(note=f"{len(present)} lines")
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="Scripts/interface")
-    parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
+    parser = cases.parser("Scripts/test interface", __doc__)
     parser.add_argument("--update", action="store_true", help="add what is new")
-    options = parser.parse_args()
-    present = {
-        "swift-api.txt": swift_api.listing(ROOT, options.build),
-        "commands.txt": commands.listing(ROOT, options.build),
-        "json.txt": reports.listing(ROOT, options.build),
-    }
-    problems = [
-        problem
-        for name, lines in present.items()
-        for problem in compare(ROOT / "Tests/Frozen" / name, lines, options.update)
-    ]
-    if problems:
-        advice = "What was lost breaks users' programs, so put it back. What is new is promised for good once --update lists it."
-        sys.exit("\n".join([*problems, f"interface: {advice}"]))
-    count = sum(map(len, present.values()))
-    print(f"interface: All {count} lines are as listed.", file=sys.stderr)
+    options, report = parser.parse_intermixed_args(), cases.Report()
+    every = cases.tests_in(comparison_tests)
+    every |= {name: partial(check, name, options.update) for name in LISTINGS}
+    report.run({name: every[name] for name in cases.choose(every, options)})
+    return report.finish()
 
 
-main()
+sys.exit(main())

@@ -1,12 +1,12 @@
 """The members of each JSON report, with their types, from running every command that has one."""
 
 import json
-import os
-import subprocess
 import tempfile
 from pathlib import Path
 
 import commands
+from harness.machine import Machine
+from harness.swtpm import Swtpm
 
 # What these write is their result itself, with or without --json.
 WITHOUT_A_REPORT = """
@@ -32,28 +32,25 @@ def members(value, path):
             yield from members(item, f"{path}[]")
 
 
-def listing(root, build):
+def run_script():
     with tempfile.TemporaryDirectory() as folder:
-        environment = {
-            "PATH": f"{build}:{os.environ['PATH']}",
-            "ENCLAVE_RUNTIME_DIR": f"{folder}/run",
-            "ENCLAVE_PRESENCE_SOCKET": f"{folder}/no-presence",
-            "ENCLAVE_NO_PROMPT": "1",
-        }
-        script = Path(__file__).with_name("reports.sh")
-        text = subprocess.run(
-            [root / "Examples/enrollment/with-test-tpm.sh", "bash", script],
-            cwd=folder,
-            env=environment,
-            check=True,
-            stdout=subprocess.PIPE,
-            text=True,
-        ).stdout
+        tpm = Swtpm(Path(folder))
+        maker = tpm.manufacture("--lock-nvram")
+        machine = Machine(Path(folder), tpm.tcti)
+        roots = machine.write("roots.pem", maker.root + maker.issuer)
+        machine.variables |= {"EK_ROOTS": str(roots), "ENCLAVE_NO_PROMPT": "1"}
+        machine.seconds_until_hung = 900
+        with tpm:
+            return machine.tool("bash", Path(__file__).with_name("reports.sh")).decode()
+
+
+def listing():
+    text = run_script()
     found = [line.split("\t") for line in text.splitlines()]
     silent = [name.strip() for name in WITHOUT_A_REPORT.split(",")]
     covered = {f"enclave {name}" for name in silent + [name for name, _ in found]}
-    if missed := set(commands.titles(build)) - covered:
-        raise SystemExit(f"interface: reports.sh does not run {sorted(missed)}.")
+    missed = set(commands.titles()) - covered
+    assert not missed, f"reports.sh does not run {sorted(missed)}."
     return {
         f"{name}: {line}"
         for name, report in found

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Brings about every JSON report on a new TPM, and prints each after its command's name and a tab.
 set -euo pipefail
-token=(/usr/bin/python3 -B "$(dirname "${BASH_SOURCE[0]}")/../../Examples/enrollment/soft_token.py")
+token=(/usr/bin/python3 -B "$(dirname "${BASH_SOURCE[0]}")/../../../Examples/enrollment/soft_token.py")
 
 report() {
   local words json

@@ -1,51 +1,70 @@
 """The public declarations of every module that a user's package can import."""
 
 import json
+import re
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
+
+from harness import REPOSITORY
+from harness.machine import program
 
 # The compiler adds these by itself, and which of them depends on its version.
 IMPLICIT = {"Copyable", "Escapable", "BitwiseCopyable", "SendableMetatype"}
+PUBLIC = re.compile(r"^\s*public ", re.MULTILINE)
+EXPORTED = re.compile(r"^\s*@_exported\s+(?:\w+\s+)?import\s+(.+)", re.MULTILINE)
 
 
 def output(*words, **options):
     return subprocess.run(words, check=True, stdout=subprocess.PIPE, **options).stdout
 
 
-def listing(root, build):
-    package = json.loads(output("swift", "package", "dump-package", cwd=root))
+@cache
+def listing():
+    package = json.loads(output("swift", "package", "dump-package", cwd=REPOSITORY))
     libraries = [item for item in package["products"] if "library" in item["type"]]
     lines = {f"product {library['name']}" for library in libraries}
+    sources = {
+        target["name"]: source_of(target)
+        for target in package["targets"]
+        if target["path"].startswith("Sources/")
+    }
+    # A program that imports one module may use the names of those that it passes on. No symbol graph shows this.
+    for module, source in sources.items():
+        lines |= {f"{module}: @_exported import {m}" for m in EXPORTED.findall(source)}
     # A module that is no product can be imported all the same, so any with something public counts.
-    modules = [
-        folder.name
-        for folder in root.glob("Sources/*/*")
-        if any(
-            line.lstrip().startswith("public ")
-            for file in folder.rglob("*.swift")
-            for line in file.read_text().splitlines()
-        )
-    ]
+    modules = [module for module, source in sources.items() if PUBLIC.search(source)]
     with ThreadPoolExecutor(2) as pool:
-        found = pool.map(lambda module: declarations(root, build, module), modules)
-        return lines.union(*found)
+        return lines.union(*pool.map(declarations, modules))
 
 
-def declarations(root, build, module):
-    target = json.loads(output("swiftc", "-print-target-info"))["target"]["triple"]
-    maps = [
-        f"-fmodule-map-file={path}"
-        for path in build.glob("CEnclave*.build/module.modulemap")
+def source_of(target):
+    files = (REPOSITORY / target["path"]).rglob("*.swift")
+    return "\n".join(file.read_text() for file in files)
+
+
+def import_flags():
+    """What a compiler needs to import the modules that were built with the program."""
+    build = program().parent
+    maps = build.glob("CEnclave*.build/module.modulemap")
+    headers = REPOSITORY.glob("Sources/**/CEnclave*/include")
+    for_clang = [f"-fmodule-map-file={path}" for path in maps]
+    for_clang += [f"-I{path}" for path in headers]
+    return [
+        *("-I", build / "Modules", "-module-cache-path", build / "ModuleCache"),
+        *(word for flag in for_clang for word in ("-Xcc", flag)),
     ]
-    headers = [f"-I{path}" for path in root.glob("Sources/*/CEnclave*/include")]
+
+
+def declarations(module):
+    target = json.loads(output("swiftc", "-print-target-info"))["target"]["triple"]
     with tempfile.TemporaryDirectory() as folder:
         output(
             "swift-symbolgraph-extract",
             *("-module-name", module, "-target", target, "-output-dir", folder),
-            *("-I", build / "Modules", "-module-cache-path", build / "ModuleCache"),
-            *(word for flag in maps + headers for word in ("-Xcc", flag)),
+            *import_flags(),
             *("-minimum-access-level", "public", "-skip-synthesized-members"),
         )
         graphs = [json.loads(path.read_text()) for path in Path(folder).glob("*.json")]
@@ -54,8 +73,7 @@ def declarations(root, build, module):
         for graph in graphs
         for symbol in graph["symbols"]
     }
-    if not symbols:
-        raise SystemExit(f"interface: No declaration of {module} was found.")
+    assert symbols, f"No declaration of {module} was found."
     lines = set()
     for symbol in symbols.values():
         owner = ".".join([module, *symbol["pathComponents"][:-1]])

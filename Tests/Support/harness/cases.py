@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
+from types import ModuleType
 from typing import TextIO
 
 from harness import Skipped
@@ -31,6 +32,16 @@ class Outcome:
 
 # It fails by raising, and is skipped by raising Skipped. It need return nothing.
 Case = Callable[[], Outcome | None]
+
+
+def tests_in(*modules: ModuleType) -> dict[str, Case]:
+    """The functions whose names start with test_, in order."""
+    return {
+        name: function
+        for module in modules
+        for name, function in vars(module).items()
+        if name.startswith("test_")
+    }
 
 
 def parser(command: str, description: str | None = None) -> argparse.ArgumentParser:

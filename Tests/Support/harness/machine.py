@@ -113,7 +113,7 @@ class Machine:
         **options: Any,
     ) -> subprocess.Popen[Any]:
         """With no terminal, nothing can prompt whoever runs the tests."""
-        usual = {
+        usual: dict[str, Any] = {
             "stdin": subprocess.DEVNULL,
             "stdout": subprocess.PIPE,
             "stderr": subprocess.PIPE,

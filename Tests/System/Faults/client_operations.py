@@ -4,11 +4,11 @@ import base64
 import json
 import socket
 import subprocess
-import time
 
 from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
-from machine import HANG_SECONDS
+from harness.machine import program
+from harness.processes import PATIENCE, until
 from operation import Operation
 from peers import PAYLOAD, demand_equal, demand_signature, public_key
 
@@ -55,18 +55,16 @@ def ask_agent(machine, client):
 def sign_through_agent(machine):
     path = str(machine.root / "agent")
     with (
-        subprocess.Popen(
-            machine.words(f"ssh-agent --socket {path}"),
-            env=machine.variables,
-            stderr=subprocess.PIPE,
-        ) as agent,
+        machine.start(machine.words("ssh-agent --socket", path)) as agent,
         socket.socket(socket.AF_UNIX) as client,
     ):
         try:
-            while client.connect_ex(path):
-                assert agent.poll() is None, "the agent did not start"
-                time.sleep(0.002)
-            client.settimeout(HANG_SECONDS)
+            until(
+                lambda: agent.poll() is not None or client.connect_ex(path) == 0,
+                "the agent",
+            )
+            assert agent.poll() is None, "the agent did not start"
+            client.settimeout(PATIENCE)
             signature = ask_agent(machine, client)
             if not signature:
                 machine.relay.relent()
@@ -81,7 +79,7 @@ def sign_through_agent(machine):
 
 
 def run_age(machine, line):
-    return machine.spawn(["age", "-i", "identity", *line.split()], machine.variables)
+    return machine.execute(["age", "-i", "identity", *line.split()])
 
 
 def decrypt_through_plugin(machine):
@@ -102,6 +100,8 @@ def operations():
         decrypt_through_plugin,
         lambda _, output: demand_equal(output, PAYLOAD),
         prepare=(
+            # Or age would say only that it found no plugin.
+            lambda _: program("age-plugin-enclave"),
             "age identity -k unlocked -o identity",
             lambda machine: run_age(machine, "-e -o sealed payload").check_returncode(),
         ),

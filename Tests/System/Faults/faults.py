@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from swtpm import HEADER
+from harness import messages, relay
+from harness.relay import RETRY, Silence, afterwards, instead
 
+HEADER = messages.HEADER.size
 SLOW = ("stall", "retry for ever")
 TAKES_SPACE = {"create", "write", "sync", "link", "rename", "mkdir"}
 CHANGES = TAKES_SPACE | {"remove", "truncate"}
@@ -23,13 +25,29 @@ class Fault:
     def is_on_disk(self):
         return self.kind in ("ENOSPC", "EIO", "kill")
 
+    def arm(self, between):
+        action, times = {
+            "drop before": (instead(Silence.HANG_UP), 1),
+            "drop after": (afterwards(Silence.HANG_UP), 1),
+            "stall": (afterwards(Silence.STALL), 1),
+            "retry once": (instead(RETRY), 1),
+            # As often as ESAPI sends a command, so that the next sending is the product's own.
+            "retry five times": (instead(RETRY), 5),
+            "retry for ever": (instead(RETRY), None),
+            "cut": (relay.cut(self.offset), 1),
+            "shorten": (relay.shorten(self.offset), 1),
+            "change": (relay.flip(self.offset, self.bit), 1),
+        }[self.kind]
+        between.arm(action, self.step, times)
+
     def __str__(self):
         place = f", byte {self.offset} bit {self.bit}" if self.offset else ""
         return f"{self.kind} at step {self.step} ({self.target}{place})"
 
 
 def bus_faults(exchanges, random, every_byte):
-    for step, (command, length) in enumerate(exchanges, 1):
+    for step, exchange in enumerate(exchanges, 1):
+        command, length = f"command {exchange.code:#x}", len(exchange.answer)
         for kind in (
             "drop before",
             "drop after",

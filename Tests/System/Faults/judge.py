@@ -6,8 +6,8 @@ import signal
 from fnmatch import fnmatch
 
 from faults import SLOW
-from relay import START_AUTH_SESSION
 
+START_AUTH_SESSION = "command 0x176"
 UNAVAILABLE, INPUT_OUTPUT = 8, 11
 SCRATCH = ("tpm/*", "run/*", "*.lock")
 
@@ -23,7 +23,7 @@ class Judge:
         with machine.suffering(None):
             result = operation.run(machine)
         self.exchanges, self.calls = machine.exchanges, machine.calls
-        self.stored = machine.tpm.stored()
+        self.stored = machine.stored_in_tpm()
         self._demand_right(result)
         assert not operation.is_done or operation.is_done(machine), "it did nothing"
 
@@ -52,7 +52,7 @@ class Judge:
         if machine.tpm.loaded() and not fault.is_on_disk:
             machine.ok("status")
             assert not machine.tpm.loaded(), "handles stay in the TPM"
-        stored = machine.tpm.stored()
+        stored = machine.stored_in_tpm()
         assert stored == self.stored, f"the TPM holds {stored}, not {self.stored}"
         if spent > operation.tries:
             return "error, and a try spent"
@@ -65,12 +65,12 @@ class Judge:
         # On a busy machine a short timeout can end the run before the fault's step.
         for timeout in (80, 400, 4000) if fault.kind in SLOW else (None,):
             machine.restore(self.start)
-            tries = machine.tpm.failed_tries()
+            tries = machine.tpm.tries_spent()
             with machine.suffering(fault, timeout):
                 result = self.operation.run(machine)
             if machine.was_struck:
                 break
-        return result, machine.tpm.failed_tries() - tries
+        return result, machine.tpm.tries_spent() - tries
 
     def _demand_right(self, result):
         status = result.returncode
@@ -110,11 +110,11 @@ class Judge:
 
     def _demand_next_run_works(self, is_changed):
         operation, machine = self.operation, self.machine
-        tries = machine.tpm.failed_tries()
+        tries = machine.tpm.tries_spent()
         result = operation.run(machine)
         try:
             self._demand_right(result)
-            spent = machine.tpm.failed_tries() - tries
+            spent = machine.tpm.tries_spent() - tries
             assert spent <= operation.tries, f"it cost {spent} tries"
             if operation.is_done and is_changed:
                 assert operation.is_done(machine), "it did nothing"

@@ -67,7 +67,7 @@ def guess_wrong(machine):
 
 
 def check_reset(machine, _):
-    demand_equal(machine.tpm.failed_tries(), 0)
+    demand_equal(machine.tpm.tries_spent(), 0)
 
 
 def keeping(*names):

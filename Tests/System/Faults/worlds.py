@@ -1,11 +1,9 @@
 """The two states that operations start from: a new machine, and one in use."""
 
 import shutil
-from pathlib import Path
 
 from peers import PAYLOAD, TOKEN, otp
 
-REPOSITORY = Path(__file__).resolve().parents[3]
 PASSCODE = "--passcode-file passcode"
 PASSWORD = "--password-file password"
 # Each kind of rule: the flags that make such a key, and those that use it.
@@ -24,12 +22,12 @@ SECRETS = ("passcode", "next", "wrong", "password", "passphrase", "owner")
 
 def build(machine):
     """Returns a snapshot of each world."""
-    manufacture(machine)
+    machine.write("roots", machine.tpm.manufacture().issuer)
     inputs = {name: f"the {name} secret".encode() for name in SECRETS}
     inputs |= {"payload": PAYLOAD, "old": OLD, "new": NEW}
     inputs |= {"tokens": TOKEN.encode(), "otp": otp().encode()}
     for name, content in inputs.items():
-        (machine / name).write_bytes(content)
+        machine.write(name, content)
     machine.tpm.boot()
     blank = machine.snapshot()
     machine.restore(blank)
@@ -39,18 +37,6 @@ def build(machine):
     for name, (making, _) in RULES.items():
         machine.ok(f"key create {name} {making}")
     return {"blank": blank, "furnished": machine.snapshot()}
-
-
-def manufacture(machine):
-    shutil.copytree(REPOSITORY / "swtpm-config", machine.folder, dirs_exist_ok=True)
-    machine.tool(
-        "swtpm_setup --tpm2 --tpmstate tpm --config swtpm_setup.conf --create-ek-cert"
-    )
-    roots = (machine / "ca/issuercert.pem").read_bytes()
-    (machine / "roots").write_bytes(roots)
-    shutil.rmtree(machine / "ca")
-    for file in machine.folder.glob("swtpm*"):
-        file.unlink()
 
 
 def reboot(machine):

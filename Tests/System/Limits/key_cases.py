@@ -1,8 +1,6 @@
 """Keys, passcodes and the TPM's address."""
 
-import os
 from pathlib import Path
-from unittest.mock import patch
 
 from table import case
 from trial import ENDLESS, file
@@ -18,7 +16,7 @@ def name(trial):
 def key_file(trial):
     key = Path("home/keys/k.pem").read_bytes()
     trial.refuses("key adopt other -", ENDLESS)
-    trial.run("passcode set --passcode-file -", b"passcode")
+    trial.ok("passcode set --passcode-file -", data=b"passcode")
     record = Path("home/passcode.pem").read_bytes()
     for size, run in ((trial.limit + 1, trial.refuses), (trial.limit, trial.accepts)):
         file("home/keys/k.pem", key.rjust(size, b"\n"))
@@ -41,7 +39,9 @@ def secret_file(trial):
     trial.input("key create p --require password --password-file -", marks.ljust)
     add_record()
     trial.refuses("vault list vault --passphrase-file -", ENDLESS)
-    trial.run("wallet create wallet --require none --recovery-out recovery", b"seed")
+    trial.ok(
+        "wallet create wallet --require none --recovery-out recovery", data=b"seed"
+    )
     recovery = Path("recovery").read_bytes()
     trial.input("wallet check wallet --recovery-file -", recovery.ljust)
 
@@ -52,15 +52,15 @@ def answer(trial):
         file("askpass", f"#!/bin/sh\n{script}".encode()).chmod(0o700)
         return "key create p --require password"
 
-    with patch.dict(os.environ, ENCLAVE_ASKPASS=os.path.abspath("askpass")):
-        trial.refuses(askpass("exec cat /dev/zero"))
-        trial.argument(lambda n: askpass(f"echo {'a' * n}"))
+    trial.variables["ENCLAVE_ASKPASS"] = str(trial / "askpass")
+    trial.refuses(askpass("exec cat /dev/zero"))
+    trial.argument(lambda n: askpass(f"echo {'a' * n}"))
 
 
 @case("An unlock, or a vault's auto-lock time")
 def unlock_time(trial):
     add_record()
-    trial.run("passcode set --passcode-file -", b"passcode")
+    trial.ok("passcode set --passcode-file -", data=b"passcode")
     remember = f"vault remember vault {PASSPHRASE} --require none --auto-lock"
     for line in ("unlock --passcode-file - --for", remember):
         trial.accepts(f"{line} {trial.limit}d", b"passcode")
@@ -70,7 +70,7 @@ def unlock_time(trial):
 @case("A TPM's address")
 def address(trial):
     """No library takes an address that long, so it is given to a command that only checks it."""
-    kind, path = os.environ["ENCLAVE_TPM"].split("=")
+    kind, path = trial.variables["ENCLAVE_TPM"].split("=")
     trial.argument(
         lambda n: f"key list --tpm {kind}={path.rjust(n - len(kind) - 1, '/')}"
     )

@@ -24,7 +24,7 @@ def names(trial):
 @case("`VAR=value` in `secret exec`")
 def variable(trial):
     def running(length):
-        trial.run(f"secret set {ITEM}", b"x" * (length - len("V=")))
+        trial.ok(f"secret set {ITEM}", data=b"x" * (length - len("V=")))
         return "secret exec V=s/a -- printenv V"
 
     assert trial.argument(running) == b"x" * (trial.limit - len("V=")) + b"\n"
@@ -46,9 +46,9 @@ def export(length):
 
 @case("An export's contents")
 def export_length(trial):
-    trial.run(f"secret import {export(2 << 20 | 1000)} {PASSWORD} --home small")
+    trial.ok(f"secret import {export(2 << 20 | 1000)} {PASSWORD} --home small")
     if trial.heavy():
         trial.argument(lambda n: f"secret import {export(n)} {PASSWORD}")
         trial.accepts(f"secret export -o file.age --force {PASSWORD}")
-        trial.run(f"secret set {ITEM}", b"x")
+        trial.ok(f"secret set {ITEM}", data=b"x")
         trial.refuses(f"secret export -o more.age {PASSWORD}")

@@ -1,58 +1,51 @@
-"""Runs the case of each row of docs/limits.md. For Scripts/test-limits."""
+"""Tests each row of docs/limits.md, at its limit and past it."""
 
 import importlib
-import multiprocessing
 import os
-import subprocess
 import sys
 import tempfile
-import traceback
-from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
-from unittest import SkipTest
 
+from harness import EXHAUSTIVE, cases
+from harness.processes import unwind_on_signals
+from harness.swtpm import Swtpm
 from table import CASES, rows
-from trial import EXHAUSTIVE, Trial
+from trial import ROOTS, Trial
 
 
-def run(row, folder):
-    os.chdir(folder)
-    os.environ.update(
-        ENCLAVE_HOME=f"{folder}/home", ENCLAVE_RUNTIME_DIR=f"{folder}/run"
-    )
-    trial = Trial(row)
-    trial.run("key create k")
-    CASES[row.name](trial)
+def try_row(tpm, maker, row):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        ROOTS.write_bytes(maker.root + maker.issuer)
+        trial = Trial(row, Path(folder), tpm)
+        trial.ok("key create k")
+        CASES[row.name](trial)
     wanted = {"at"} if row.limit is None else {"at", "past"}
     is_partial = "heavy" in trial.shown and not EXHAUSTIVE
     assert trial.shown >= wanted or is_partial, f"The case shows only {trial.shown}."
-    return "ok, in part" if is_partial else "ok"
+    return cases.Outcome(note="in part" if is_partial else "")
 
 
-def judge(row):
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            return False, f"{run(row, folder)}: {row.name}"
-    except SkipTest as reason:
-        return os.environ.get("CI") == "true", f"skipped: {row.name}. {reason}"
-    except (AssertionError, OSError, subprocess.SubprocessError):
-        return True, f"FAILED: {row.name}\n{traceback.format_exc(limit=-3)}"
-
-
-def main(word=""):
+def main():
+    options = cases.parser("Scripts/test limits", __doc__).parse_args()
     for module in Path(__file__).parent.glob("*_cases.py"):
         importlib.import_module(module.stem)
-    if unmatched := set(CASES) ^ {row.name for row in rows()}:
+    table = {row.name: row for row in rows()}
+    if unmatched := CASES.keys() ^ table.keys():
         sys.exit(f"These have a row or a case, and not both: {sorted(unmatched)}")
-    chosen, failures = [row for row in rows() if word in row.name], 0
-    # The largest cases must not share the machine's memory.
-    context = multiprocessing.get_context("fork")
-    with ProcessPoolExecutor(1 if EXHAUSTIVE else 2, context) as pool:
-        for has_failed, report in pool.map(judge, chosen):
-            print(report, flush=True)
-            failures += has_failed
-    print(f"{len(chosen)} rows, {failures} failed")
-    return 0 if chosen and not failures else 1
+    if len(table) != len(rows()):
+        sys.exit("Two rows have one name.")
+    names, report = cases.choose(table, options), cases.Report()
+    unwind_on_signals()
+    with tempfile.TemporaryDirectory() as folder:
+        tpm = Swtpm(Path(folder))
+        case = partial(try_row, tpm, tpm.manufacture("--lock-nvram"))
+        # The largest cases must not share the machine's memory.
+        jobs = 1 if EXHAUSTIVE else 2
+        with tpm:
+            report.run({name: partial(case, table[name]) for name in names}, jobs)
+    return report.finish()
 
 
-sys.exit(main(*sys.argv[1:]))
+sys.exit(main())

@@ -7,11 +7,12 @@ import socket
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from unittest import SkipTest
 
+from harness import Skipped
+from harness.machine import program
 from primitives import fields, sized
 from table import case
-from trial import ENCLAVE, SECONDS_UNTIL_HUNG
+from trial import SECONDS_UNTIL_HUNG
 
 AGENT = "ssh-agent --socket socket"
 LIST_KEYS = sized(b"\x0b")
@@ -27,7 +28,7 @@ def clients(trial, line, wrapper=()):
         def connect():
             client = stack.enter_context(socket.socket(socket.AF_UNIX))
             while client.connect_ex("socket"):
-                assert server.poll() is None, "The server has ended."
+                assert server.is_running, "The server has ended."
                 time.sleep(0.005)
             client.settimeout(SECONDS_UNTIL_HUNG)
             return client
@@ -62,7 +63,7 @@ def crowd(trial, connect, request):
 
 @case("A message to the agent")
 def agent_message(trial):
-    key = base64.b64decode(trial.run("key public k --format ssh").split()[1])
+    key = base64.b64decode(trial.ok("key public k --format ssh").split()[1])
 
     def request(length):
         return sized(
@@ -86,17 +87,17 @@ def agent_keys(trial):
     if not trial.heavy():
         return
     for number in range(trial.limit - 1):
-        trial.run(f"key create {number:0128}")
+        trial.ok(f"key create {number:0128}")
     with clients(trial, AGENT) as connect:
         trial.holds(at=int.from_bytes(ask(connect(), LIST_KEYS)[5:9]) == trial.limit)
-        trial.run("key create last")
+        trial.ok("key create last")
         trial.holds(past=int.from_bytes(ask(connect(), LIST_KEYS)[5:9]) == trial.limit)
 
 
 def service_clients(trial):
     if os.geteuid() != 0:
-        raise SkipTest("The service needs root.")
-    trial.program = ENCLAVE.with_name("enclave-presenced")
+        raise Skipped("The service needs root.")
+    trial.program = program("enclave-presenced")
     # It makes its key under /var/lib, and that must not be the machine's.
     hide = 'mount -t tmpfs tmpfs /var/lib && exec "$@"'
     return clients(trial, "--socket socket", ["unshare", "-m", "sh", "-c", hide, "sh"])

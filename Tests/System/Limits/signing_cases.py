@@ -30,14 +30,14 @@ def lines(trial):
 
 @case("A line of the signatures of `verify --lines`")
 def signature_line(trial):
-    signature = trial.run(f"sign -k k --lines {file('line', b'x')}").strip()
+    signature = trial.ok(f"sign -k k --lines {file('line', b'x')}").strip()
     trial.input("verify -k k --lines --signature - line", signature.ljust)
 
 
 @case("A file of a public key, signature or certificate")
 def small_files(trial):
-    key = trial.run("key public k")
-    signature = trial.run(f"sign -k k --encoding hex {file('message', b'x')}")
+    key = trial.ok("key public k")
+    signature = trial.ok(f"sign -k k --encoding hex {file('message', b'x')}")
     trial.input("encrypt --public-key - message", lambda n: key.rjust(n, b"\n"))
     trial.input("verify -k k --signature - message", signature.ljust)
     trial.refuses("enroll request -k k --endorsement-certificate -", ENDLESS)
@@ -65,7 +65,7 @@ def encoded_ciphertext(trial):
     trial.refuses("decrypt -k k", zeros(trial.limit + 1))
     if trial.heavy():
         trial.refuses("decrypt -k k", ENDLESS)
-        trial.run("encrypt -k k --encoding hex -o text", zeros(256 << 20))
+        trial.ok("encrypt -k k --encoding hex -o text", data=zeros(256 << 20))
         with open("text", "ab") as text:
             text.write(b"\n" * (trial.limit - text.tell()))
             text.flush()
@@ -77,14 +77,14 @@ def encoded_ciphertext(trial):
 
 @case("`agree --length`")
 def derived_length(trial):
-    key, most = trial.run("key public k"), 32 * trial.limit
+    key, most = trial.ok("key public k"), 32 * trial.limit
     assert len(trial.accepts(f"{AGREE} --length {most}", key)) == most
     trial.refuses(f"{AGREE} --length {most + 1}", key)
 
 
 @case("`agree --info` with HKDF")
 def shared_info(trial):
-    key = trial.run("key public k")
+    key = trial.ok("key public k")
     trial.argument(lambda n: f"{AGREE} --length 32 --info {'ab' * n}", key)
 
 

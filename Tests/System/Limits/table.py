@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
-PAGE = Path(__file__).resolve().parents[3] / "docs/limits.md"
+from harness import REPOSITORY
+
+PAGE = REPOSITORY / "docs/limits.md"
 UNITS = {"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 CASES = {}
 

@@ -5,11 +5,15 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-ENCLAVE = Path(os.environ["ENCLAVE_PROGRAM"])
-EXHAUSTIVE = os.environ.get("ENCLAVE_EXHAUSTIVE") == "1"
+from harness import EXHAUSTIVE
+from harness.machine import Machine, expect
+from harness.processes import Server
+
 CPU_SECONDS, HEAVY_CPU_SECONDS = 5, 120
 SECONDS_UNTIL_HUNG = 900
 ENDLESS = Path("/dev/zero")
+# The certificates of the TPM's maker.
+ROOTS = Path("makers.pem")
 
 
 def file(name, contents):
@@ -23,49 +27,32 @@ def zeros(length):
     return Path("zeros")
 
 
-class Trial:
-    def __init__(self, row):
+class Trial(Machine):
+    def __init__(self, row, folder, tpm):
+        super().__init__(folder, tpm.tcti)
         self.row, self.limit = row, row.limit
-        self.cpu_seconds = CPU_SECONDS
-        self.program = ENCLAVE
+        self.seconds_until_hung = SECONDS_UNTIL_HUNG
         self.shown = set()
+        self._cap(CPU_SECONDS)
+
+    def _cap(self, cpu_seconds):
+        caps = [f"--data={self.row.memory}", f"--cpu={cpu_seconds}", "--core=0"]
+        self.wrapper = ["prlimit", *caps]
 
     def heavy(self):
         """Whether to run a case that is too large for every run."""
         self.shown.add("heavy")
         if EXHAUSTIVE:
-            self.cpu_seconds = HEAVY_CPU_SECONDS
+            self._cap(HEAVY_CPU_SECONDS)
         return EXHAUSTIVE
-
-    def command(self, line):
-        caps = [f"--data={self.row.memory}", f"--cpu={self.cpu_seconds}", "--core=0"]
-        return ["prlimit", *caps, self.program, *line.split()]
-
-    def run(self, line, data=b"", status=0):
-        """`data` is standard input: bytes go through a pipe, and a path is opened."""
-        is_path = isinstance(data, Path)
-        with open(data if is_path else os.devnull, "rb") as source:
-            result = subprocess.run(
-                self.command(line),
-                **({"stdin": source} if is_path else {"input": data}),
-                capture_output=True,
-                check=False,
-                # With no terminal, nothing can prompt whoever runs this.
-                start_new_session=True,
-                timeout=SECONDS_UNTIL_HUNG,
-            )
-        assert result.returncode == status, (
-            f"`{line[:150]}` exits {result.returncode}, not {status}: {result.stderr[:400]}"
-        )
-        return result.stdout
 
     def accepts(self, line, data=b""):
         self.shown.add("at")
-        return self.run(line, data)
+        return self.ok(line, data=data)
 
     def refuses(self, line, data=b""):
         self.shown.add("past")
-        self.run(line, data, self.row.status)
+        expect(self.run(line, data=data), self.row.status)
 
     def holds(self, at=None, past=None):
         """For a limit that shows in something other than an exit status."""
@@ -98,11 +85,9 @@ class Trial:
 
     @contextmanager
     def serving(self, line, wrapper=()):
-        with subprocess.Popen(
-            [*wrapper, *self.command(line)], stderr=subprocess.DEVNULL
-        ) as server:
-            try:
-                yield server
-            finally:
-                server.terminate()
-        assert server.returncode == 0, f"The server exits {server.returncode}."
+        """Does not wait for the server, since a probe would count among its clients."""
+        command = [*wrapper, *self.words(line)]
+        with Server(command, lambda: True, **self.setting()) as server:
+            yield server
+            status = server.stop()
+        assert status == 0, f"The server exits {status}."

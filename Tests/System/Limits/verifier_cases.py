@@ -2,28 +2,26 @@
 
 import base64
 import json
-import os
 import ssl
 import subprocess
 import sys
-from pathlib import Path
 
-from table import PAGE, case
-from trial import ENDLESS, file
+from harness import REPOSITORY
+from table import case
+from trial import ENDLESS, ROOTS, file
 
 VERIFIER, AUDIENCE = "verifier --db registry", "--audience https://limits.example"
 CHALLENGE = f"{VERIFIER} challenge --account alice --roots"
 RESPOND = f"enroll respond -k k {AUDIENCE}"
 ACCEPT, CHECK = f"{VERIFIER} accept {AUDIENCE}", f"{VERIFIER} check {AUDIENCE}"
 SIGN, ADD_TOKEN = f"request sign -k k {AUDIENCE}", f"{VERIFIER} add-token --account"
-ROOTS = Path(os.environ["EK_ROOTS"])
 STEPS = ["enroll request -k k", f"{CHALLENGE} {ROOTS}", RESPOND, ACCEPT]
 
 
 def enrol(trial, steps=STEPS):
     message = b""
     for step in steps:
-        message = trial.run(step, message)
+        message = trial.ok(step, data=message)
     return message
 
 
@@ -39,25 +37,25 @@ def base64url(data):
 
 def with_header(trial, change):
     """A signed request whose header has been through `change`."""
-    header = json.loads(
-        base64.urlsafe_b64decode(trial.run(SIGN).split(b".")[0] + b"==")
-    )
+    header = json.loads(base64.urlsafe_b64decode(trial.ok(SIGN).split(b".")[0] + b"=="))
     signed = base64url(change(header).encode()) + b"." + base64url(b"payload")
     return (
-        signed + b"." + trial.run("sign -k k --format raw --encoding base64url", signed)
+        signed
+        + b"."
+        + trial.ok("sign -k k --format raw --encoding base64url", data=signed)
     )
 
 
 @case("An enrollment request, challenge or response")
 def messages(trial):
-    message = trial.run(STEPS[0])
+    message = trial.ok(STEPS[0])
     for step in STEPS[1:]:
         message = trial.input(step, message.ljust)
 
 
 @case("A file of roots")
 def roots(trial):
-    request, ours = file("request", trial.run(STEPS[0])), ROOTS.read_bytes()
+    request, ours = file("request", trial.ok(STEPS[0])), ROOTS.read_bytes()
     line, text = f"{CHALLENGE} - {request}", ours.decode()
     trial.input(line, lambda n: ours.rjust(n, b"\n"))
     if trial.heavy():
@@ -99,7 +97,7 @@ def payload(trial):
 @case("A signed request")
 def request(trial):
     enrol(trial)
-    trial.input(CHECK, trial.run(SIGN).ljust)
+    trial.input(CHECK, trial.ok(SIGN).ljust)
 
 
 @case("A signed request's header, in base64url")
@@ -136,10 +134,10 @@ def public_id(trial):
 @case("An OTP, with any URL around it")
 def otp(trial):
     def token(action):
-        program = PAGE.parent.parent / "Examples/enrollment/soft_token.py"
+        program = REPOSITORY / "Examples/enrollment/soft_token.py"
         return subprocess.check_output([sys.executable, program, action, "token"])
 
-    trial.run(f"{ADD_TOKEN} alice", token("new"))
+    trial.ok(f"{ADD_TOKEN} alice", data=token("new"))
     text = token("touch").strip()
     trial.input(f"{VERIFIER} check-otp", lambda n: text.rjust(n, b"/"))
     trial.refuses(f"{SIGN} --otp-file {ENDLESS}")

@@ -13,8 +13,9 @@ from age_files import (
     recovery_stanza,
 )
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
+from harness.machine import program
 from table import case
-from trial import ENCLAVE, file, zeros
+from trial import file, zeros
 
 CREATE = "wallet create wallet --require none --force"
 CHECK = "wallet check - --recovery-file recovery"
@@ -22,7 +23,7 @@ WRAP, DONE = "--age-plugin=recipient-v1", b"-> done\n\n"
 
 
 def rescuing_stanza(trial):
-    trial.run(f"{CREATE} --armor --recovery-out recovery", b"seed")
+    trial.ok(f"{CREATE} --armor --recovery-out recovery", data=b"seed")
     return recovery_stanza("recovery")
 
 
@@ -44,7 +45,7 @@ def contents(trial):
 @case("`wallet open` to a pipe or terminal, without `--stream`")
 def held_contents(trial):
     def opening(length):
-        trial.run(f"{CREATE} --no-recovery", zeros(length))
+        trial.ok(f"{CREATE} --no-recovery", data=zeros(length))
         return "wallet open wallet"
 
     assert trial.argument(opening) == bytes(trial.limit)
@@ -104,8 +105,8 @@ def vivopay(trial):
 
 
 def use_plugin(trial):
-    recipient = trial.run("key public k --format age").strip()
-    trial.program = ENCLAVE.with_name("age-plugin-enclave")
+    recipient = trial.ok("key public k --format age").strip()
+    trial.program = program("age-plugin-enclave")
     return b"-> add-recipient %s\n\n" % recipient
 
 

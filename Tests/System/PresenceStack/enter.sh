@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Turns fresh namespaces into a machine with the service installed, and runs the tests there. For Scripts/test-presence.
+# Turns fresh namespaces into a machine with the service installed, and runs the tests there. For Scripts/test presence.
 set -euo pipefail
 layer=$1 programs=$2
 
 if [[ $$ != 1 ]]; then
-  echo "This would change the machine itself. Run Scripts/test-presence." >&2
+  echo "This would change the machine itself. Run Scripts/test presence." >&2
   exit 1
 fi
 
@@ -20,6 +20,7 @@ done
 
 # The repository and the toolchain may be in a folder that is about to be covered, or that other users cannot enter.
 cp -r Tests/System/PresenceStack /run/stack/tests
+cp -r Tests/Support/harness /run/stack/tests/
 install "$programs/enclave" /usr/local/bin/
 rm -f /etc/pam.d/enclave-biometry
 packaging/install "$programs/enclave-presenced" 2>/dev/null

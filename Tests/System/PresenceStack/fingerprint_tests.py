@@ -5,16 +5,16 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from processes import PATIENCE, expect, running, until
+from harness.machine import expect
+from harness.processes import PATIENCE, accepts, until
+from processes import running
 from stack import (
     PASSCODE,
     PLACE,
     READER,
     USERS,
-    accepts,
     alice,
     bob,
-    finish,
     fprintd,
     service,
     touch,
@@ -155,11 +155,11 @@ def test_after_a_reboot_the_passcode_is_wanted_once():
     tpm.start()
     try:
         # The tokens are still there, as if a thief had copied them.
-        signing = alice.start(f"sign -k {key} message")
+        signing = alice.start(alice.words(f"sign -k {key} message"))
         # A touch before the prompt could go to the last test's claim on the reader.
         assert any(PLACE in line for line in signing.stderr)
         touch(alice.finger)
-        expect(finish(signing), 6, "passcode")
+        expect(alice.finish(signing), 6, "passcode")
         for user in USERS:
             user.forget_tokens()
         alice.sign(key).asks("Passcode:").type("\x03").ends(6, "restart")
@@ -175,7 +175,7 @@ def test_after_a_reboot_the_passcode_is_wanted_once():
 def test_passcode_and_biometry_wants_both():
     key = alice.key("both", "passcode,biometry")
     for passcode, status in [(PASSCODE, 0), ("a guess", 5)]:
-        (alice.home / "given").write_text(passcode)
+        (alice.folder / "given").write_text(passcode)
         terminal = alice.sign(key, "--passcode-file", "given").sees(PLACE)
         touch(alice.finger)
         terminal.ends(status)
@@ -197,8 +197,8 @@ def test_one_users_finger_does_not_open_anothers_key():
             terminal.sees(PLACE)
             touch(bob.finger)
         terminal.ends(5)
-        shutil.copytree(alice.home / "enclave", bob.home / "stolen")
-        subprocess.run(["chown", "-R", bob.name, bob.home / "stolen"], check=True)
+        shutil.copytree(alice.folder / "enclave", bob.folder / "stolen")
+        subprocess.run(["chown", "-R", bob.name, bob.folder / "stolen"], check=True)
         flags = ["--home", "stolen", "--passcode-file", "passcode"]
         bob.sign(key, *flags).ends(12, f"Only the user with ID {alice.uid}")
     finally:
@@ -209,16 +209,17 @@ def test_one_users_finger_does_not_open_anothers_key():
 
 def test_with_no_terminal_a_dialog_shows_the_notices_and_is_closed():
     key = alice.key("finger", "biometry")
-    askpass, notice = alice.home / "askpass", alice.home / "notice"
+    askpass, notice = alice.folder / "askpass", alice.folder / "notice"
     askpass.write_text('#!/bin/sh\necho "$SSH_ASKPASS_PROMPT $1" >notice\nsleep 600\n')
     askpass.chmod(0o755)
     signing = alice.start(
-        f"sign -k {key} message --encoding hex", ENCLAVE_ASKPASS=askpass
+        alice.words(f"sign -k {key} message --encoding hex"),
+        {"ENCLAVE_ASKPASS": str(askpass)},
     )
     until(lambda: notice.exists() and PLACE in notice.read_text(), "the notice")
     text = notice.read_text()
     assert text.startswith("none ") and "/usr/local/bin/enclave" in text, text
     until(lambda: running("sleep"), "the dialog")
     touch(alice.finger)
-    alice.verify(key, expect(finish(signing), 0))
+    alice.verify(key, expect(alice.finish(signing), 0))
     until(lambda: not running("sleep"), "the dialog to close")

@@ -1,64 +1,64 @@
-"""Runs the tests in order, inside the machine that enter.sh has made."""
+"""Tests the presence service against real polkit, PAM and fprintd, inside the machine that enter.sh makes."""
 
 import contextlib
 import os
 import signal
-import subprocess
 import sys
-import traceback
+from functools import partial
 
 import fingerprint_tests
 import polkit_tests
 import service_tests
+from harness import cases
+from harness.processes import PATIENCE
 from processes import running
-from stack import DAEMONS, USERS, alice, service
+from stack import DAEMONS, USERS, alice, configure_bus, service
+
+TESTS = cases.tests_in(fingerprint_tests, polkit_tests, service_tests)
+SECONDS_UNTIL_STUCK = 2 * PATIENCE
 
 
 def run(test):
-    signal.alarm(60)
+    signal.alarm(SECONDS_UNTIL_STUCK)
     try:
         for daemon in DAEMONS:
             daemon.ensure()
         test()
-    except (AssertionError, OSError, subprocess.SubprocessError):
-        print(f"FAILED {test.__name__}\n{traceback.format_exc(limit=4)}", flush=True)
-        print("Last logged:", *service.log.read_text().splitlines()[-1:], flush=True)
-        return False
+    except Exception as error:
+        last = service.log.read_text().splitlines()[-1:]
+        error.add_note(f"The service last logged: {last}")
+        raise
     finally:
         for process in running("enclave"):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(process, signal.SIGKILL)
-    print(f"ok {test.__name__}", flush=True)
-    return True
 
 
 def time_is_up(*_):
     raise TimeoutError("The test is stuck.")
 
 
-def main(word=""):
-    tests = [
-        test
-        for module in (fingerprint_tests, polkit_tests, service_tests)
-        for name, test in vars(module).items()
-        if name.startswith("test_") and word in name
-    ]
+def main():
+    options = cases.parser("Scripts/test presence", __doc__).parse_args()
+    names, report = cases.choose(TESTS, options), cases.Report()
+    if os.getppid() != 1 or not os.path.ismount("/run/stack/layer"):
+        sys.exit("This would change the machine itself. Run Scripts/test presence.")
     # In a background job it is ignored, and every program here would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGALRM, time_is_up)
-    signal.alarm(60)
+    signal.alarm(SECONDS_UNTIL_STUCK)
     try:
+        configure_bus()
         for daemon in DAEMONS:
             daemon.start()
         for user in USERS:
             user.create()
         alice.enrol("right-index-finger", alice.finger)
-        results = [run(test) for test in tests]
+        report.run({name: partial(run, TESTS[name]) for name in names})
     finally:
         for user in USERS:
             user.forget_tokens()
-    print(f"{results.count(True)} passed, {results.count(False)} failed")
-    return 0 if results and all(results) else 1
+    return report.finish()
 
 
-sys.exit(main(*sys.argv[1:]))
+sys.exit(main())

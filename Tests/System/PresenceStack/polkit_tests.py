@@ -4,7 +4,9 @@ import signal
 import socket
 from pathlib import Path
 
-from processes import expect, running, until
+from harness.machine import expect
+from harness.processes import until
+from processes import running
 from stack import PASSCODE, SOCKET, alice, bob, polkit
 
 

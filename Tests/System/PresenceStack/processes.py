@@ -1,21 +1,13 @@
-"""Programs on a terminal of their own, and waiting for things to happen."""
+"""Finding programs, and running them on a terminal of their own."""
 
 import os
 import select
 import subprocess
 import termios
-import time
 from pathlib import Path
 
-PATIENCE = 20
-
-
-def until(condition, what):
-    deadline = time.monotonic() + PATIENCE
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"Waited in vain for {what}."
-        time.sleep(0.01)
-    return value
+from harness.machine import expect
+from harness.processes import PATIENCE, until
 
 
 def running(word):
@@ -29,14 +21,6 @@ def running(word):
         if word in words or Path(words[0]).name == word:
             found.append(int(folder.name))
     return found
-
-
-def expect(result, status, *phrases):
-    said = result.stderr
-    assert result.returncode == status, f"Exit {result.returncode}: {said}"
-    for phrase in phrases:
-        assert phrase in said, f"No '{phrase}' in: {said}"
-    return result
 
 
 class Terminal:
@@ -84,9 +68,9 @@ class Terminal:
 
     def ends(self, status, *phrases):
         """Also checks that the terminal is as it was, with no input left over."""
-        output = self.process.communicate(timeout=PATIENCE)[0].decode()
+        output = self.process.communicate(timeout=PATIENCE)[0]
         result = subprocess.CompletedProcess(
-            [], self.process.returncode, output, self.read().decode()
+            self.process.args, self.process.returncode, output, self.read().decode()
         )
         expect(result, status, *phrases)
         assert termios.tcgetattr(self.slave) == self.settings, "Terminal not restored."

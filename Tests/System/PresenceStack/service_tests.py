@@ -5,7 +5,9 @@ import os
 import subprocess
 from pathlib import Path
 
-from processes import PATIENCE, expect, running, until
+from harness.machine import expect
+from harness.processes import accepts, until
+from processes import running
 from stack import (
     CONFINED,
     PASSCODE,
@@ -13,9 +15,9 @@ from stack import (
     SERVICE,
     SOCKET,
     UNITS,
-    accepts,
     alice,
     bob,
+    root,
     service,
 )
 
@@ -23,15 +25,8 @@ KEY = Path("/var/lib/enclave-presenced/key")
 FIX = "systemctl enable --now enclave-presenced.socket"
 
 
-def run(*command, **options):
-    return subprocess.run(
-        command,
-        check=False,
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE,
-        **options,
-    )
+def run(*command, user=root):
+    return user.execute(list(command))
 
 
 def test_with_the_service_stopped_only_the_passcode_works():
@@ -54,7 +49,7 @@ def test_with_the_service_stopped_only_the_passcode_works():
 def test_a_live_socket_is_kept_and_a_stale_one_replaced():
     key = alice.key("finger", "biometry")
     expect(run(SERVICE), 4, "Another program is listening")
-    expect(run(SERVICE, "--socket", alice.home / "message"), 4, "not a socket")
+    expect(run(SERVICE, "--socket", alice.folder / "message"), 4, "not a socket")
     assert accepts(SOCKET)
     service.process.kill()
     service.process.wait()
@@ -87,7 +82,7 @@ def test_a_listener_that_is_not_root_is_not_believed():
     )
     command = ["/usr/bin/python3", "-c", script]
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, umask=0, **bob.options()
+        command, stdin=subprocess.PIPE, umask=0, **bob.setting()
     ) as other:
         try:
             until(lambda: accepts(SOCKET), "the listener")
@@ -102,9 +97,9 @@ def test_a_listener_that_is_not_root_is_not_believed():
 
 
 def test_only_root_can_start_it_and_anyone_can_ask_for_help():
-    expect(run(SERVICE, **bob.options()), 8, "has to run as root")
+    expect(run(SERVICE, user=bob), 8, "has to run as root")
     expect(run(SERVICE, "--approve"), 2, "--approve")
-    assert "--socket" in expect(run(SERVICE, "--help", **bob.options()), 0).stdout
+    assert "--socket" in expect(run(SERVICE, "--help", user=bob), 0).stdout
     assert run(SERVICE, "--version").stdout.split()[1] in bob.run("--version").stdout
 
 

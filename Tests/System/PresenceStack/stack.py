@@ -4,15 +4,19 @@ import ctypes
 import os
 import platform
 import random
-import shlex
 import socket
 import subprocess
 from pathlib import Path
 
-from processes import PATIENCE, Terminal, expect, until
+from harness.machine import Machine, expect
+from harness.processes import PATIENCE, Server, accepts, until
+from harness.swtpm import Swtpm
+from processes import Terminal
 
 SOCKET = "/run/enclave/presence.sock"
 READER = "/run/stack/reader"
+BUS_CONFIGURATION = Path("/run/stack/bus.conf")
+ENCLAVE = Path("/usr/local/bin/enclave")
 SERVICE = "/usr/local/sbin/enclave-presenced"
 UNITS = Path("/usr/local/lib/systemd/system")
 PASSCODE = "open sesame 7"
@@ -20,83 +24,48 @@ PLACE = "Swipe your"
 LOGS = Path("/var/log")
 
 
-def accepts(path):
-    with socket.socket(socket.AF_UNIX) as probe:
-        return probe.connect_ex(str(path)) == 0
-
-
 def has_name(name):
     command = ["busctl", "--system", "status", name]
     return subprocess.run(command, check=False, capture_output=True).returncode == 0
 
 
-class Daemon:
-    def __init__(self, name, command, is_ready, **variables):
-        self.log = LOGS / name
-        self.command, self.is_ready, self.variables = command, is_ready, variables
-        self.process = None
-
-    def start(self, command=None):
-        with self.log.open("a") as log:
-            self.process = subprocess.Popen(
-                command or self.command,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                env=os.environ | self.variables,
-            )
-        until(lambda: self.process.poll() is not None or self.is_ready(), self.log.name)
-        assert self.process.poll() is None, self.log.read_text()
-
-    def stop(self):
-        self.process.terminate()
-        return self.process.wait(PATIENCE)
-
-    def ensure(self):
-        if not self.process or self.process.poll() is not None:
-            self.start()
+def daemon(name, command, is_ready, **variables):
+    return Server(command, is_ready, LOGS / name, env=os.environ | variables)
 
 
 def first(*paths):
-    return next(path for path in paths if os.path.exists(path))
+    return next(filter(os.path.exists, paths), paths[0])
 
 
-# With no activation, a daemon that a test has stopped stays stopped.
-Path("/run/stack/bus.conf").write_text(
-    "".join(
-        line
-        for line in Path("/usr/share/dbus-1/system.conf").read_text().splitlines(True)
-        if "<standard_system_servicedirs" not in line
-    ).replace(">system.d<", ">/usr/share/dbus-1/system.d<")
-)
-bus = Daemon(
+def configure_bus():
+    """With no activation, a daemon that a test has stopped stays stopped."""
+    usual = Path("/usr/share/dbus-1/system.conf").read_text().splitlines(True)
+    kept = "".join(line for line in usual if "<standard_system_servicedirs" not in line)
+    BUS_CONFIGURATION.write_text(
+        kept.replace(">system.d<", ">/usr/share/dbus-1/system.d<")
+    )
+
+
+bus = daemon(
     "bus",
-    ["dbus-daemon", "--config-file=/run/stack/bus.conf", "--nofork", "--nosyslog"],
+    ["dbus-daemon", f"--config-file={BUS_CONFIGURATION}", "--nofork", "--nosyslog"],
     lambda: accepts("/run/dbus/system_bus_socket"),
 )
-polkit = Daemon(
+polkit = daemon(
     "polkit",
     [first("/usr/lib/polkit-1/polkitd", "/usr/libexec/polkitd")],
     lambda: has_name("org.freedesktop.PolicyKit1"),
 )
-fprintd = Daemon(
+fprintd = daemon(
     "fprintd",
     [first("/usr/libexec/fprintd", "/usr/lib/fprintd"), "--no-timeout"],
     lambda: has_name("net.reactivated.Fprint"),
     FP_VIRTUAL_DEVICE_STORAGE=READER,
 )
-tpm = Daemon(
-    "tpm",
-    shlex.split(
-        "swtpm socket --tpm2 --tpmstate dir=/run/stack --flags not-need-init,startup-clear"
-        " --server type=unixio,path=/tmp/tpm,mode=0666"
-        " --ctrl type=unixio,path=/tmp/tpm.ctrl,mode=0666"
-    ),
-    lambda: accepts("/tmp/tpm.ctrl"),
-)
+tpm = Swtpm(Path("/run/stack"), Path("/tmp/tpm"), is_shared=True)
 # With no more capabilities than its unit leaves it.
 CONFINED = ["setpriv", "--no-new-privs", "--bounding-set=-all,+sys_ptrace", SERVICE]
-service = Daemon("service", CONFINED, lambda: accepts(SOCKET))
+service = daemon("service", CONFINED, lambda: accepts(SOCKET))
 DAEMONS = [bus, polkit, fprintd, tpm, service]
 
 
@@ -113,17 +82,24 @@ def tell_reader(command):
         reader.recv(1)
 
 
-class User:
+class Account(Machine):
+    def __init__(self, home):
+        super().__init__(home, tpm.tcti, ENCLAVE)
+        self.variables["ENCLAVE_HOME"] = str(home / "enclave")
+        # As on an installed machine: tokens in the kernel's keyring, and the service at its usual socket.
+        del self.variables["ENCLAVE_RUNTIME_DIR"]
+        del self.variables["ENCLAVE_PRESENCE_SOCKET"]
+        self.variables = os.environ | self.variables
+        self.options = {"text": True}
+
+
+class User(Account):
     def __init__(self, name, uid):
+        super().__init__(Path("/home") / name)
         self.name, self.uid = name, uid
         self.password = f"{name}-logs-in"
         self.finger = f"{name}-index"
-        self.home = Path("/home") / name
-        self.variables = os.environ | {
-            "HOME": str(self.home),
-            "ENCLAVE_HOME": f"{self.home}/enclave",
-            "ENCLAVE_TPM": "swtpm:path=/tmp/tpm",
-        }
+        self.options |= {"user": uid, "group": 100, "extra_groups": []}
 
     def create(self):
         subprocess.run(
@@ -132,31 +108,12 @@ class User:
         )
         entry = f"{self.name}:{self.password}".encode()
         subprocess.run(["chpasswd", "-c", "SHA512"], input=entry, check=True)
-        (self.home / "passcode").write_text(PASSCODE)
-        (self.home / "message").write_text("pay 5 coins")
+        (self.folder / "passcode").write_text(PASSCODE)
+        (self.folder / "message").write_text("pay 5 coins")
         expect(self.run("passcode set --new-passcode-file passcode"), 0)
 
-    def options(self, **variables):
-        identity = {"user": self.uid, "group": 100, "extra_groups": []}
-        return identity | {"cwd": self.home, "env": self.variables | variables}
-
-    def start(self, line, **variables):
-        """Starts `enclave` with no terminal."""
-        return subprocess.Popen(
-            ["enclave", *line.split()],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-            start_new_session=True,
-            **self.options(**variables),
-        )
-
-    def run(self, line, **variables):
-        return finish(self.start(line, **variables))
-
     def terminal(self, line, *words):
-        return Terminal(["enclave", *line.split(), *words], **self.options())
+        return Terminal(self.words(line, *words), **self.setting())
 
     def key(self, name, rules):
         expect(self.run(f"key create {name} --if-missing --require {rules}"), 0)
@@ -166,7 +123,7 @@ class User:
         return self.terminal(f"sign -k {key} message --encoding hex", *words)
 
     def verify(self, key, result):
-        (self.home / "signature").write_text(result.stdout)
+        (self.folder / "signature").write_text(result.stdout)
         expect(self.run(f"verify -k {key} --signature signature message"), 0)
 
     def signs_by_finger(self, key, finger=None):
@@ -202,12 +159,8 @@ class User:
         os._exit(0)
 
 
-def finish(process):
-    output, errors = process.communicate(timeout=PATIENCE)
-    return subprocess.CompletedProcess([], process.returncode, output, errors)
-
-
 # IDs that no account and no other run is likely to have.
 FIRST_ID = random.randrange(2_000_000_000, 2_100_000_000)
 alice, bob = User("stack-alice", FIRST_ID), User("stack-bob", FIRST_ID + 1)
 USERS = [alice, bob]
+root = Account(Path("/run/stack"))

@@ -54,13 +54,13 @@ class Keys:
         line = f"key create {name} --require {rule} {password} --json"
         if not (result := self.runner.attempt("key create", line)):
             result = self.show(name)
-            self.runner.note_cut_change(result.status == 0)
-        if result.status == 0:
+            self.runner.note_cut_change(result.returncode == 0)
+        if result.returncode == 0:
             self.keys[name] = Key(rule, public_key(result.json))
 
     def delete(self, name):
         result = self.runner.attempt("key delete", f"key delete {name} --yes")
-        if self.runner.settle(result, 0, NOT_FOUND, lambda: self.show(name).status):
+        if self.runner.settle(result, 0, NOT_FOUND, lambda: self.show(name).returncode):
             del self.keys[name]
 
     def show(self, name):
@@ -84,7 +84,7 @@ class Keys:
         else:
             result = run(f"sign: {key.rule}", line, message)
         if result:
-            verify(key.public, result.output, message)
+            verify(key.public, result.stdout, message)
 
     def sign_with_approval(self, line, message, run):
         """An approval counts only after a boot's first unlock."""
@@ -97,9 +97,9 @@ class Keys:
             result = run(kind, line, message, expect)
         else:
             result = run("sign: user-presence", line, message, [0, LOCKED])
-        if result and result.status == LOCKED:
+        if result and result.returncode == LOCKED:
             assert self.unlocked_in != epoch.value, "It is locked, with no reboot."
-        return result if result and result.status == 0 else None
+        return result if result and result.returncode == 0 else None
 
     def agree(self, name):
         peer = ec.generate_private_key(ec.SECP256R1())
@@ -109,7 +109,7 @@ class Keys:
             "agree", line, peer.public_key().public_bytes(*form)
         )
         if result:
-            assert result.output == peer.exchange(ec.ECDH(), self.keys[name].public)
+            assert result.stdout == peer.exchange(ec.ECDH(), self.keys[name].public)
 
     def audit(self):
         listed = self.runner.insist("key list", "key list --json").json

@@ -1,4 +1,4 @@
-"""Starts the processes, brings outages upon them, and judges the end. For Scripts/soak."""
+"""Starts the processes, brings outages upon them, and judges the end."""
 
 import argparse
 import multiprocessing
@@ -9,15 +9,19 @@ import statistics
 import sys
 import time
 from collections import Counter
-from pathlib import Path
+from functools import partial
 
 import sandbox
 import servers
 import signed_requests
 import tpm
+from harness import cases
+from harness.processes import PATIENCE
+from harness.swtpm import NV_INDICES, PERSISTENT
 from runner import SHARED_PASSCODE, Runner
 from signatures import public_key
 from stores import PASSCODE, VAULT
+from tpm import TPM
 from worker import SHARED_KEY, work
 
 PROCESSES = 16
@@ -47,16 +51,17 @@ class Soak:
     def __init__(self, seed, count):
         self.seed, self.count = seed, count
         service = servers.start_service()
+        tpm.manufacture()
         sandbox.become_user()
-        self.tpm = tpm.TPM()
+        tpm.start()
         self.signer = servers.LineSigner(SHARED_KEY, prepare(seed))
         self.programs = {
             "ssh-agent": servers.start_agent(),
             "sign --lines": self.signer.process,
             "enclave-presenced": service,
         }
-        self.indices = tpm.handles(tpm.NV_INDICES)
-        self.persistent = tpm.handles(tpm.PERSISTENT)
+        self.indices = set(TPM.handles(NV_INDICES))
+        self.persistent = TPM.handles(PERSISTENT)
         # A short run may have no other moment at which they are idle.
         self.samples = {
             name: [servers.footprint(process)]
@@ -65,7 +70,7 @@ class Soak:
         self.operations, self.events, self.survivors = Counter(), Counter(), Counter()
         self.progress = multiprocessing.RawArray("i", PROCESSES)
         self.calm, self.outcomes = multiprocessing.Event(), multiprocessing.Queue()
-        self.failures = []
+        self.failed_processes = 0
 
     def work(self, number):
         share = -(-self.count // PROCESSES)
@@ -93,7 +98,7 @@ class Soak:
             self.operations += outcome.operations
             self.events += outcome.events
             self.survivors += outcome.survivors
-            self.require(not outcome.failure, "A process met a wrong result.")
+            self.failed_processes += bool(outcome.failure)
         for worker in workers:
             worker.join()
 
@@ -104,7 +109,7 @@ class Soak:
             time.sleep(0.05)
             if done >= next_look:
                 next_look = done + 50
-                self.events["looks for leaked handles"] += self.tpm.check_no_handles()
+                self.events["looks for leaked handles"] += tpm.check_no_handles()
                 for name, process in self.programs.items():
                     self.samples[name].append(servers.footprint(process))
             if done >= next_outage:
@@ -113,46 +118,49 @@ class Soak:
                 with self.signer.turn:
                     # The lock alone would time each outage to the end of a line's turn.
                     time.sleep(chance.random() / 20)
-                    self.tpm.reboot() if is_orderly else self.tpm.cut_power()
+                    with tpm.outage():
+                        TPM.reboot() if is_orderly else TPM.cut_power()
                 self.events["reboots" if is_orderly else "power cuts"] += 1
             if done >= next_line:
                 next_line += self.count / 20
                 print(f"soak: {done} of {self.count}", file=sys.stderr, flush=True)
 
-    def require(self, holds, failure):
-        if not holds:
-            self.failures.append(failure)
+    def judge_results(self):
+        table(f"Operations: {self.operations.total()}", self.operations)
+        table("Events", self.events)
+        table("Found intact at the end", self.survivors)
+        assert not self.failed_processes, f"{self.failed_processes} met a wrong result."
 
-    def judge_tpm(self):
-        self.require(self.tpm.check_no_handles(), "The last command left its mark.")
-        indices, wanted = tpm.handles(tpm.NV_INDICES), 3 * self.survivors["passcodes"]
+    def judge_handles(self):
+        assert tpm.check_no_handles(), "The last command left its mark."
+        indices, wanted = set(TPM.handles(NV_INDICES)), 3 * self.survivors["passcodes"]
         added = len(indices - self.indices)
-        self.require(self.indices <= indices, "An NV index is lost.")
-        self.require(added == wanted, f"{added} NV indices stand for {wanted}.")
-        persistent = tpm.handles(tpm.PERSISTENT)
-        self.require(persistent == self.persistent, "The persistent keys have changed.")
-        causes = ("guesses that could be wrong", "reboots", "power cuts")
-        spent, most = tpm.tries_spent(), sum(self.events[cause] for cause in causes)
-        self.require(spent <= most, "Tries were spent on right passcodes.")
-        return {"NV indices of the processes' passcodes": added, "tries spent": spent}
+        assert self.indices <= indices, "An NV index is lost."
+        assert added == wanted, f"{added} NV indices stand for {wanted}."
+        persistent = TPM.handles(PERSISTENT)
+        assert persistent == self.persistent, "The persistent keys have changed."
+        return cases.Outcome(note=f"{added} NV indices of the processes' passcodes")
 
-    def judge_footprints(self):
+    def judge_tries(self):
+        causes = ("guesses that could be wrong", "reboots", "power cuts")
+        spent, most = TPM.tries_spent(), sum(self.events[cause] for cause in causes)
+        note = f"{spent} spent, of {most} that guesses and outages explain"
+        assert spent <= most, note
+        return cases.Outcome(note=note)
+
+    def judge_footprint(self, name):
         """Compares the second quarter of the run, when all is warm, with the last."""
-        rows = {}
-        for name, samples in self.samples.items():
-            quarter = max(len(samples) // 4, 1)
-            early, late = samples[quarter : 2 * quarter] or samples, samples[-quarter:]
-            before, after = (
-                statistics.median_low(memory for memory, _ in part)
-                for part in (early, late)
-            )
-            fewest = min(descriptors for _, descriptors in samples[: 2 * quarter])
-            _, left = servers.footprint(self.programs[name])
-            self.require(after - before <= MOST_GROWTH_KIB, f"{name} grows.")
-            self.require(left <= fewest, f"{name} leaks descriptors.")
-            rows[f"{name}: private KiB"] = f"{before} -> {after}"
-            rows[f"{name}: descriptors"] = f"{fewest} -> {left}"
-        return rows
+        samples = self.samples[name]
+        quarter = max(len(samples) // 4, 1)
+        early, late = samples[quarter : 2 * quarter] or samples, samples[-quarter:]
+        before = statistics.median_low(memory for memory, _ in early)
+        after = statistics.median_low(memory for memory, _ in late)
+        fewest = min(descriptors for _, descriptors in samples[: 2 * quarter])
+        _, left = servers.footprint(self.programs[name])
+        note = f"{before} -> {after} private KiB, {fewest} -> {left} descriptors"
+        assert after - before <= MOST_GROWTH_KIB, f"It grows: {note}"
+        assert left <= fewest, f"It leaks descriptors: {note}"
+        return cases.Outcome(note=note)
 
     def stop(self):
         self.signer.process.stdin.close()
@@ -160,37 +168,42 @@ class Soak:
             for name in ("ssh-agent", "enclave-presenced"):
                 self.programs[name].terminate()
         for name, process in self.programs.items():
-            self.require(process.wait(60) == 0, f"{name} did not end cleanly.")
-        self.tpm.process.kill()
-        self.tpm.process.wait()
+            assert process.wait(PATIENCE) == 0, f"{name} did not end cleanly."
+        TPM.kill()
+
+    def judgements(self):
+        footprints = {
+            f"{name} does not grow": partial(self.judge_footprint, name)
+            for name in self.programs
+        }
+        return {
+            "every result is the model's": self.judge_results,
+            "the TPM holds what it should": self.judge_handles,
+            "no try is spent on a right passcode": self.judge_tries,
+            **footprints,
+            "the long-running programs end cleanly": self.stop,
+        }
 
 
 def table(title, rows):
-    print(f"\n{title}")
+    print(title)
     for name, value in sorted(rows.items()):
         print(f"  {name:<42}{value:>14}")
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="Scripts/soak")
-    parser.add_argument("programs", type=Path, help=argparse.SUPPRESS)
+    parser = argparse.ArgumentParser(prog="Scripts/test soak")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--count", type=int, default=100_000)
-    options = parser.parse_args()
-    print(f"soak: seed {options.seed}", flush=True)
-    sandbox.enter(options.programs)
+    options, report = parser.parse_args(), cases.Report()
+    report.say(f"soak: seed {options.seed}")
+    sandbox.enter()
     soak = Soak(options.seed, options.count)
-    soak.run()
-    table(f"Operations: {soak.operations.total()}", soak.operations)
-    table("Events", soak.events)
-    table("Found intact at the end", soak.survivors)
-    table("The TPM", soak.judge_tpm())
-    table("The long-running programs", soak.judge_footprints())
-    soak.stop()
-    print(f"\nCPU time: {sum(os.times()[:4]) / 60:.1f} minutes")
-    print(*(f"FAILED: {failure}" for failure in soak.failures), sep="\n")
-    print("The soak failed." if soak.failures else "The soak passed.")
-    return 1 if soak.failures else 0
+    report.run({"the run ends, and no handle leaks on the way": soak.run})
+    if not report.has_failed:
+        report.run(soak.judgements())
+    report.say(f"CPU time: {sum(os.times()[:4]) / 60:.1f} minutes")
+    return report.finish()
 
 
 sys.exit(main())

@@ -105,7 +105,7 @@ class PasscodeHome:
         while True:
             self.runner.events["guesses that could be wrong"] += 1
             if result := self.attempt("unlock", line, expect=expect):
-                return result.status == 0
+                return result.returncode == 0
 
     def guess(self):
         self.runner.events["guesses that could be wrong"] += 1
@@ -122,8 +122,8 @@ class PasscodeHome:
     def sign(self, name, run, flags="", expect=OPEN):
         message = self.runner.contents()
         result = run(f"sign: {name}", f"sign -k {name} {flags}", message, expect)
-        if result and result.status == 0:
-            verify(self.keys[name], result.output, message)
+        if result and result.returncode == 0:
+            verify(self.keys[name], result.stdout, message)
         return result
 
     def sign_with_passcode(self):
@@ -136,8 +136,10 @@ class PasscodeHome:
             allowed = self.states[name] | (
                 SHUT if self.known_in != epoch.value else set()
             )
-            assert result.status in allowed, f"A key that is {name} may give {allowed}."
-            self.states[name] = {result.status}
+            assert result.returncode in allowed, (
+                f"A key that is {name} may give {allowed}."
+            )
+            self.states[name] = {result.returncode}
 
     def audit(self):
         # This also clears away what a `set` or `remove` that was cut off has left.

@@ -6,35 +6,30 @@ import random
 import signal
 import time
 from collections import Counter, deque
-from dataclasses import dataclass
+from pathlib import Path
+from subprocess import CompletedProcess
 
+from harness.machine import Machine
 from sandbox import ENCLAVE, SCRATCH
-from tpm import SIMULATOR, epoch
+from tpm import TPM, epoch
 
 SHARED_HOME = SCRATCH / "home"
 SHARED_PASSCODE = SCRATCH / "passcode"
-PRESENCE_SOCKET = "/run/presence.sock"
-ENVIRONMENT = {
-    "ENCLAVE_TPM": SIMULATOR.tcti,
-    "ENCLAVE_HOME": str(SHARED_HOME),
-    "ENCLAVE_RUNTIME_DIR": str(SCRATCH / "tokens"),
-    "ENCLAVE_PRESENCE_SOCKET": PRESENCE_SOCKET,
-}
+PRESENCE_SOCKET = Path("/run/presence.sock")
 KILLED_SHARE = 0.1
 SECONDS_UNTIL_HUNG = 300
 REFUSED, NOT_FOUND, EXISTS, WRONG_SECRET, LOCKED, UNAVAILABLE = 1, 3, 4, 5, 6, 8
 POLICY_NOT_MET = 12
 
+MACHINE = Machine(SCRATCH, TPM.tcti, ENCLAVE)
+MACHINE.variables["ENCLAVE_PRESENCE_SOCKET"] = str(PRESENCE_SOCKET)
+MACHINE.flags = ["--timeout=2m"]
 
-@dataclass
-class Result:
-    status: int
-    output: bytes
-    errors: bytes
 
+class Result(CompletedProcess):
     @property
     def json(self):
-        return json.loads(self.output)
+        return json.loads(self.stdout)
 
 
 class Runner:
@@ -73,26 +68,19 @@ class Runner:
             os.ftruncate(stream, 0)
             os.lseek(stream, 0, os.SEEK_SET)
         os.pwrite(self.streams[0], data, 0)
-        process = os.posix_spawn(
-            ENCLAVE,
-            ["enclave", "--timeout=2m", *line.split()],
-            ENVIRONMENT | variables,
-            file_actions=[
-                (os.POSIX_SPAWN_DUP2, stream, number)
-                for number, stream in enumerate(self.streams)
-            ],
-        )
+        streams = dict(zip(("stdin", "stdout", "stderr"), self.streams))
+        process = MACHINE.start(MACHINE.words(line), variables, **streams)
         is_doomed = may_kill and self.fate.random() < KILLED_SHARE
         if is_doomed:
             # Mostly late, which is when a command writes.
             share = self.fate.triangular(0.2, 1, 0.9)
-            kill_after(process, share * self.seconds_of.get(kind, 0.008))
-        _, ending, usage = os.wait4(process, 0)
-        status = os.waitstatus_to_exitcode(ending)
+            kill_after(process.pid, share * self.seconds_of.get(kind, 0.008))
+        _, ending, usage = os.wait4(process.pid, 0)
+        status = process.returncode = os.waitstatus_to_exitcode(ending)
         written = (os.pread(s, os.fstat(s).st_size, 0) for s in self.streams[1:])
-        result = Result(status, *written)
+        result = Result(process.args, status, *written)
         outage = " in an outage" if met_outage() else ""
-        self.recent.append(f"{line} -> {status}{outage} {result.errors.decode()}")
+        self.recent.append(f"{line} -> {status}{outage} {result.stderr.decode()}")
         if is_doomed and status == -signal.SIGKILL:
             self.events["commands killed"] += 1
             return None

@@ -3,16 +3,15 @@
 import os
 import pwd
 import shutil
-import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
-REPOSITORY = Path(__file__).resolve().parents[3]
+from harness.machine import program
+
 SCRATCH = Path("/run/soak")
-ENCLAVE, SERVICE = "/run/enclave-program", "/run/presence-program"
+ENCLAVE, SERVICE = Path("/run/enclave-program"), Path("/run/presence-program")
 USER = pwd.getpwnam("nobody")
 
 # It stands in for polkit and the person at its prompt, who refuses when the reason says to.
@@ -25,14 +24,14 @@ exit 2
 """
 
 
-def enter(programs):
+def enter():
     if os.getpid() != 1:
-        sys.exit("This would change the machine itself. Run Scripts/soak.")
+        sys.exit("This would change the machine itself. Run Scripts/test soak.")
     os.umask(0o022)
     for folder in ("/run", "/var/lib", "/dev/shm"):
         subprocess.run(["mount", "-t", "tmpfs", "tmpfs", folder], check=True)
-    shutil.copy(programs / "enclave", ENCLAVE)
-    shutil.copy(programs / "enclave-presenced", SERVICE)
+    shutil.copy(program(), ENCLAVE)
+    shutil.copy(program("enclave-presenced"), SERVICE)
 
     layer = Path("/run/layer")
     actions = layer / "share/polkit-1/actions"
@@ -44,13 +43,14 @@ def enter(programs):
     overlay = ["mount", "-t", "overlay", "overlay", "-o", f"lowerdir={layer}:/usr"]
     subprocess.run([*overlay, "/usr"], check=True)
 
-    shutil.copytree(REPOSITORY / "swtpm-config", SCRATCH)
-    os.chown(SCRATCH, USER.pw_uid, USER.pw_gid)
+    SCRATCH.mkdir()
     os.chdir(SCRATCH)
 
 
 def become_user():
     """The service approves nothing for root. Programs that are started from now on cannot become root again."""
+    for path in (SCRATCH, *SCRATCH.iterdir()):
+        os.chown(path, USER.pw_uid, USER.pw_gid)
     os.setgroups([])
     os.setgid(USER.pw_gid)
     os.setresuid(USER.pw_uid, USER.pw_uid, 0)
@@ -63,25 +63,3 @@ def as_root():
         yield
     finally:
         os.seteuid(USER.pw_uid)
-
-
-def connect(path):
-    connection = socket.socket(socket.AF_UNIX)
-    try:
-        connection.connect(str(path))
-    except OSError:
-        connection.close()
-        raise
-    return connection
-
-
-def serve(command, path, **options):
-    """Starts a program, and returns once it listens."""
-    process = subprocess.Popen(command, stdin=subprocess.DEVNULL, **options)
-    while process.poll() is None:
-        try:
-            connect(path).close()
-            return process
-        except OSError:
-            time.sleep(0.005)
-    raise AssertionError(f"{command[0]} ended with status {process.returncode}.")

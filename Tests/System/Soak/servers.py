@@ -11,8 +11,9 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
-from runner import ENVIRONMENT, PRESENCE_SOCKET, SHARED_HOME
-from sandbox import ENCLAVE, SCRATCH, SERVICE, as_root, connect, serve
+from harness.processes import connect
+from runner import MACHINE, PRESENCE_SOCKET, SHARED_HOME
+from sandbox import SCRATCH, SERVICE, as_root
 from signatures import verify
 
 # With few keys, since the agent reads them all for each request.
@@ -22,17 +23,14 @@ FAILURE, SIGN_REQUEST, SIGN_RESPONSE = b"\x05", b"\x0d", b"\x0e"
 
 
 def start_service():
-    with open("/run/service.log", "wb") as log:
-        command = [SERVICE, "--socket", PRESENCE_SOCKET]
-        return serve(command, PRESENCE_SOCKET, stderr=log)
+    command = [SERVICE, "--socket", PRESENCE_SOCKET]
+    return MACHINE.server(command, PRESENCE_SOCKET).start().process
 
 
 def start_agent():
     shutil.copytree(SHARED_HOME / "keys", AGENT_HOME / "keys")
-    with open(SCRATCH / "agent.log", "wb") as log:
-        command = [ENCLAVE, "ssh-agent", "--timeout=2m", "--socket", AGENT_SOCKET]
-        command += ["--home", AGENT_HOME]
-        return serve(command, AGENT_SOCKET, env=ENVIRONMENT, stderr=log)
+    command = MACHINE.words(f"ssh-agent --socket {AGENT_SOCKET} --home {AGENT_HOME}")
+    return MACHINE.server(command, AGENT_SOCKET).start().process
 
 
 def footprint(process):
@@ -82,12 +80,8 @@ class LineSigner:
 
     def __init__(self, name, key):
         self.key, self.turn = key, multiprocessing.Lock()
-        self.process = subprocess.Popen(
-            [ENCLAVE, "sign", "--timeout=2m", "-k", name, "--lines"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=ENVIRONMENT,
-        )
+        command = MACHINE.words(f"sign -k {name} --lines")
+        self.process = MACHINE.start(command, stdin=subprocess.PIPE, stderr=None)
 
     def sign(self, runner):
         count = runner.random.randint(1, 9)

@@ -17,7 +17,7 @@ def enrol(runner, key):
         f"enroll respond -k {key} {AUDIENCE}",
         f"{VERIFIER} accept {AUDIENCE}",
     ):
-        message = runner.insist("enrollment", line, message).output
+        message = runner.insist("enrollment", line, message).stdout
 
 
 def send(runner, key):
@@ -30,13 +30,13 @@ def send(runner, key):
 
     def check(run, expect, kind="verifier check"):
         line = f"{VERIFIER} check {AUDIENCE}"
-        result = run(kind, line + " --json" * (0 not in expect), signed.output, expect)
-        if result and result.status == 0:
-            assert result.output == payload, "Another payload came out."
+        result = run(kind, line + " --json" * (0 not in expect), signed.stdout, expect)
+        if result and result.returncode == 0:
+            assert result.stdout == payload, "Another payload came out."
         return result
 
     if not (accepted := check(runner.attempt, [0])):
-        runner.note_cut_change(check(runner.insist, [0, REFUSED]).status == REFUSED)
+        runner.note_cut_change(check(runner.insist, [0, REFUSED]).returncode == REFUSED)
     if not accepted or runner.random.random() < 0.3:
         replay = check(runner.insist, [REFUSED], "verifier check: replay")
-        assert json.loads(replay.errors)["error"]["reason"] == "replayed"
+        assert json.loads(replay.stderr)["error"]["reason"] == "replayed"

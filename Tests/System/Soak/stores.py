@@ -32,11 +32,11 @@ class Store:
 
     def find(self, name):
         result = self.read(name, self.runner.insist, [0, NOT_FOUND])
-        return None if result.status else result.output
+        return None if result.returncode else result.stdout
 
     def check(self, name, run):
         if result := self.read(name, run, [0 if name in self.values else NOT_FOUND]):
-            assert result.output == self.values.get(name, b""), f"{name} is wrong."
+            assert result.stdout == self.values.get(name, b""), f"{name} is wrong."
 
     def audit(self):
         assert self.listed() & set(self.names) == set(self.values), "The list is wrong."

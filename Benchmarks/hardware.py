@@ -5,8 +5,8 @@ import platform
 import re
 from pathlib import Path
 
-from programs import ROOT
-from workbench import Workbench
+from bench_machine import BenchMachine
+from harness import REPOSITORY
 
 VERSIONS = {
     "swtpm": ("swtpm", "--version"),
@@ -16,16 +16,16 @@ VERSIONS = {
 }
 
 
-def describe(bench: Workbench) -> str:
+def describe(bench: BenchMachine) -> str:
     def version(words: tuple[str, ...]) -> str:
-        found = re.search(r"(?<![\w.])v?(\d[\d.]*)", bench.run(*words).decode())
+        found = re.search(r"(?<![\w.])v?(\d[\d.]*)", bench.tool(*words).decode())
         return found[1].rstrip(".") if found else "of unknown version"
 
     def file_system(folder: Path) -> str:
-        return bench.run("df", "--output=fstype", folder).decode().split()[-1]
+        return bench.tool("df", "--output=fstype", folder).decode().split()[-1]
 
     # conda-forge's age does not know its version, but its package does.
-    packages = (ROOT / ".build/age/conda-meta").glob("age-*.json")
+    packages = (REPOSITORY / ".build/age/conda-meta").glob("age-*.json")
     age = next((p.name.split("-")[1] for p in packages), None)
 
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
@@ -33,6 +33,6 @@ def describe(bench: Workbench) -> str:
     return (
         f"{len(os.sched_getaffinity(0))} cores of "
         f"{model[1] if model else platform.machine()}; "
-        f"memory is {file_system(bench.memory)} and the disk {file_system(bench.disk)}; "
+        f"memory is {file_system(bench.memory)} and the disk {file_system(bench.folder)}; "
         f"{versions}, age {age or version(('age', '--version'))}."
     )

@@ -1,106 +1,79 @@
-"""A TPM, a home and a working folder, on which the command runs with or without a fault."""
+"""A machine on which one thing can go wrong, and whose files and TPM can be put back as they were."""
 
 import contextlib
 import os
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
-from relay import Relay
-from swtpm import Swtpm
+from harness.machine import Machine, expect
+from harness.relay import Relay
+from harness.swtpm import NV_INDICES, PERSISTENT, Swtpm
 
-HANG_SECONDS = 60
 
-
-class Machine:
-    def __init__(self, program, scratch):
-        self.program = program
+class FaultyMachine(Machine):
+    def __init__(self, scratch):
         self.root = Path(tempfile.mkdtemp(dir=scratch))
-        self.folder, self.log = self.root / "files", self.root / "log"
-        (self.folder / "tpm").mkdir(parents=True)
-        self.tpm = Swtpm(self.folder / "tpm", self.root)
-        self.relay = Relay(self.root / "relay", self.tpm)
-        tcti = f"swtpm:path={self.root}/relay"
-        self.plain = {
-            "PATH": f"{program.parent}:{os.environ['PATH']}",
-            "TPM2TOOLS_TCTI": tcti,
-            "TPM2OPENSSL_TCTI": tcti,
-        }
-        self.variables = self.plain | {
-            "LD_PRELOAD": f"{scratch}/disk.so",
-            "ENCLAVE_TPM": tcti,
-            "ENCLAVE_HOME": f"{self.folder}/home",
-            "ENCLAVE_RUNTIME_DIR": f"{self.folder}/run",
-            "ENCLAVE_PRESENCE_SOCKET": f"{scratch}/no-service",
-            "ENCLAVE_NO_PROMPT": "1",
-        }
-        self.options = []
+        folder, self.log = self.root / "files", self.root / "log"
+        (folder / "tpm").mkdir(parents=True)
+        self.tpm = Swtpm(folder / "tpm", self.root / "swtpm", is_powered=False)
+        self.relay = Relay(self.root / "relay", self.tpm.socket)
+        super().__init__(folder, self.relay.tcti)
+        self.variables |= {"LD_PRELOAD": f"{scratch}/disk.so", "ENCLAVE_NO_PROMPT": "1"}
+        self.flags = ["--json"]
         # The files as they were before the operation.
         self.before = {}
         # Whether the operation has failed since then.
         self.has_failed = False
 
     def __enter__(self):
+        self.tpm.start()
         return self
 
     def __exit__(self, *_):
         self.relay.close()
-        self.tpm.close()
+        self.tpm.kill()
         shutil.rmtree(self.root)
 
-    def __truediv__(self, name):
-        return self.folder / name
-
-    def spawn(self, words, variables):
-        return subprocess.run(
-            words,
-            cwd=self.folder,
-            env=variables,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=HANG_SECONDS,
-            check=False,
-        )
-
-    def words(self, line):
-        return [self.program, "--json", *self.options, *line.split()]
-
-    def run(self, line):
-        return self.spawn(self.words(line), self.variables)
-
-    def ok(self, line):
-        return succeeded(self.run(line), line)
-
     def tool(self, line):
-        """Runs another project's program."""
-        return succeeded(self.spawn(line.split(), self.plain), line)
+        """Another project's program is a witness, so it runs without the preloaded library."""
+        return expect(self.execute(line.split(), LD_PRELOAD="")).stdout
 
     @contextlib.contextmanager
     def suffering(self, fault, timeout=None):
         """Lets `fault` strike what runs inside, or with None only takes notes."""
-        is_on_disk = fault is None or fault.is_on_disk
-        usual = self.variables
-        self.relay.arm(None if is_on_disk else fault)
+        usual = self.variables, self.flags
         self.log.write_text("")
-        if is_on_disk:
-            self.variables = usual | {
+        if fault is None or fault.is_on_disk:
+            self.relay.arm(None)
+            self.variables = self.variables | {
                 "FAULT_ROOT": f"{self.root}/",
                 "FAULT_LOG": str(self.log),
                 "FAULT_KIND": fault.kind if fault else "",
                 "FAULT_STEP": str(fault.step if fault else 0),
             }
-        self.options = [f"--timeout={timeout}ms"] if timeout else []
+        else:
+            fault.arm(self.relay)
+        if timeout:
+            self.flags = [*self.flags, f"--timeout={timeout}ms"]
         try:
             yield
         finally:
+            self.relay.relent()
             self.exchanges = self.relay.exchanges
             self.calls = self.log.read_text().splitlines()
             self.was_struck = self.relay.has_struck or (
                 fault is not None and len(self.calls) >= fault.step
             )
-            self.variables, self.options = usual, []
+            self.variables, self.flags = usual
             self.relay.arm(None)
+
+    def stored_in_tpm(self):
+        """Indices get random handles, so only their count says anything."""
+        return {
+            "parents": self.tpm.handles(PERSISTENT),
+            "indices": len(self.tpm.handles(NV_INDICES)),
+        }
 
     def files(self):
         """Each file's bytes, and None for a folder. A folder comes before its files."""
@@ -121,7 +94,7 @@ class Machine:
         return self.files()
 
     def restore(self, snapshot):
-        self.tpm.stop()
+        self.tpm.halt()
         present = self.files()
         for name in reversed(present):
             if name not in snapshot:
@@ -135,9 +108,3 @@ class Machine:
         (self.root / "relay.lock").write_bytes(b"")
         self.tpm.resume()
         self.before, self.has_failed = self.files(), False
-
-
-def succeeded(result, line):
-    said = result.stderr.decode(errors="replace").strip()
-    assert result.returncode == 0, f"'{line}' then exits {result.returncode}: {said}"
-    return result.stdout
