@@ -28,7 +28,9 @@ let package = Package(
   targets: [.executableTarget(name: "Device", dependencies: [$(grep '^\.product(' "$repository/README.md")])])
 END
 program=Device/Sources/Device/main.swift
-awk '/^```$/ && inside { exit } inside; /^```swift$/ { inside = 1 }' "$repository/README.md" >$program
+# A program starts with an import, and a line of Package.swift does not.
+awk '/^```$/ && inside { exit } previous == "```swift" && /^import / { inside = 1 } inside; { previous = $0 }' \
+  "$repository/README.md" >$program
 if ! grep -q 'key\.signature(' $program || ! grep -q 'key\.decrypt(' $program; then
   fail "The README's first program no longer signs and decrypts."
 fi
