@@ -217,13 +217,13 @@ let package: Package = Package(
         "age-plugin-enclave", "enclave", "EnclaveAge", "EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine",
         "EnclaveCrypto", "EnclaveSSH", "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport", "EnclaveTPMStructures",
         "EnclaveVault", "TPMEnclave",
-      ]),
+      ], exclude: ["scenarios"]),
     tests(
       .integration, "ExampleTests",
       [
         "age-plugin-enclave", "enclave", "EnclaveCrypto", "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport",
         "EnclaveThrowaway", "TPMEnclave",
-      ]),
+      ], exclude: ["scripts"]),
 
     // A test target, though it holds no test: it imports with `@testable`, which would fail a release build.
     tests(

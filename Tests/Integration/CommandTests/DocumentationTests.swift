@@ -1,9 +1,9 @@
-import EnclaveCommandLine
 import EnclaveSystem
 import EnclaveTestSupport
 import EnclaveTesting
 import Testing
 
+@testable import EnclaveCommandLine
 @testable import enclave
 
 /// Help, the manual page and the reference, held against the command table.
@@ -11,25 +11,51 @@ struct DocumentationTests {
   let paths = CommandPath(root: Program.root).tree
   var runnable: [CommandPath] { paths.filter { $0.command.action != nil } }
 
+  let reference = CommandReference(root: CommandPath(root: Program.root), common: [.output, .force])
+
   /// The commands of enrollment, in the order in which each one's example feeds the next.
   static let enrollment = [
     "verifier add-token", "enroll request", "verifier challenge", "enroll respond", "verifier accept", "request sign",
-    "verifier check ", "verifier check-otp", "verifier list", "verifier revoke",
-  ].map { "enclave \($0)" }
+    "verifier check", "verifier check-otp", "verifier list", "verifier revoke",
+  ]
+  /// Commands that are done once to a TPM.
+  static let firstSteps = ["setup", "passcode set"]
 
-  @Test func theReferenceNamesEveryCommandFlagAndVariable() throws {
-    let reference = try text(of: "docs/commands.md")
-    let sections = reference.split(separator: "\n#")
-    let everywhere = try #require(sections.first { $0.hasPrefix("# Everywhere") })
-    let shared = Program.root.parameters + [.output, .force]
-    for word in shared.map(\.name) + shared.compactMap(\.variable) { #expect(everywhere.contains(word)) }
-    for path in runnable {
-      let section = try #require(sections.first { $0.hasPrefix("## \(path.title)\n") }, "\(path.title)")
-      for parameter in path.command.parameters where parameter.name != "--force" {
-        #expect(section.contains(parameter.short ?? parameter.name), "\(path.title) \(parameter.name)")
-        guard case .choices(let choices) = parameter.completion else { continue }
-        for choice in choices { #expect(reference.contains(choice)) }
-      }
+  @Test func theReferenceIsCurrent() throws {
+    let page = "docs/reference/commands.md"
+    if Environment.value("ENCLAVE_UPDATE_REFERENCE") == "1" {
+      try Files.write(Array(reference.text.utf8), to: "\(repositoryRoot)/\(page)", mode: 0o644, replacing: true)
+    }
+    let isCurrent = try text(of: page) == reference.text
+    #expect(isCurrent, "\(page) is stale. Run: ENCLAVE_UPDATE_REFERENCE=1 Scripts/test --filter theReferenceIsCurrent")
+  }
+
+  /// The frozen listing comes from the released program's help, so it is no echo of the page's renderer.
+  @Test func theReferenceExplainsEveryFrozenFlagAndChoice() throws {
+    let sections = try text(of: "docs/reference/commands.md").split(separator: /\n##+\s/)
+    let everywhere = try #require(sections.first { $0.hasPrefix("Everywhere\n") })
+    let flags = try text(of: "Tests/Frozen/commands.txt").split(separator: "\n").compactMap {
+      $0.wholeMatch(of: /(enclave(?: [a-z -]+)?): (?:argument \d+ )?((?:-|[A-Z]).*?)(?: (?:=|from) \$?(.+))?/)
+    }
+    try #require(Set(flags.map { String($0.1) }).contains("enclave key create"))
+    for flag in flags {
+      let own = flag.1 == "enclave" ? everywhere : try #require(sections.first { $0.hasPrefix("\(flag.1)\n") })
+      let isCommon = ["-o, --output FILE", "--force"].contains(flag.2)
+      let items = (isCommon ? own + everywhere : own).split(separator: /\n\n|\n(?=- )/)
+      let item = try #require(items.first { $0.hasPrefix("- `\(flag.2)`:") }, "\(flag.0)")
+      guard let value = flag.3 else { continue }
+      #expect(item.split { " \n,.".contains($0) }.contains(value), "\(flag.0)")
+    }
+  }
+
+  @Test func theConventionsNameEveryVariableAndStatus() throws {
+    let (frozen, page) = (try text(of: "Tests/Frozen/commands.txt"), try text(of: "docs/reference/cli.md"))
+    let rows = page.split(separator: "\n").filter { $0.hasPrefix("| ") }
+    let (variables, errors) = (frozen.matches(of: /\nvariable (\w+)/), frozen.matches(of: /\nerror (\S+) exits (\d+)/))
+    try #require(!variables.isEmpty && !errors.isEmpty)
+    for variable in variables { #expect(rows.contains { $0.contains("`\(variable.1)`") }, "\(variable.1)") }
+    for error in errors {
+      #expect(rows.contains { $0.hasPrefix("| \(error.2) |") && $0.contains("`\(error.1)`") }, "\(error.1)")
     }
   }
 
@@ -55,93 +81,37 @@ struct DocumentationTests {
     #expect(try run([enclaveProgram, "--version"]).text == "enclave 0.1.0\n")
   }
 
-  /// Each runs in a folder that holds whatever it reads and nothing that it writes.
+  /// All that the tests below leave, so a new command's examples are run here unless it is given a place there.
   @Test func theExamplesRun() throws {
-    let bench = try Workbench(keys: "release")
-    try bench.ok(
-      """
-      mkdir given; cd given; cp ../release.pub .; cp release.pub peer.pub; cp \(bench.keyFile("release")) release.key
-      openssl genpkey \(PeerTests.provider) -algorithm EC -pkeyopt group:P-256 -out server-key.pem
-      echo notes > notes.txt; enclave sign -k release notes.txt -o notes.sig
-      enclave encrypt -k release notes.txt -o notes.enc
-      seq 3 > audit.log; enclave sign -k release --lines audit.log -o audit.sigs
-      echo sesame | tee passcode.txt > new.txt; enclave setup --lockout-password-out lockout.txt
-      """)
-    let apart = ["completions", "wallet", "enclave secret", "enclave vault"] + Self.enrollment
-    for line in runnable.flatMap(\.command.examples).map(\.line)
-    where !apart.contains(where: { line.contains($0) }) {
-      let written = line.split(separator: " -o ").dropFirst().joined()
-      let key = try bench.keyFile("release")
-      // These two are done once to a TPM, so they get one of their own.
-      let isFirstStep = line.hasPrefix("enclave setup") || line.hasPrefix("enclave passcode set")
-      guard !isFirstStep else {
-        try Workbench().ok("echo sesame > passcode.txt; \(line)")
-        continue
-      }
-      guard !line.hasPrefix("enclave ssh-agent") else {
-        try bench.ok("\(line) & until SSH_AUTH_SOCK=agent.sock ssh-add -l; do kill -0 $!; sleep 0.05; done; kill $!")
-        continue
-      }
-      let needsPasscode = line.contains("passcode") || line.contains("lock")
-      try bench.ok(
-        """
-        \(needsPasscode ? "enclave passcode set --passcode-file given/passcode.txt || test $? = 4" : "")
-        \(line.hasSuffix("doctor") ? "enclave key delete payments -y; enclave key delete mail -y" : "")
-        rm -rf work; cp -r given work; cd work; rm -f \(written)
-        \(line.hasSuffix("key create release") ? "rm \(key)" : "cp release.key \(key)")
-        \(line.replacing("tail -f", with: "tail").replacing("man -l -", with: "groff -man -Tascii"))
-        """)
-    }
+    let apart = try Set(examples(of: ["wallet", "secret", "vault"] + Self.enrollment + Self.firstSteps))
+    let lines = paths.dropFirst().flatMap(\.command.examples).map(\.line).filter { !apart.contains($0) }
+    try Workbench(keys: "release").ok(script("run_key_examples", lines))
+  }
+
+  @Test(arguments: firstSteps) func theExamplesOfAFirstStepRun(command: String) throws {
+    for line in try examples(of: [command]) { try Workbench().ok("echo sesame > passcode.txt; \(line)") }
   }
 
   @Test func theWalletExamplesRun() throws {
-    let bench = try Workbench(promptingFor: "sesame")
-    try bench.folder.write("askpass", "#!/bin/sh\necho sesame\n", mode: 0o700)
-    let lines = runnable.flatMap(\.command.examples).map(\.line).filter { $0.contains("wallet") }
-    try bench.ok(
-      """
-      export ENCLAVE_ASKPASS=$PWD/askpass; echo seed > seed.txt; echo 'six or more words' > words.txt
-      enclave wallet create given seed.txt --recovery-out coins.recovery
-      \(lines.map { "rm -f new.*; cp given coins.wallet; \($0)" }.joined(separator: "\n"))
-      """)
+    try Workbench(promptingFor: "sesame").ok(script("run_wallet_examples", examples(of: ["wallet"])))
   }
 
   @Test func theExamplesOfSecretsAndVaultsRun() throws {
-    let bench = try Workbench(promptingFor: "sesame")
-    try bench.folder.write(
-      "askpass", "#!/bin/sh\ncase $1 in *assphrase*) cat words.txt;; *) echo sesame;; esac\n", mode: 0o700)
-    let lines = runnable.flatMap(\.command.examples).map(\.line)
-      .filter { $0.contains("enclave secret") || $0.contains("enclave vault") }
-    let steps = lines.map { $0.contains("secret delete") ? "\($0); \(lines[0])" : $0 }
-    try bench.ok(
-      """
-      export ENCLAVE_ASKPASS=$PWD/askpass; echo token > notes.txt; echo 'six or more words' > words.txt
-      \(steps.joined(separator: "\n"))
-      """)
+    try Workbench(promptingFor: "sesame").ok(script("run_secret_examples", examples(of: ["secret", "vault"])))
   }
 
   @Test func theExamplesOfEnrollmentRun() throws {
     let (tpm, folder) = (try SoftwareTPM(endorsementCertificate: true), try Scratch())
     defer { tpm.stop() }
     try folder.write("makers.pem", #require(tpm.endorsementIssuerCertificate))
-    let examples = runnable.flatMap(\.command.examples).map(\.line)
-    let lines = Self.enrollment.flatMap { command in examples.filter { $0.contains(command) } }
-    let script = """
-      PATH='\(buildDirectory)':$PATH; enclave key create release; echo notes > notes.txt
-      token() { \(python) '\(repositoryRoot)/Examples/enrollment/soft_token.py' "$@"; }
-      token new random | sed 's/,vv[a-z]*,/,vvccccfiluij,/' > tokens.csv
-      jq '.public_id = "vvccccfiluij"' random > token
-      token touch token > otp.txt; token touch token > next-otp.txt
-      \(lines.joined(separator: "\n"))
-      """
-    #expect(lines.count >= Self.enrollment.count)
-    try run(["bash", "-euo", "pipefail", "-c", script], environment: tpm.environment, directory: folder.path)
-      .succeeded()
+    let variables = ["PATH": builtSearchPath, "SOFT_TOKEN": "\(repositoryRoot)/Examples/enrollment/soft_token.py"]
+    let command = strictShell(script("run_enrollment_examples", try examples(of: Self.enrollment)))
+    try run(command, environment: tpm.environment.merging(variables) { $1 }, directory: folder.path).succeeded()
   }
 
   @Test func theReferenceExplainsEveryReason() throws {
     let (source, reference) = (
-      try text(of: "Sources/Services/EnclaveVerifier/Refusal.swift"), try text(of: "docs/commands.md")
+      try text(of: "Sources/Services/EnclaveVerifier/Refusal.swift"), try text(of: "docs/reference/cli.md")
     )
     let reasons = source.matches(of: /= Refusal\("(.*)"\)/).map(\.1)
     #expect(!reasons.isEmpty && reasons.filter { !reference.contains("`\($0)`") } == [])
@@ -152,6 +122,23 @@ struct DocumentationTests {
       ["groff", "-man", "-Tascii", "-P-cbou", "-ww"], input: run([enclaveProgram, "help", "--man"]).output)
     #expect(page.errors == "")
     for word in runnable.map(\.title) + paths.flatMap(\.flags).map(\.name) { #expect(page.text.contains(word)) }
+  }
+
+  /// The examples of these commands and of all beneath them. Each must exist, and have one.
+  private func examples(of commands: [String]) throws -> [String] {
+    try commands.flatMap { command in
+      let tree = try CommandPath(root: Program.root).descending(command.split(separator: " ").map(String.init)).tree
+      let lines = tree.flatMap(\.command.examples).map(\.line)
+      try #require(!lines.isEmpty, "\(command)")
+      return lines
+    }
+  }
+
+  /// Calls a function of examples.sh with the lines to run.
+  private func script(_ function: String, _ lines: [String]) -> String {
+    let library = "\(repositoryRoot)/Tests/Integration/CommandTests/scenarios/parts/examples.sh"
+    let arguments = lines.map { "'\($0.replacing("'", with: #"'\''"#))'" }
+    return "source '\(library)'; \(function) \(arguments.joined(separator: " "))"
   }
 
   private func text(of path: String) throws -> String {

@@ -2,14 +2,14 @@ import EnclaveSystem
 import EnclaveTestSupport
 import Testing
 
-/// The commands of docs/ssh.md, against a real sshd and a real git.
+/// The commands of docs/guides/ssh.md, against a real sshd and a real git.
 struct SSHRecipeTests {
   let bench: Workbench
   let blocks: [String]
 
   init() throws {
     bench = try Workbench()
-    let page = String(decoding: try Files.read(repositoryRoot + "/docs/ssh.md", limit: 1 << 20), as: UTF8.self)
+    let page = String(decoding: try Files.read(repositoryRoot + "/docs/guides/ssh.md", limit: 1 << 20), as: UTF8.self)
     blocks = page.split(separator: "\n```").filter { $0.hasPrefix("sh\n") }.map { String($0.dropFirst(3)) }
     try #require(blocks.count == 4)
   }

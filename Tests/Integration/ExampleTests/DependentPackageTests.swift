@@ -5,99 +5,139 @@ import EnclaveTesting
 import FoundationEssentials
 import Testing
 
-/// Builds packages that depend on this one, as its users do. They take turns in one build folder, so that the library
-/// is compiled once for all of them. It cannot be our own build folder, which the running `swift test` has locked.
+/// Builds packages that lie outside the checkout, and depend on this one by the git URL line that the README gives.
+/// SwiftPM is stricter with a URL than with a path: it refuses unsafe flags, and sees only what is committed.
+///
+/// They take turns in one build folder, so that the library is compiled once for all of them, and for later runs. It
+/// cannot be our own build folder, which the running `swift test` has locked.
 @Suite(.serialized) struct DependentPackageTests {
-  /// The pages whose Swift is run, each as the program of that name.
-  let pages = [
-    "Readme": "README.md", "Porting": "docs/porting.md", "Access": "docs/access-control.md",
-    "Wallets": "docs/wallets.md", "Secrets": "docs/keychain.md", "Notes": "docs/vault.md",
-    "Enrolling": "docs/enrollment.md",
-  ]
   let workspace = "\(buildDirectory)/dependents"
+  let folder: Scratch
+  /// The two lines that the README tells users to add to their manifest.
+  let packageLine: String
+  let productLine: String
+
+  init() throws {
+    folder = try Scratch()
+    let lines = try Document("README.md").blocks("swift")
+    packageLine = try #require(lines.first { $0.hasPrefix(".package(url:") })
+    productLine = try #require(lines.first { $0.hasPrefix(".product") })
+    try run(["\(UserShell.scripts)/publish.sh", repositoryRoot, "\(workspace)/swift-tpm-enclave.git"]).succeeded()
+  }
 
   @Test func theExamplePackagePassesItsTests() throws {
-    let report = try swift("test", "\(repositoryRoot)/Examples/Receipts")
+    let report = try runReadme(ofExample: "Receipts")
     #expect(report.contains("Executed 1 test, with 0 failures"), "\(report)")
     #expect(report.contains("Test run with 2 tests"), "\(report)")
   }
 
   @Test func theWalletAppRescuesItsSeedOnAnotherTPM() throws {
-    _ = try swift("build", "\(repositoryRoot)/Examples/SeedWallet")
-    let (first, second, scratch) = (try SoftwareTPM(), try SoftwareTPM(), try Scratch())
-    let askpass = try scratch.write("ask", "#!/bin/sh\necho sesame\n", mode: 0o700)
+    let (first, second) = (try SoftwareTPM(), try SoftwareTPM())
+    let askpass = ["ENCLAVE_ASKPASS": try folder.write("ask", "#!/bin/sh\necho sesame\n", mode: 0o700)]
     func app(_ tpm: SoftwareTPM, _ words: String...) throws -> RunResult {
-      let environment = tpm.environment.merging(["ENCLAVE_ASKPASS": askpass]) { $1 }
-      return try run(
-        ["\(workspace)/build/debug/seed-wallet"] + words, environment: environment, directory: scratch.path)
+      let environment = tpm.environment.merging(askpass) { $1 }
+      return try run(["\(workspace)/build/debug/seed-wallet"] + words, environment: environment, directory: folder.path)
     }
-    try app(first, "new", "wallet", "key").succeeded()
-    let seed = try app(first, "reveal", "wallet").succeeded().text
-    #expect(try run(["age", "-d", "-i", "key", "wallet"], directory: scratch.path).output.hex + "\n" == seed)
-    #expect(try app(second, "reveal", "wallet").errors.contains("another machine"))
-    try app(second, "rescue", "wallet", "key").succeeded()
-    #expect(try app(second, "reveal", "wallet").text == seed)
+    let report = try runReadme(ofExample: "SeedWallet", environment: first.environment.merging(askpass) { $1 })
+    let seed = try app(first, "reveal", "my.wallet").succeeded().text
+    #expect(report.contains("\n" + seed))
+    #expect(
+      try run(["age", "-d", "-i", "recovery.txt", "my.wallet"], directory: folder.path).output.hex + "\n" == seed)
+    #expect(try app(second, "reveal", "my.wallet").errors.contains("another machine"))
+    try app(second, "rescue", "my.wallet", "recovery.txt").succeeded()
+    #expect(try app(second, "reveal", "my.wallet").text == seed)
   }
 
-  @Test func theSwiftInTheDocumentsRuns() throws {
-    var programs: [String: String] = [:]
+  /// Each page becomes a function of one program, and a file of tests, since linking costs more than all the rest.
+  @Test func theSwiftOfEveryPageRuns() throws {
+    var programs: [(page: String, code: String)] = []
     var tests = ""
-    for (name, page) in pages {
-      let blocks = try Document(page).blocks("swift").filter { !$0.hasPrefix(".") }
-      programs[name] = blocks.filter { !$0.contains("@Test") }.joined()
-      tests += blocks.filter { $0.contains("@Test") }.joined()
-      try write(programs[name] ?? "", to: "Sources/\(name)/main.swift")
-    }
-    tests += try Document("docs/testing.md").blocks("swift").filter { $0.contains("@Test(.softwareTPM)") }.joined()
-    try write(tests, to: "Tests/PageTests/PageTests.swift")
-    try write(manifest(), to: "Package.swift")
+    for (number, page) in try Document.all().enumerated() {
+      let blocks = page.blocks("swift")
+      for line in blocks where line.hasPrefix(".") {
+        #expect([packageLine, productLine].contains(line), "\(page.path)")
+      }
 
-    let report = try swift("test", "\(workspace)/DocumentSnippets")
+      let pageTests = blocks.filter(isTest).joined()
+      if !pageTests.isEmpty { try folder.write("Tests/PageTests/Page\(number).swift", pageTests) }
+      tests += pageTests
+
+      let code = blocks.filter { !$0.hasPrefix(".") && !isTest($0) }.joined()
+      guard !code.isEmpty else { continue }
+      try folder.write("Sources/Pages/Page\(programs.count).swift", function("page\(programs.count)", from: code))
+      programs.append((page.path, code))
+    }
+    try #require(programs.contains { $0.page == "README.md" })
+    let functions = programs.indices.map { "page\($0)" }.joined(separator: ", ")
+    try folder.write("Sources/Pages/main.swift", "try await [\(functions)][Int(CommandLine.arguments[1])!]()\n")
+    try folder.write("Package.swift", manifest())
+
+    let report = try build("swift test")
     #expect(report.contains("Test run with \(tests.ranges(of: "@Test").count) test"), "\(report)")
-    for (name, code) in programs {
-      let tpm = try SoftwareTPM(endorsementCertificate: name == "Enrolling")
+    #expect(report.contains("Executed \(tests.ranges(of: "  func test").count) test"), "\(report)")
+    for (number, (page, code)) in programs.enumerated() {
+      let enrols = code.contains("EK_ROOTS")
+      let tpm = try SoftwareTPM(endorsementCertificate: enrols)
       defer { tpm.stop() }
-      let environment = name == "Enrolling" ? try tpm.environmentWithRoots() : tpm.environment
-      let output = try run(["\(workspace)/build/debug/\(name)"], environment: environment).succeeded().text
-      #expect(!output.isEmpty && output == Document.promisedOutput(of: code))
+      let environment = enrols ? try tpm.environmentWithRoots() : tpm.environment
+      let result = try run(["\(workspace)/build/debug/Pages", "\(number)"], environment: environment)
+      #expect(result.status == 0, "\(page): \(result.errors)")
+      #expect(!result.text.isEmpty && result.text == Document.promisedOutput(of: code), "\(page)")
     }
   }
 
-  /// A manifest around the two lines that the README tells users to add to theirs.
+  /// The README's line, with the published working tree in the place of its made-up URL.
+  private var dependency: String {
+    packageLine.replacing("https://example.org", with: "file://\(workspace)")
+  }
+
+  private func isTest(_ block: String) -> Bool { block.contains("@Test") || block.contains("XCTestCase") }
+
+  private func function(_ name: String, from code: String) -> String {
+    let lines = code.split(separator: "\n", omittingEmptySubsequences: false)
+    let imports = lines.filter { $0.hasPrefix("import ") }
+    let body = lines.filter { !$0.hasPrefix("import ") }
+    return (imports + ["func \(name)() async throws {"] + body + ["}"]).joined(separator: "\n")
+  }
+
   private func manifest() throws -> String {
-    let lines = try Document("README.md").blocks("swift")
-    let package = try #require(lines.first { $0.hasPrefix(".package") })
-    let product = try #require(lines.first { $0.hasPrefix(".product") })
-    let others = ["Wallet", "Keychain", "Vault", "Verifier"].map {
-      product.replacing("TPMEnclave", with: "Enclave\($0)")
-    }
+    let libraries = try PublicAPI().products.filter { $0 != "EnclaveTesting" }
+    let products = libraries.map { productLine.replacing("TPMEnclave", with: $0) }.joined(separator: ", ")
     return """
       // swift-tools-version: 6.2
       import PackageDescription
 
       let package = Package(
-        name: "DocumentSnippets",
-        dependencies: [\(package.replacing("\"../swift-tpm-enclave\"", with: repositoryRoot.debugDescription))],
-        targets: \(pages.keys.sorted()).map { .executableTarget(name: $0, dependencies: [\(product), \(others.joined(separator: ", "))]) }
-          + [.testTarget(name: "PageTests", dependencies: [\(product.replacing("TPMEnclave", with: "EnclaveTesting"))])])
+        name: "Pages",
+        dependencies: [\(dependency)],
+        targets: [
+          .executableTarget(name: "Pages", dependencies: [\(products)]),
+          .testTarget(name: "PageTests", dependencies: [\(productLine.replacing("TPMEnclave", with: "EnclaveTesting"))]),
+        ])
       """
   }
 
-  /// Leaves an unchanged file alone, so that it is not compiled again.
-  private func write(_ text: String, to name: String) throws {
-    let path = "\(workspace)/DocumentSnippets/\(name)"
-    guard (try? Files.read(path, limit: 1 << 20)) != Data(text.utf8) else { return }
-    try Files.createDirectory(Files.parent(of: path))
-    try Files.write(Data(text.utf8), to: path, mode: 0o644, replacing: true)
+  /// Runs an example's commands on a copy that depends on the URL, since its own path would compile the library again.
+  private func runReadme(ofExample name: String, environment: [String: String] = [:]) throws -> String {
+    let (original, copy) = ("\(repositoryRoot)/Examples/\(name)", "Examples/\(name)")
+    let resolved = try build("swift package --package-path '\(original)' dump-package")
+    #expect(resolved.contains("\"path\" : \"\(repositoryRoot)\""), "\(resolved)")
+
+    try build("mkdir -p \(copy); cp -r '\(original)'/* \(copy)")
+    let manifest = try folder.text("\(copy)/Package.swift")
+    let pathLine = try #require(manifest.firstRange(of: /\.package\(name: "swift-tpm-enclave", path: "[.\/]+"\)/))
+    try folder.write("\(copy)/Package.swift", manifest.replacing(manifest[pathLine], with: dependency))
+    return try build(Document("\(copy)/README.md").blocks("sh").joined(), environment: environment)
   }
 
-  private func swift(_ verb: String, _ package: String) throws -> String {
+  /// Runs a script that calls SwiftPM, demands that it warns of nothing, and gives all that it said.
+  @discardableResult
+  private func build(_ script: String, environment: [String: String] = [:]) throws -> String {
     // Toolchain managers and SwiftPM's caches live in the real home. The key store must not.
-    var environment = ["ENCLAVE_HOME": "\(workspace)/unused-home"]
-    environment["HOME"] = Environment.value("HOME")
+    var own = ["ENCLAVE_HOME": folder.file("unused-home"), "SWIFTPM_BUILD_DIR": "\(workspace)/build"]
+    own["HOME"] = Environment.value("HOME")
     let result = try run(
-      ["swift", verb, "--package-path", package, "--scratch-path", "\(workspace)/build"],
-      environment: environment, timeout: .seconds(900))
+      strictShell(script), environment: own.merging(environment) { $1 }, directory: folder.path, timeout: .seconds(900))
     let report = result.text + result.errors
     try #require(result.status == 0, "\(report)")
     #expect(!report.contains("warning:"), "\(report)")

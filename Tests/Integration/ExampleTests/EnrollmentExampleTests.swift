@@ -14,17 +14,8 @@ extension SoftwareTPM {
 }
 
 @Suite struct EnrollmentGuideTests {
-  @Test(.softwareTPM(endorsementCertificate: true), arguments: ["docs/enrollment.md", "Examples/enrollment/README.md"])
-  func theCommandsWork(page: String) throws {
-    let script = try Document(page).blocks("sh").joined()
-    let shell = try UserShell(environment: SoftwareTPM.current.environmentWithRoots())
-    try #require(script.contains(" prints: "))
-    let output = try shell("trap 'kill ${server:-} || true' EXIT\n" + script)
-    #expect(try output.succeeded().text == Document.promisedOutput(of: script))
-  }
-
   @Test func theTestTPMServesTheGuideAndLeavesNothing() throws {
-    let (script, shell) = (try Document("docs/enrollment.md").blocks("sh").joined(), try UserShell())
+    let (script, shell) = (try Document("docs/guides/enrollment.md").blocks("sh").joined(), try UserShell())
     try shell.folder.write("guide", script)
     let result = try shell("mkdir t; TMPDIR=$PWD/t Examples/enrollment/with-test-tpm.sh bash -e guide; rmdir t")
     #expect(try result.succeeded().text == Document.promisedOutput(of: script))
@@ -32,32 +23,13 @@ extension SoftwareTPM {
 }
 
 @Suite(.softwareTPM(endorsementCertificate: true)) struct EnrollmentServerTests {
-  /// An account that would be a flag, were it passed as a word of its own.
-  static let account = "--force"
-
-  /// `press` puts a new OTP in OTP_FILE, `client` is that of the key `laptop`, and `post PATH` sends standard input.
-  static let prelude = """
-    export OTP_FILE=otp
-    token() { \(python) Examples/enrollment/soft_token.py "$@"; }
-    press() { token touch ${1:-token} > otp; }
-    client() { Examples/enrollment/client.sh "$URL" ${KEY:-laptop} "$@"; }
-    post() { curl -sS --noproxy 127.0.0.1 --data-binary @- -w '%{http_code}' "${@:2}" "$URL$1"; }
-    sign() { enclave request sign -k laptop --audience "$URL$1"; }
-    verifier() { enclave verifier --db registry "$@"; }
-
-    """
+  static let prelude = "source '\(UserShell.scripts)/enrollment-library.sh'; "
 
   let shell: UserShell
 
   init() throws {
     shell = try UserShell(environment: SoftwareTPM.current.environmentWithRoots())
-    try shell(
-      Self.prelude + """
-        token new token | verifier add-token --account=\(Self.account)
-        token new other-token | verifier add-token --account bob
-        enclave key create laptop; enclave key create second; printf 'Pay 10' > order
-        """
-    ).succeeded()
+    try shell(Self.prelude + "set_up").succeeded()
   }
 
   @Test func aDeviceEnrolsLogsInPaysAndRenews() throws {
@@ -113,7 +85,7 @@ extension SoftwareTPM {
     let server = try shell.start(
       "exec \(python) Examples/enrollment/server.py --db registry --roots \"$EK_ROOTS\" \(flags) 2> log")
     let url = try #require(try server.readLine())
-    try withExtendedLifetime(server) { try body { try shell("URL=\(url)\n" + Self.prelude + $0) } }
+    try withExtendedLifetime(server) { try body { try shell("URL=\(url); " + Self.prelude + $0) } }
   }
 }
 

@@ -3,6 +3,9 @@ import FoundationEssentials
 
 /// A shell as a reader has it: `enclave` on the PATH, and a folder of its own in which `Examples` is at hand.
 struct UserShell {
+  /// The folder of this target's scripts.
+  static let scripts = "\(repositoryRoot)/Tests/Integration/ExampleTests/scripts"
+
   let folder: Scratch
   private let environment: [String: String]
 

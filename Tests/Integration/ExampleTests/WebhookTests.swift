@@ -8,13 +8,7 @@ import Testing
 
   init() throws {
     shell = try UserShell(environment: SoftwareTPM.current.environment)
-    try shell(
-      #"""
-      enclave key create hooks; enclave key public hooks > key.pem
-      printf '{"a":"%%s \0 \r\n"}\n\n' > body
-      Examples/webhook/sign-webhook.sh hooks body > headers
-      """#
-    ).succeeded()
+    try shell("source '\(UserShell.scripts)/signed-webhook.sh'").succeeded()
   }
 
   @Test func headersVerifyAsAProxyPassesThemOn() throws {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from harness import REPOSITORY
 
-PAGE = REPOSITORY / "docs/limits.md"
+PAGE = REPOSITORY / "docs/reference/limits.md"
 UNITS = {"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 CASES = {}
 

@@ -1,0 +1,7 @@
+# shellcheck shell=bash
+# The TPM has an owner password, without which no parent can be stored.
+
+printf hunter2 >owner-password
+tpm2_changeauth -c o file:owner-password
+enclave key create first && status=0 || status=$?
+test "$status" = 6
