@@ -96,15 +96,16 @@ let package: Package = Package(
     module(
       .core, "TPMEnclave",
       [
-        "EnclaveCoding", "EnclaveCrypto", "EnclaveEnrollment", "EnclavePKI", "EnclavePresence", "EnclavePrompt",
-        "EnclaveSimulator", "EnclaveSystem", "EnclaveTPMDriver", "EnclaveTPMStructures",
+        "EnclaveAge", "EnclaveCoding", "EnclaveCrypto", "EnclaveEnrollment", "EnclavePKI", "EnclavePresence",
+        "EnclavePrompt", "EnclaveSimulator", "EnclaveSystem", "EnclaveTPMDriver", "EnclaveTPMStructures",
       ]),
 
-    module(.features, "EnclaveWallet", ["EnclaveAge", "EnclaveCoding", "EnclaveSystem", "TPMEnclave"]),
+    module(
+      .features, "EnclaveWallet", ["EnclaveAge", "EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "TPMEnclave"]),
     module(
       .features, "EnclaveKeychain",
       ["EnclaveAge", "EnclaveCoding", "EnclaveDatabase", "EnclaveSystem", "EnclaveTPMStructures", "TPMEnclave"]),
-    module(.features, "EnclaveVault", ["EnclaveCoding", "EnclaveSystem", "TPMEnclave"]),
+    module(.features, "EnclaveVault", ["EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "TPMEnclave"]),
 
     module(.adapters, "EnclaveSSH", ["EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "TPMEnclave"]),
     module(
@@ -142,13 +143,17 @@ let package: Package = Package(
     program(
       .programs, "enclave",
       [
-        "EnclaveAge", "EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine", "EnclaveCrypto", "EnclaveEnrollment",
+        "EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine", "EnclaveCrypto", "EnclaveEnrollment",
         "EnclaveKeychain", "EnclavePKI", "EnclaveProgram", "EnclaveSimulator", "EnclaveSSH", "EnclaveSystem",
-        "EnclaveThrowaway", "EnclaveTPMStructures", "EnclaveVault", "EnclaveVerifier", "EnclaveWallet", "TPMEnclave",
+        "EnclaveThrowaway", "EnclaveTPMDriver", "EnclaveTPMStructures", "EnclaveVault", "EnclaveVerifier",
+        "EnclaveWallet", "TPMEnclave",
       ]),
     program(
       .programs, "age-plugin-enclave",
-      ["EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine", "EnclaveCrypto", "EnclaveProgram", "EnclaveSystem"]),
+      [
+        "EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine", "EnclaveCrypto", "EnclaveProgram", "EnclaveSystem",
+        "TPMEnclave",
+      ]),
     shim(.programs, "CEnclavePAM", linking: ["pam"]),
     program(
       .programs, "enclave-presenced",
@@ -161,7 +166,8 @@ let package: Package = Package(
       name: "EnclaveTestSupport",
       dependencies: [
         "EnclaveCrypto", "EnclaveSimulator", "EnclaveSystem", "EnclaveTesting", "EnclaveThrowaway", "EnclaveTPMDriver",
-      ], path: "Tests/Support/EnclaveTestSupport",
+      ],
+      path: "Tests/Support/EnclaveTestSupport",
       swiftSettings: strict),
 
     tests(

@@ -25,3 +25,10 @@ extension EnclaveKey {
       """
   }
 }
+
+// The causes for which a front end may have a hint of its own.
+extension EnclaveError.Cause {
+  package static let damagedIdentity: Self = Self("damaged-identity")
+  package static let damagedRecipient: Self = Self("damaged-recipient")
+  package static let ageCannotAsk: Self = Self("age-cannot-ask")
+}

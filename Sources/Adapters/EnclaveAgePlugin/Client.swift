@@ -14,6 +14,11 @@ final class Client: Sendable {
       read: { try FileDescriptor.standardInput.read(into: $0) }, write: { try FileDescriptor.standardOutput.write($0) })
   )
 
+  /// Words a failure for age's user.
+  let describe: @Sendable (EnclaveError) -> String
+
+  init(describe: @escaping @Sendable (EnclaveError) -> String) { self.describe = describe }
+
   /// Has age do the asking, since age owns the terminal.
   var credentials: CredentialProvider {
     CredentialProvider.closure { try self.ask($0) }.or(.system { _ = try? self.show($0) })
@@ -49,7 +54,7 @@ final class Client: Sendable {
   func show(_ text: String) throws -> Bool { try request(["msg"], body: SecretBytes(text.printable)) != nil }
 
   func report(_ error: EnclaveError, about subject: String...) throws {
-    try request(["error"] + subject, body: SecretBytes(error.description.printable))
+    try request(["error"] + subject, body: SecretBytes(describe(error).printable))
   }
 
   /// Reads the key in each command of this name. Nil if any is bad, once each of those has been reported.
@@ -74,7 +79,8 @@ final class Client: Sendable {
     guard let secret = try request(["request-secret"], body: SecretBytes(prompt)) else {
       throw EnclaveError(
         .authenticationRequired, "\(wanted.message) age could not ask for it.",
-        hint: "Run age on a terminal. A script needs a key that asks for nothing, or only for `enclave unlock`.")
+        cause: .ageCannotAsk,
+        hint: "Run age on a terminal. A script needs a key that asks for nothing, or only for an unlocked home.")
     }
     guard !secret.isEmpty else {
       // It would cost one of the TPM's tries.

@@ -27,7 +27,7 @@ struct PluginIdentity {
   init(_ key: EnclaveKey) { stored = key }
 
   init(parsing text: String) throws {
-    stored = try RecordFormat.reading("The identity", remedy: "Write it again with `enclave age identity`.") {
+    stored = try RecordFormat.reading("The identity", remedy: "Write it again from its key.", cause: .damagedIdentity) {
       guard let record = Self.encoding.bytes(in: text) else {
         throw EnclaveError(.malformedInput, "It is not sound Bech32 that starts with AGE-PLUGIN-ENCLAVE-1.")
       }

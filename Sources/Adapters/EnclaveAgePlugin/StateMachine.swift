@@ -5,9 +5,9 @@ package enum StateMachine: String, CaseIterable {
   case identity = "identity-v1"
   case recipient = "recipient-v1"
 
-  /// Holds one conversation on standard input and output.
-  package func run(mayPrompt: Bool) throws {
-    let client = Client()
+  /// Holds one conversation on standard input and output. `describe` words each failure.
+  package func run(mayPrompt: Bool, describe: @escaping @Sendable (EnclaveError) -> String) throws {
+    let client = Client(describe: describe)
     do {
       switch self {
       case .identity: try Unwrapping(client: client, credentials: mayPrompt ? client.credentials : .none).run()

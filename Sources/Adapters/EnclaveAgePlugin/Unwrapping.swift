@@ -66,7 +66,7 @@ struct Unwrapping {
     } catch let error as EnclaveError {
       // An error stops age, though its next identity may be the one for this machine, or the backup. After a wrong
       // passcode it should stop: the next key would spend another try.
-      if try error.code == .authenticationFailed || !client.show(error.description) {
+      if try error.code == .authenticationFailed || !client.show(client.describe(error)) {
         try client.report(error, about: "identity", String(index))
       }
       return nil

@@ -31,7 +31,7 @@ struct Wrapping {
     else {
       throw EnclaveError(
         .malformedInput, "The recipient is not a sound age1tag1 key.",
-        hint: "`enclave key public NAME --format age` prints one.")
+        cause: .damagedRecipient, hint: "Get it again from the key's owner.")
     }
     return key
   }

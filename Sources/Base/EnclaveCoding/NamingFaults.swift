@@ -4,6 +4,6 @@ import EnclaveCrypto
 package func namingFaults<Value>(in subject: String, _ body: () throws -> Value) throws -> Value {
   let faults: [EnclaveError.Code] = [.verificationFailed, .malformedInput, .inputTooLarge, .newerFormat]
   do { return try body() } catch let error as EnclaveError where faults.contains(error.code) {
-    throw EnclaveError(error.code, "Cannot read \(subject). \(error.message)", hint: error.hint, tpmCode: error.tpmCode)
+    throw error.prefixed("Cannot read \(subject).")
   }
 }

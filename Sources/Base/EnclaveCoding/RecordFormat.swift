@@ -25,14 +25,17 @@ package struct RecordFormat {
   }
 
   /// Runs `read`, and puts `subject` and the remedy into what it throws.
-  package static func reading<Value>(_ subject: String, remedy: String, _ read: () throws -> Value) throws -> Value {
+  package static func reading<Value>(
+    _ subject: String, remedy: String, cause: EnclaveError.Cause? = nil, _ read: () throws -> Value
+  ) throws -> Value {
     do {
       return try read()
     } catch let error as EnclaveError where error.code == .newerFormat {
       throw EnclaveError(
         .newerFormat, "\(subject) was written by a later release. \(error.message)", hint: "Upgrade to use it.")
     } catch let error as EnclaveError where error.code == .malformedInput {
-      throw EnclaveError(.malformedInput, "\(subject) is damaged. \(error.message)", hint: remedy)
+      throw EnclaveError(
+        .malformedInput, "\(subject) is damaged. \(error.message)", cause: error.cause ?? cause, hint: remedy)
     }
   }
 }

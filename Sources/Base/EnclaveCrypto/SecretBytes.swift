@@ -97,3 +97,13 @@ extension SecretBytes: CustomStringConvertible, CustomReflectable {
   /// An empty mirror, so that `dump` and test frameworks show nothing either.
   public var customMirror: Mirror { Mirror(self, children: []) }
 }
+
+extension SecretBytes {
+  /// Reads as from a file: takes off as much as fits `buffer`, and returns how much that was.
+  package mutating func moveStart(into buffer: UnsafeMutableRawBufferPointer) -> Int {
+    let piece = prefix(buffer.count)
+    piece.withUnsafeBytes { buffer.copyMemory(from: $0) }
+    self = dropFirst(piece.count)
+    return piece.count
+  }
+}

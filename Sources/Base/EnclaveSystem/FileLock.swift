@@ -1,3 +1,4 @@
+import EnclaveCoding
 import EnclaveCrypto
 import Glibc
 
@@ -27,6 +28,17 @@ package final class FileLock: Sendable {
     // A child between fork and exec shares the descriptor, so closing alone might not unlock.
     flock(file.rawValue, LOCK_UN)
     file.close()
+  }
+
+  /// Runs `body` under the lock at `path`.
+  package static func holding<Value>(_ path: String, timeout: Duration, _ body: () throws -> Value) throws -> Value {
+    let lock = try FileLock(path: path)
+    guard try lock.acquire(until: Deadline(after: timeout)) else {
+      throw EnclaveError(
+        .timedOut, "Another process kept the lock \(path.printable) for over \(timeout.inWords).",
+        hint: "It may be stopped. Try again when it has finished.")
+    }
+    return try withExtendedLifetime(lock, body)
   }
 
   /// Takes the lock until this object goes away. Returns false at the deadline; drop the object then.

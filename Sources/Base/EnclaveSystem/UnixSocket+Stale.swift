@@ -8,7 +8,8 @@ extension UnixSocket {
     guard lstat(path, &status) == 0 else { return }
     guard status.st_mode & S_IFMT == S_IFSOCK else {
       throw EnclaveError(
-        .alreadyExists, "The file \(path) is in the way, and is not a socket.", hint: "Move it, or use --socket.")
+        .alreadyExists, "The file \(path) is in the way, and is not a socket.", hint: "Move it, or choose another path."
+      )
     }
     do {
       _ = try connect(to: path)

@@ -10,7 +10,10 @@ import FoundationEssentials
 public struct Enclave: Sendable {
   /// The enclave of this task: `SecureEnclave` uses it, and `open` takes its defaults from it before the variables.
   @TaskLocal public static var current: Enclave?
-  private static let isUnderTest: Monitor<Bool> = Monitor(false)
+  /// Names the TPM for a task that has no `current`. A process may put its own rule in place of the usual one.
+  package static let implicitTPM: Monitor<@Sendable () throws -> String> = Monitor({
+    Environment.value("ENCLAVE_TPM") ?? TPMAddress.defaultDevice
+  })
 
   /// The TPM: a TCTI string, or `simulator`.
   public let tpm: String
@@ -22,8 +25,8 @@ public struct Enclave: Sendable {
   /// Where to keep what lasts until a reboot, in place of the machine's own places. A throwaway TPM has its own.
   package var privateRuntimeDirectory: String? =
     current?.privateRuntimeDirectory ?? Environment.value("ENCLAVE_RUNTIME_DIR")
-  /// Nil for the simulator, whose address is known only once it runs.
-  private let address: TPMAddress?
+  package let paths: Home
+  let backend: Backend
 
   /// Chooses a TPM and a home, and touches neither. There is never a silent fall-back to software.
   ///
@@ -40,16 +43,16 @@ public struct Enclave: Sendable {
     guard timeout > .zero else {
       throw EnclaveError(.invalidArgument, "The timeout must be longer than zero.", hint: "The default is 30 seconds.")
     }
-    let tpm = try tpm ?? defaultTPM()
-    let address = tpm == "simulator" ? nil : try TPMAddress(tpm)
+    let backend = try Backend(tpm ?? current?.tpm ?? implicitTPM.withLock { $0 }())
+    let paths = try Home(home, isSimulators: backend == .simulator)
+    let socket = presenceSocket ?? current?.presenceSocket ?? Environment.value("ENCLAVE_PRESENCE_SOCKET")
     return Enclave(
-      tpm: address?.tcti ?? tpm, home: try Files.absolute(home ?? defaultHome()),
-      presenceSocket: try (presenceSocket ?? current?.presenceSocket ?? Environment.value("ENCLAVE_PRESENCE_SOCKET"))
-        .map(Files.absolute), timeout: timeout, address: address)
+      tpm: backend.name, home: paths.path, presenceSocket: try socket.map(Files.absolute), timeout: timeout,
+      paths: paths, backend: backend)
   }
 
   /// Whether the TPM was named as a program, whose keys are only as safe as its files.
-  public var isSoftware: Bool { address?.isSoftware ?? true }
+  public var isSoftware: Bool { backend.isSoftware }
 
   /// The named keys in the home.
   public var keys: KeyStore { KeyStore(enclave: self) }
@@ -82,10 +85,7 @@ public struct Enclave: Sendable {
     }
   }
 
-  /// Where keys are kept. The simulator has a store of its own, so that its keys never pass for a real TPM's.
-  package var store: String { address == nil ? "\(home)/simulator" : home }
-
-  package var simulator: HomeSimulator { HomeSimulator(directory: "\(home)/simulator/tpm") }
+  package var simulator: HomeSimulator { HomeSimulator(directory: paths.simulatorState) }
 
   /// Not under XDG_RUNTIME_DIR, so that a login and a cron job of one user agree on it.
   package func runtimeDirectory() throws -> String {
@@ -95,31 +95,35 @@ public struct Enclave: Sendable {
   }
 
   package func withTPM<Value>(_ body: (TPM) throws -> Value) throws -> Value {
-    try TPM.connect(address ?? TPMAddress(simulator.start(timeout: timeout)), timeout: timeout, body)
+    let address =
+      switch backend {
+      case .tpm(let address): address
+      case .simulator: try TPMAddress(simulator.start(timeout: timeout))
+      }
+    return try TPM.connect(address, timeout: timeout, body)
   }
 
-  /// Keeps a process that runs tests away from the machine's own TPM, since a task-local does not reach a dispatch
-  /// queue or a detached task.
-  package static func forbidImplicitDevice() { isUnderTest.withLock { $0 = true } }
+}
 
-  private static func defaultTPM() throws -> String {
-    if let current { return current.tpm }
-    guard !isUnderTest.withLock({ $0 }) else {
-      throw EnclaveError(
-        .unavailable, "This process uses a software TPM, but the calling task has none.",
-        hint: "In a dispatch queue or a detached task, wrap the call in `Enclave.$current.withValue(tpm.enclave)`.")
+/// What keeps an enclave's keys.
+enum Backend: Equatable, Sendable {
+  case tpm(TPMAddress)
+  /// The swtpm in the home, whose address is known only once it runs.
+  case simulator
+
+  init(_ name: String) throws { self = name == Backend.simulator.name ? .simulator : .tpm(try TPMAddress(name)) }
+
+  var name: String {
+    switch self {
+    case .tpm(let address): address.tcti
+    case .simulator: "simulator"
     }
-    return Environment.value("ENCLAVE_TPM") ?? TPMAddress.defaultDevice
   }
 
-  private static func defaultHome() throws -> String {
-    if let home = current?.home ?? Environment.value("ENCLAVE_HOME") { return home }
-    // The XDG specification says to ignore a relative path.
-    if let data = Environment.value("XDG_DATA_HOME"), data.hasPrefix("/") { return "\(data)/enclave" }
-    guard let user = Environment.value("HOME") ?? Account.homeDirectory else {
-      throw EnclaveError(
-        .invalidArgument, "This user has no home folder to keep keys in.", hint: "Set ENCLAVE_HOME, or pass --home.")
+  var isSoftware: Bool {
+    switch self {
+    case .tpm(let address): address.isSoftware
+    case .simulator: true
     }
-    return "\(user)/.local/share/enclave"
   }
 }

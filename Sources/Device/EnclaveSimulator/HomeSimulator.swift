@@ -79,13 +79,7 @@ package struct HomeSimulator: Sendable {
   private var isReady: Bool { access(marker, F_OK) == 0 && hasSockets }
 
   private func whileLocked<Result>(by deadline: Deadline, _ body: () throws -> Result) throws -> Result {
-    let lock = try FileLock(path: swtpm.file("start.lock"))
-    guard try lock.acquire(until: deadline) else {
-      throw EnclaveError(
-        .timedOut, "Another process is starting or stopping the simulator, and did not finish in time.",
-        hint: "Try again, with a longer timeout.")
-    }
-    return try withExtendedLifetime(lock, body)
+    try FileLock.holding(swtpm.file("start.lock"), timeout: deadline.remaining, body)
   }
 
   private func launch(by deadline: Deadline) throws {

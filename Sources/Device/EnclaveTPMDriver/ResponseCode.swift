@@ -58,39 +58,45 @@ extension EnclaveError {
   init(returnCode: UInt32, action: String, address: TPMAddress) {
     let decoded = Tss2_RC_Decode(returnCode).map { String(cString: $0) } ?? "unknown"
     let detail = "0x\(String(returnCode, radix: 16)), \(decoded)"
-    let (code, message, hint): (Code, String, String) =
-      switch ResponseCode(returnCode: returnCode) {
-      case nil where returnCode >> 16 == 10:
-        (
-          .unavailable, "The connection to the TPM at \(address) was lost while trying to \(action).",
-          address.isDevice
-            ? "Try again. If it persists, the kernel's log gives the cause."
-            : "Check that the TPM is still running, then try again."
-        )
-      case nil:
-        (
-          .unavailable, "The TPM at \(address) gave no usable answer when asked to \(action) (\(detail)).",
-          "Try again. If it persists, the TPM or the path to it is faulty."
-        )
-      case .lockout?:
-        (.lockedOut, "The TPM is locked out after too many wrong guesses.", "Wait for it to recover, then try again.")
-      case .notStarted?:
-        (
-          .unavailable, "The TPM at \(address) has not been started up.",
-          "Start swtpm with `--flags not-need-init,startup-clear`, or run `tpm2_startup -c`."
-        )
-      case .failureMode?:
-        (.unavailable, "The TPM at \(address) is in failure mode.", "Turn the machine off and on again.")
-      case .noNVSpace?:
-        (
-          .unavailable, "The TPM has no room left to \(action).",
-          "Remove persistent objects or NV indices that nothing uses any more."
-        )
-      case let response? where response.asksForPatience || response.isOutOfSlots:
-        (.unavailable, "The TPM was too busy to \(action) (\(detail)).", "Try again when other programs are done.")
-      default:
-        (.unavailable, "The TPM refused to \(action) (\(detail)).", "Check the TPM with `enclave status`.")
-      }
-    self.init(code, message, hint: hint, tpmCode: returnCode)
+    func failure(_ message: String, cause: Cause? = nil, hint: String) -> EnclaveError {
+      EnclaveError(.unavailable, message, cause: cause, hint: hint, tpmCode: returnCode)
+    }
+    let tctiLayer: UInt32 = 10
+    switch ResponseCode(returnCode: returnCode) {
+    case nil where returnCode >> 16 == tctiLayer:
+      self = failure(
+        "The connection to the TPM at \(address) was lost while trying to \(action).",
+        hint: address.isDevice
+          ? "Try again. If it persists, the kernel's log gives the cause."
+          : "Check that the TPM is still running, then try again.")
+    case nil:
+      self = failure(
+        "The TPM at \(address) gave no usable answer when asked to \(action) (\(detail)).",
+        hint: "Try again. If it persists, the TPM or the path to it is faulty.")
+    case .lockout?:
+      self.init(
+        .lockedOut, "The TPM is locked out after too many wrong guesses.", cause: .tooManyGuesses,
+        hint: "Wait for it to recover, then try again.", tpmCode: returnCode)
+    case .notStarted?:
+      self = failure(
+        "The TPM at \(address) has not been started up.",
+        hint: "Start swtpm with `--flags not-need-init,startup-clear`, or run `tpm2_startup -c`.")
+    case .failureMode?:
+      self = failure("The TPM at \(address) is in failure mode.", hint: "Turn the machine off and on again.")
+    case .noNVSpace?:
+      self = failure(
+        "The TPM has no room left to \(action).",
+        hint: "Remove persistent objects or NV indices that nothing uses any more.")
+    case let response? where response.asksForPatience || response.isOutOfSlots:
+      self = failure("The TPM was too busy to \(action) (\(detail)).", hint: "Try again when other programs are done.")
+    default:
+      self = failure("The TPM refused to \(action) (\(detail)).", cause: .tpmRefused, hint: "Check the TPM's status.")
+    }
   }
+}
+
+// The causes for which a front end may have a hint of its own.
+extension EnclaveError.Cause {
+  package static let noTPM: Self = Self("no-tpm")
+  package static let tpmRefused: Self = Self("tpm-refused")
 }

@@ -88,8 +88,6 @@ package struct TPMAddress: Hashable, Sendable, CustomStringConvertible {
 
   private static let spellingHint: String =
     "Name a TPM as `device:/dev/tpmrm0`, `swtpm:path=SOCKET`, `tabrmd` or `simulator`."
-  private static let simulatorHint: String =
-    "To try things out with a software TPM, pass `--tpm simulator` or set ENCLAVE_TPM=simulator."
 
   private func setting(_ name: String) -> String? {
     guard isSoftware else { return nil }
@@ -110,13 +108,13 @@ package struct TPMAddress: Hashable, Sendable, CustomStringConvertible {
       switch (isDevice, isForbidden) {
       case (true, true): "Join the `tss` group with `sudo usermod -aG tss $USER`, then log in again."
       case (true, false):
-        "Turn on the TPM 2.0 in the firmware settings, or pass the device into the container. \(Self.simulatorHint)"
+        "Turn on the TPM 2.0 in the firmware settings, or pass the device into the container."
       case (false, true): "Run as the user who started that TPM."
-      case (false, false): "Start that TPM first. \(Self.simulatorHint)"
+      case (false, false): "Start that TPM first."
       }
     let message =
       isForbidden
       ? "This user may not open the TPM at \(path.printable)." : "There is no TPM: \(path.printable) does not exist."
-    return EnclaveError(.unavailable, message, hint: hint)
+    return EnclaveError(.unavailable, message, cause: isForbidden ? nil : .noTPM, hint: hint)
   }
 }

@@ -72,7 +72,8 @@ enum ExportFormat {
   /// Returns only once all of the file has proved authentic.
   static func read(_ reader: AgeReader) throws -> [ExportedItem] {
     let notOurs = EnclaveError(
-      .malformedInput, "It is not a keychain's export.", hint: "A wallet's backup goes to `enclave wallet restore`.")
+      .malformedInput, "It is not a keychain's export.", cause: .notAnExport,
+      hint: "If it is a wallet's backup, restore it as a wallet.")
     var (pieces, length): ([SecretBytes], Int) = ([], 0)
     try reader.readPayload { piece in
       guard !pieces.isEmpty || piece.starts(with: magic) else { throw notOurs }

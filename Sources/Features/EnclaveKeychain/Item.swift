@@ -70,3 +70,12 @@ extension Keychain {
     public let lost: [Name]
   }
 }
+
+// The causes for which a front end may have a hint of its own.
+extension EnclaveError.Cause {
+  package static let noSuchSecret: Self = Self("no-such-secret")
+  package static let secretHasOtherRules: Self = Self("secret-has-other-rules")
+  package static let importWouldReplace: Self = Self("import-would-replace")
+  package static let notAnExport: Self = Self("not-an-export")
+  package static let keychainInOtherTPM: Self = Self("keychain-in-other-tpm")
+}

@@ -1,3 +1,4 @@
+import EnclaveCoding
 import EnclaveDatabase
 import EnclaveTPMStructures
 
@@ -16,7 +17,7 @@ struct StoredItem {
 /// The keychain's tables. docs/formats.md describes them.
 final class ItemStore {
   private static let schema: Database.Schema = Database.Schema(
-    application: 0x456E_634B, version: 1,
+    application: FormatMark.keychain, version: 1,
     statements: [
       "CREATE TABLE keys (name BLOB PRIMARY KEY, shared INTEGER NOT NULL, file BLOB NOT NULL)",
       "CREATE INDEX shared_keys ON keys (shared)",
@@ -36,7 +37,7 @@ final class ItemStore {
 
   /// Returns nil if there is no keychain yet, unless `creating`.
   init?(in enclave: Enclave, creating: Bool = false) throws {
-    let path = "\(enclave.store)/keychain.sqlite"
+    let path = enclave.paths.keychain
     guard let database = try Database(path: path, schema: Self.schema, creating: creating, timeout: enclave.timeout)
     else { return nil }
     (self.database, self.enclave) = (database, enclave)

@@ -32,11 +32,12 @@ final class KeyChooser {
       try key.guarding(name).checkApprovable()
       return key
     } catch let error as EnclaveError where [.wrongTPM, .policyNotMet].contains(error.code) {
-      let hint =
-        error.code == .wrongTPM
-        ? "Nothing was written. Check --tpm; after a clear, move keychain.sqlite out of the home to start afresh."
-        : "Nothing was written. State the item's rules, which gives it a new key."
-      throw EnclaveError(error.code, error.message, hint: hint, tpmCode: error.tpmCode)
+      guard error.code == .wrongTPM else {
+        throw error.leading(hint: "Nothing was written. State the item's rules, which gives it a new key.")
+      }
+      throw error.leading(
+        to: .keychainInOtherTPM,
+        hint: "Nothing was written. After a clear, move keychain.sqlite out of the home to start afresh.")
     }
   }
 }

@@ -8,7 +8,8 @@ extension Keychain.Blocking {
     context: AuthenticationContext? = nil
   ) throws {
     try write(
-      SecretBytes(value), for: name, mustExist: false, label: label, accessControl: accessControl, context: context)
+      SecretBytes(value), for: name, Keychain.Change(.add, label: label, accessControl: accessControl), context: context
+    )
   }
 
   /// Replaces an item's value, and its label and rules if given. Throws `notFound` if there is none.
@@ -17,7 +18,8 @@ extension Keychain.Blocking {
     context: AuthenticationContext? = nil
   ) throws {
     try write(
-      SecretBytes(value), for: name, mustExist: true, label: label, accessControl: accessControl, context: context)
+      SecretBytes(value), for: name, Keychain.Change(.update, label: label, accessControl: accessControl),
+      context: context)
   }
 
   /// Updates the item, or adds it if there is none.
@@ -25,7 +27,9 @@ extension Keychain.Blocking {
     _ value: Data, for name: Keychain.Name, label: String? = nil, accessControl: AccessControl? = nil,
     context: AuthenticationContext? = nil
   ) throws {
-    try write(SecretBytes(value), for: name, label: label, accessControl: accessControl, context: context)
+    try write(
+      SecretBytes(value), for: name, Keychain.Change(.addOrUpdate, label: label, accessControl: accessControl),
+      context: context)
   }
 
   /// An item's value. With `expecting`, an item that has other rules is refused before any prompt.
@@ -55,6 +59,12 @@ extension Keychain.Blocking {
     }
   }
 
+  /// The items that removing the passcode would destroy.
+  package func namesNeedingPasscode() throws -> [Keychain.Name] {
+    guard let indices = try enclave.pinnedIndices() else { return [] }
+    return try items().filter { $0.key.pinnedIndices == indices }.map(\.name)
+  }
+
   package func secret(_ name: Keychain.Name, expecting wanted: AccessControl?, context: AuthenticationContext?) throws
     -> SecretBytes
   {
@@ -65,44 +75,78 @@ extension Keychain.Blocking {
     {
       throw EnclaveError(
         .verificationFailed, "The secret \(name) has other rules than those that were expected.",
-        hint: "See `enclave secret list`. Unless you changed them, someone has replaced the item.")
+        cause: .secretHasOtherRules, hint: "Unless you changed them, someone has replaced the item.")
     }
     return try SealedValue.open(sealed, of: item, with: key, context: context)
   }
 
-  /// With `thisDeviceOnly`, `accessControl` has no say in that flag: true sets it, and false leaves it as it is.
   package func write(
-    _ value: SecretBytes, for name: Keychain.Name, mustExist: Bool? = nil, label: String?,
-    accessControl: AccessControl?, thisDeviceOnly: Bool? = nil, context: AuthenticationContext?
+    _ value: SecretBytes, for name: Keychain.Name, _ change: Keychain.Change, context: AuthenticationContext?
   ) throws {
-    try name.validate(label: label)
+    try name.validate(label: change.label)
     guard value.count <= Keychain.maximumValueLength else { throw Keychain.valueTooLarge }
-    func check(_ old: StoredItem?) throws {
-      if mustExist == true, old == nil { throw name.absent }
-      if mustExist == false, old != nil { throw name.taken }
+    while try !attemptToWrite(value, for: name, change, context: context) {}
+  }
+
+  /// The TPM is asked outside the transaction. Returns false if the item has got another key meanwhile.
+  private func attemptToWrite(
+    _ value: SecretBytes, for name: Keychain.Name, _ change: Keychain.Change, context: AuthenticationContext?
+  ) throws -> Bool {
+    let existing = try ItemStore(in: enclave)
+    try change.kind.check(existing?.item(name), named: name)
+    let keepsRules = change.accessControl == nil
+    let kept = keepsRules ? try existing?.sealedItem(name) : nil
+    let chooser = KeyChooser(enclave, existing, context: context)
+    let key =
+      try kept.map { try chooser.usable($0.key, guarding: name) }
+      ?? chooser.key(for: change.accessControl ?? .privateKeyUsage, guarding: name)
+    guard let store = try existing ?? ItemStore(in: enclave, creating: true) else { return false }
+    return try store.transaction {
+      let old = try store.item(name)
+      try change.kind.check(old, named: name)
+      if keepsRules, old?.keyName != kept?.item.keyName { return false }
+      let item = change.applied(to: old, named: name, under: key)
+      try store.put(item, key: key, sealed: SealedValue.seal(value, of: item, to: key))
+      return true
     }
-    // The TPM is asked outside the transaction. If the item has got another key by then, this starts again.
-    while true {
-      let existing = try ItemStore(in: enclave)
-      try check(existing?.item(name))
-      let kept = accessControl == nil ? try existing?.sealedItem(name) : nil
-      let chooser = KeyChooser(enclave, existing, context: context)
-      let key =
-        try kept.map { try chooser.usable($0.key, guarding: name) }
-        ?? chooser.key(for: accessControl ?? .privateKeyUsage, guarding: name)
-      guard let store = try existing ?? ItemStore(in: enclave, creating: true) else { continue }
-      let isWritten = try store.transaction {
-        let (old, now) = (try store.item(name), Date.now.milliseconds)
-        try check(old)
-        guard accessControl != nil || old?.keyName == kept?.item.keyName else { return false }
-        let stated = thisDeviceOnly.map { $0 ? true : nil } ?? accessControl?.accessibility.isThisDeviceOnly
-        let item = StoredItem(
-          name: name, label: label ?? old?.label ?? "", created: old?.created ?? now, modified: now,
-          isThisDeviceOnly: stated ?? old?.isThisDeviceOnly ?? false, keyName: key.tpmName)
-        try store.put(item, key: key, sealed: SealedValue.seal(value, of: item, to: key))
-        return true
+  }
+}
+
+extension Keychain {
+  /// What a write does to an item, apart from its value. Whatever is nil stays as it is.
+  package struct Change {
+    package enum Kind {
+      case add, update, addOrUpdate
+
+      fileprivate func check(_ old: StoredItem?, named name: Name) throws {
+        if self == .update, old == nil { throw name.absent }
+        if self == .add, old != nil { throw name.taken }
       }
-      if isWritten { return }
+    }
+
+    /// Whether the item may leave this device in an export.
+    package enum Export {
+      case allowed, forbidden
+    }
+
+    fileprivate let kind: Kind
+    fileprivate let label: String?
+    fileprivate let accessControl: AccessControl?
+    /// At first what the access control's class says.
+    package var export: Export?
+
+    package init(_ kind: Kind, label: String?, accessControl: AccessControl?) {
+      self.kind = kind
+      self.label = label
+      self.accessControl = accessControl
+      export = accessControl.map { $0.accessibility.isThisDeviceOnly ? .forbidden : .allowed }
+    }
+
+    fileprivate func applied(to old: StoredItem?, named name: Name, under key: EnclaveKey) -> StoredItem {
+      let now = Date.now.milliseconds
+      return StoredItem(
+        name: name, label: label ?? old?.label ?? "", created: old?.created ?? now, modified: now,
+        isThisDeviceOnly: export.map { $0 == .forbidden } ?? old?.isThisDeviceOnly ?? false, keyName: key.tpmName)
     }
   }
 }
@@ -114,7 +158,8 @@ extension Keychain {
 
 extension Keychain.Name {
   fileprivate var absent: EnclaveError {
-    EnclaveError(.notFound, "There is no secret \(self).", hint: "See `enclave secret list`.")
+    EnclaveError(
+      .notFound, "There is no secret \(self).", cause: .noSuchSecret, hint: "Check its service, account and group.")
   }
 
   var taken: EnclaveError { EnclaveError(.alreadyExists, "The secret \(self) exists already, and was left alone.") }

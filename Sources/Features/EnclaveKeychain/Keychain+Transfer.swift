@@ -17,10 +17,7 @@ extension Keychain.Blocking {
   package func export(
     to path: String, replacing: Bool, context: AuthenticationContext?, password: () throws -> SecretBytes
   ) throws -> Keychain.ExportReport {
-    guard !Files.isInside(path, folder: "\(enclave.store)/keychain.sqlite") else {
-      throw EnclaveError(.invalidArgument, "That would overwrite the keychain itself.", hint: "Choose another name.")
-    }
-    let output = try AtomicFile(path: path, mode: 0o600, replacing: replacing)
+    let output = try enclave.paths.output(at: path, mode: 0o600, replacing: replacing, as: .backup)
     let (store, lostPasscodes, fileKey) = (try ItemStore(in: enclave), LostPasscodes(), try AgeWriter.newFileKey())
     let stanza = try ScryptPassphrase.forWriting(password()).wrap(fileKey)
     var (pieces, length): ([SecretBytes], Int) = ([SecretBytes(ExportFormat.heading)], ExportFormat.heading.count)
@@ -65,7 +62,7 @@ extension Keychain.Blocking {
     func requireRoom(in store: ItemStore?) throws {
       guard !replacing, let taken = try items.first(where: { try store?.item($0.item.name) != nil }) else { return }
       throw EnclaveError(
-        .alreadyExists, taken.item.name.taken.message, hint: "Nothing was imported. Add --force to replace such items.")
+        .alreadyExists, taken.item.name.taken.message, cause: .importWouldReplace, hint: "Nothing was imported.")
     }
     let existing = try ItemStore(in: enclave)
     try requireRoom(in: existing)
@@ -82,7 +79,7 @@ extension Keychain.Blocking {
         throw EnclaveError(
           .policyNotMet,
           "Nothing was imported: the rules of the secret \(exported.item.name) cannot be met here. \(error.message)",
-          hint: error.hint)
+          cause: error.cause, facts: error.facts, hint: error.hint)
       }
     }
     guard let store = try existing ?? ItemStore(in: enclave, creating: true) else { return 0 }

@@ -2,9 +2,9 @@ import EnclaveCoding
 
 /// What every file of a vault starts with: a label that ends in a zero byte, a version, and fields after their length.
 struct FileHeading {
-  static let record: FileHeading = FileHeading(label: "enclave-vault-record")
-  static let revision: FileHeading = FileHeading(label: "enclave-vault-revision")
-  static let remembered: FileHeading = FileHeading(label: "enclave-vault-remembered")
+  static let record: FileHeading = FileHeading(label: FormatMark.vaultRecord)
+  static let revision: FileHeading = FileHeading(label: FormatMark.vaultRevision)
+  static let remembered: FileHeading = FileHeading(label: FormatMark.rememberedVault)
   private static let version: UInt8 = 1
 
   let label: String

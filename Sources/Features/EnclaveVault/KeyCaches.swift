@@ -71,13 +71,13 @@ struct KeyCaches {
     } catch let error as EnclaveError where [.malformedInput, .verificationFailed, .newerFormat].contains(error.code) {
       throw EnclaveError(
         error.code, "Cannot read the remembered key \(path.printable). \(error.message)",
-        hint: "Run `enclave vault remember` again, or `enclave vault forget`.")
+        cause: .rememberedKeyDamaged, hint: "Remember the vault again, or forget it.")
     }
   }
 
   private func name(_ record: [UInt8]) -> String { "vault-" + record.prefix(16).hex }
 
-  private func path(_ record: [UInt8]) -> String { "\(vault.enclave.store)/vaults/\(record.hex).key" }
+  private func path(_ record: [UInt8]) -> String { vault.enclave.paths.rememberedVault(record) }
 }
 
 extension Vault {

@@ -14,7 +14,7 @@ extension Vault.Blocking {
     guard open.records.current.count == 1 else {
       throw EnclaveError(
         .conflict, "The vault's passphrase was changed in two places, so nothing was migrated.",
-        hint: "Join them with `enclave vault change-passphrase`, giving both.")
+        cause: .vaultForked, hint: "Change the passphrase, giving both, to join them.")
     }
     let (record, key) = try open.writingKey()
     var (superseded, problems, rewritten): ([(note: [UInt8], file: HashedFile)], [EnclaveError], Int) = ([], [], 0)
@@ -46,9 +46,7 @@ extension Vault.Blocking {
       }
     }
     if let problem = problems.first {
-      throw EnclaveError(
-        problem.code, "Nothing old was removed, as \(problems.count) of the files cannot be read. \(problem.message)",
-        hint: problem.hint)
+      throw problem.prefixed("Nothing old was removed, as \(problems.count) of the files cannot be read.")
     }
     for (note, file) in superseded {
       try file.remove()

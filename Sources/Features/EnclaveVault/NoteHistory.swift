@@ -30,8 +30,9 @@ struct NoteHistory {
     return missing.map {
       EnclaveError(
         .malformedInput, "The note \"\(name.printable)\" lacks its revision \($0).",
+        cause: .revisionMissing,
         hint:
-          "Let the sync finish. If it is lost for good, read the newest with --revision, and put that under another name."
+          "Let the sync finish. If it is lost for good, read the newest by its revision, and put that under another name."
       )
     }
   }
@@ -64,7 +65,7 @@ struct NoteHistory {
       throw problems.first
         ?? EnclaveError(
           .notFound, "The note \"\(name.printable)\" has no revision \(String(text.prefix(40)).printable).",
-          hint: "See `enclave vault history`.")
+          cause: .noSuchRevision, hint: "The note's history lists its revisions.")
     }
     return match
   }
@@ -72,7 +73,8 @@ struct NoteHistory {
   var absent: EnclaveError {
     EnclaveError(
       .notFound, "There is no note \"\(name.printable)\"\(revisions.isEmpty ? "" : ": it was deleted").",
-      hint: revisions.isEmpty ? "See `enclave vault list`." : "`enclave vault history` lists what it held.")
+      cause: revisions.isEmpty ? .noSuchNote : .noteDeleted,
+      hint: revisions.isEmpty ? "Check its name." : "Its history has what it held.")
   }
 
   private static func newestFirst(_ files: [RevisionFile]) -> [RevisionFile] {

@@ -53,7 +53,7 @@ struct OpenVault {
     records.knownIdentifiers.contains(record)
       ? EnclaveError(
         .malformedInput, "It is under another of the vault's passphrases.",
-        hint: "Give that one too, or join them with `enclave vault change-passphrase`.")
+        cause: .underOtherPassphrase, hint: "Give that one too.")
       : EnclaveError(
         .malformedInput, "Its passphrase record \(record.prefix(8).hex) has not arrived.", hint: "Let the sync finish.")
   }

@@ -37,11 +37,9 @@ extension Vault {
       let isStale = try closed.flatMap(\.ancestors).contains(where: caches.holds)
       let message = Self.request(for: closed, in: self, isStale: isStale, isAnotherSide: !sides.isEmpty)
       guard let passphrase = try context?.ask(for: .passphrase, message) else {
-        let hint = "Pass it with --passphrase-file."
-        throw rememberedFailure.map {
-          EnclaveError($0.code, $0.message, hint: "The passphrase still opens the vault. \(hint)")
-        }
-          ?? records.diskFailure ?? EnclaveError(.authenticationRequired, message, hint: hint)
+        let hint = "Give the passphrase, or a context that can ask for it."
+        throw rememberedFailure?.leading(to: .rememberedKeyFailed, hint: "The passphrase still opens the vault.")
+          ?? records.diskFailure ?? EnclaveError(.authenticationRequired, message, cause: .needsPassphrase, hint: hint)
       }
       let before = sides.count
       try take(passphrase: passphrase)

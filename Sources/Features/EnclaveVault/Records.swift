@@ -26,7 +26,7 @@ struct Records {
       throw self.problems.first
         ?? EnclaveError(
           .notFound, "There is no vault in \(folder.path.printable).",
-          hint: "Make one with `enclave vault init`, or let the sync finish.")
+          cause: .noVault, hint: "Make one, or let the sync finish.")
     }
     guard current.count <= Self.maximumSides else {
       throw EnclaveError(.inputTooLarge, "The vault has over \(Self.maximumSides) passphrases in force.")

@@ -40,7 +40,8 @@ struct Throttle {
       throw EnclaveError(
         .authenticationFailed,
         "The passphrase is wrong." + (isChanged ? " One that has been replaced opens nothing." : ""),
-        hint: records.problems.first?.description ?? "`enclave vault hint` shows its hint.")
+        cause: records.problems.isEmpty ? .wrongPassphrase : nil,
+        hint: records.problems.first?.description ?? "The vault may have a hint for it.")
     }
   }
 }

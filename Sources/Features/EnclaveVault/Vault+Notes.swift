@@ -61,7 +61,9 @@ extension Vault.Blocking {
     let note = try vault.open().note(name)
     if let file = try revision.map(note.revision) {
       guard !file.content.isDeletion else {
-        throw EnclaveError(.notFound, "That revision is a deletion, and has no contents.", hint: note.absent.hint)
+        throw EnclaveError(
+          .notFound, "That revision is a deletion, and has no contents.", cause: .noteDeleted,
+          hint: "The note's history has what it held.")
       }
       return try file.body()
     }
@@ -74,7 +76,7 @@ extension Vault.Blocking {
         separator: ", ")
       throw EnclaveError(
         .conflict, "The note \"\(note.name.printable)\" was edited in several places. Its revisions are \(revisions).",
-        hint: "Read each with --revision. The next `enclave vault put` settles it.")
+        cause: .noteInConflict, hint: "Read each by its revision. The next edit settles it.")
     }
     return try head.body()
   }
@@ -89,7 +91,7 @@ extension Vault.Blocking {
     guard parents.count <= RevisionFile.maximumParents else {
       throw EnclaveError(
         .inputTooLarge, "One revision can replace up to \(RevisionFile.maximumParents) others.",
-        hint: "Name some with --base.")
+        cause: .tooManyParents, hint: "Name some as its base.")
     }
     let content = RevisionFile.Content(
       name: note.name, identifier: try randomBytes(count: RevisionFile.identifierLength),

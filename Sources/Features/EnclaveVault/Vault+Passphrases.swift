@@ -13,12 +13,13 @@ extension Vault.Blocking {
           .alreadyExists, "There is a vault in \(vault.path.printable) already, and it was left alone.")
       }
     }
+    try vault.enclave.paths.requireApartFromKeys(vault.path)
     try requireRoom()
     try Record.requireValid(hint: hint)
     guard vault.passphrases.count <= 1 else {
       throw EnclaveError(.invalidArgument, "A new vault takes one passphrase.")
     }
-    let passphrase = try vault.passphrases.first ?? newPassphrase(flag: "--passphrase-file")
+    let passphrase = try vault.passphrases.first ?? newPassphrase(lacking: .needsPassphrase)
     try Files.createDirectory(vault.path)
     try Files.whileLocked(folderOf: "\(vault.path)/records", timeout: vault.enclave.timeout) {
       try requireRoom()
@@ -31,7 +32,7 @@ extension Vault.Blocking {
     try Record.requireValid(hint: hint)
     let open = try vault.open(everySide: true, renewing: true)
     _ = try open.writingKey()
-    let passphrase = try passphrase ?? newPassphrase(flag: "--new-passphrase-file")
+    let passphrase = try passphrase ?? newPassphrase(lacking: .needsChangedPassphrase)
     let (record, key) = try Record.add(passphrase: passphrase, hint: hint, wrapping: open.keys, to: vault)
     // The passphrase has changed by now. A cache that stays behind is refreshed when it is next given.
     try? KeyCaches(vault).refresh(for: record, keys: record.keys(under: key) ?? [:])
@@ -62,10 +63,12 @@ extension Vault.Blocking {
     return duration
   }
 
-  private func newPassphrase(flag: String) throws -> SecretBytes {
+  private func newPassphrase(lacking cause: EnclaveError.Cause) throws -> SecretBytes {
     let message = "Choose a passphrase for \(vault.label). Guesses at it have no limit, so make it long."
     guard let passphrase = try vault.context?.ask(for: .passphrase, isNew: true, message) else {
-      throw EnclaveError(.authenticationRequired, "A new passphrase is needed.", hint: "Pass it with \(flag).")
+      throw EnclaveError(
+        .authenticationRequired, "A new passphrase is needed.", cause: cause,
+        hint: "Give one, or a context that can ask for it.")
     }
     return passphrase
   }

@@ -97,7 +97,8 @@ public struct Vault: Sendable {
     {
       throw EnclaveError(
         .notFound, "\(error.message) Nothing was locked or forgotten.",
-        hint: "Name any copy of the vault. Remembered keys are the files in \(enclave.store.printable)/vaults.")
+        hint:
+          "Name any copy of the vault. Remembered keys are the files in \(enclave.paths.rememberedVaults.printable).")
     }
   }
 
@@ -106,7 +107,7 @@ public struct Vault: Sendable {
     let records = try Records(in: VaultFolder(path))
     let fork = EnclaveError(
       .conflict, "The passphrase was changed in two places, and each one opens only its side.",
-      hint: "Join them with `enclave vault change-passphrase`, giving both.")
+      cause: .vaultForked, hint: "Change the passphrase, giving both, to join them.")
     return records.problems + (records.current.count > 1 ? [fork] : [])
   }
 

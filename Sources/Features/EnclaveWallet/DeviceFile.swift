@@ -17,7 +17,7 @@ struct DeviceFile {
         reader.isBackup ? "a password backup" : "an age file with \(ours.isEmpty ? "no" : "more than one") device key"
       throw EnclaveError(
         .malformedInput, "\(wallet.path.printable) is not a wallet: it is \(kind).",
-        hint: "`enclave wallet restore` makes a wallet from it.")
+        cause: .notAWallet, hint: "A wallet can be restored from it.")
     }
     (self.file, self.reader, self.wallet) = (file, reader, wallet)
     stanza = try wallet.explaining { try DeviceStanza(first, of: wallet) }
@@ -45,12 +45,9 @@ struct DeviceFile {
         return recipient
       }
     } catch let error as EnclaveError where [.wrongTPM, .policyNotMet].contains(error.code) {
-      let rescue =
-        reader.hasRecoveryKey
-        ? "`enclave wallet restore` rescues it with its recovery key or a backup."
-        : "It has no recovery key, so `enclave wallet restore` can rescue it only from a backup."
-      let other = error.code == .wrongTPM ? "If this is the right machine, check --tpm and ENCLAVE_TPM. " : ""
-      throw EnclaveError(error.code, error.message, hint: other + rescue, tpmCode: error.tpmCode)
+      throw reader.hasRecoveryKey
+        ? error.leading(to: .needsRescue, hint: "It can be restored with its recovery key, or from a backup.")
+        : error.leading(to: .needsBackup, hint: "It has no recovery key, so it can be restored only from a backup.")
     }
   }
 

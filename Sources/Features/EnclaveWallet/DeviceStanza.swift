@@ -7,7 +7,7 @@ import FoundationEssentials
 /// Anyone can encrypt to a public key, and a swapped seed means stolen deposits. So the device key also signs the file
 /// key and the recovery recipient, and the signature travels inside the ciphertext.
 struct DeviceStanza {
-  private static let family: String = "enclave-ecies-v"
+  private static let family: String = FormatMark.walletStanza
   private static let type: String = family + "1"
   /// Frozen here, whatever a later release makes the default.
   private static let algorithm: ECIESAlgorithm = .eciesEncryptionCofactorVariableIVX963SHA256AESGCM

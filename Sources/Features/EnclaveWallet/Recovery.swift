@@ -25,13 +25,14 @@ extension Wallet {
     private init(choice: Choice) { self.choice = choice }
 
     /// Fails now if a new key could not be saved. `save` puts it on the disk.
-    func prepare(forWalletAt wallet: String) throws -> (recipient: X25519Recipient?, save: () throws -> Void) {
+    func prepare(for wallet: Wallet) throws -> (recipient: X25519Recipient?, save: () throws -> Void) {
       switch choice {
       case .recipient(let recipient): return (recipient, {})
       case .newKey(let path):
-        guard !Files.isSamePlace(path, wallet) else {
+        guard !Files.isSamePlace(path, wallet.path) else {
           throw EnclaveError(.invalidArgument, "The recovery key and the wallet need files of their own.")
         }
+        try wallet.enclave.paths.requireApartFromKeys(path)
         let identity = try X25519Identity()
         let file = try Self.refusingToReplace { try AtomicFile(path: path, mode: 0o600, replacing: false) }
         guard !file.isStream else {

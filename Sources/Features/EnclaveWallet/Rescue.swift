@@ -52,7 +52,7 @@ package struct RescueSource {
       guard reader.isBackup || reader.hasRecoveryKey else {
         throw EnclaveError(
           .verificationFailed, "It has no recovery key and no password.",
-          hint: "Only its own TPM can open it. Use a backup, or add a recovery key there with `enclave wallet rekey`.")
+          cause: .noWayToRescue, hint: "Only its own TPM can open it. Use a backup, or add a recovery key there.")
       }
       return (.age(reader), file.length.flatMap(reader.plaintextLength))
     }
@@ -117,9 +117,9 @@ package struct RescueSource {
     takesPassword
       ? EnclaveError(
         .invalidArgument, "\(name) is a backup, which takes its password and no recovery key.",
-        hint: "Use --backup-password-file.")
+        cause: .takesBackupPassword)
       : EnclaveError(
         .invalidArgument, "\(name) is a wallet, which takes its recovery key and no password.",
-        hint: "Use --recovery-file.")
+        cause: .takesRecoveryKey)
   }
 }

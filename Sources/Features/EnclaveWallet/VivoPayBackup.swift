@@ -13,7 +13,9 @@ struct VivoPayBackup {
   init(_ file: FileDescriptor) throws {
     let input = try file.readToEnd(limit: Self.maximumLength, hint: "VivoPay's backups hold a few words.")
     guard !input.starts(with: "age-encryption.org/".utf8) else {
-      throw EnclaveError(.malformedInput, "It is an age file, not one of VivoPay's.", hint: "Leave out --from.")
+      throw EnclaveError(
+        .malformedInput, "It is an age file, not one of VivoPay's.", cause: .notAVivoPayBackup,
+        hint: "Restore it as an ordinary backup.")
     }
     readings = input.ordinaryReadings.filter { $0.count >= ChaCha20Poly1305.nonceLength + ChaCha20Poly1305.tagLength }
     guard !readings.isEmpty else { throw EnclaveError(.malformedInput, "It is too short to be a VivoPay backup.") }

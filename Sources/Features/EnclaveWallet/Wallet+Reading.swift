@@ -45,7 +45,7 @@ extension Wallet.Blocking {
     to destination: String, options: Wallet.Options, context: AuthenticationContext?,
     password: () throws -> SecretBytes
   ) throws {
-    let (file, output) = (try DeviceFile(wallet), try output(at: destination, options))
+    let (file, output) = (try DeviceFile(wallet), try output(at: destination, options, as: .backup))
     try file.unlock(context: context)
     let fileKey = try AgeWriter.newFileKey()
     let stanzas = [try ScryptPassphrase.forWriting(password()).wrap(fileKey)]
@@ -61,7 +61,7 @@ extension Wallet.Blocking {
   package func openInMemory(context: AuthenticationContext?) throws -> [SecretBytes] {
     let tooLarge = EnclaveError(
       .inputTooLarge, "It holds over 64 MiB, which is too much to authenticate in memory.",
-      hint: "Write it to a file with -o, or take it in authenticated pieces with --stream.")
+      cause: .tooLargeForMemory, hint: "Write it to a file, or stream it in authenticated pieces.")
     let file = try DeviceFile(wallet)
     // Armor makes a file about a third longer, and CRLF a little more.
     let least = file.info.contentLength ?? file.file.length.map { $0 / 3 * 2 } ?? 0
@@ -78,12 +78,15 @@ extension Wallet.Blocking {
     return pieces
   }
 
-  private func output(at destination: String, _ options: Wallet.Options) throws -> AtomicFile {
+  private func output(at destination: String, _ options: Wallet.Options, as kind: IrreplaceableFile? = nil) throws
+    -> AtomicFile
+  {
     guard !Files.isSamePlace(destination, wallet.path) else {
       throw EnclaveError(
         .invalidArgument, "That would overwrite the wallet \(wallet.path.printable) itself.",
         hint: "Choose another name.")
     }
-    return try AtomicFile(path: destination, mode: 0o600, replacing: options.contains(.replacing))
+    return try wallet.enclave.paths.output(
+      at: destination, mode: 0o600, replacing: options.contains(.replacing), as: kind)
   }
 }

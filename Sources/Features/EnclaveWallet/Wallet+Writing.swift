@@ -49,9 +49,8 @@ extension Wallet.Blocking {
       do {
         try draft.begin(newKeyWith: accessControl, context: context?.takingNewPasscode)
       } catch let error as EnclaveError where error.code == .authenticationRequired {
-        throw EnclaveError(
-          error.code, error.message, hint: "The new key takes this home's passcode. Pass that with --new-passcode-file."
-        )
+        throw error.leading(
+          to: .rekeyNeedsPasscode, hint: "The new key takes this home's passcode. Give that as the new passcode.")
       }
     }
     return try draft.finish(with: old.payload) { $0.reader.stanzas == old.reader.stanzas }
@@ -78,7 +77,7 @@ extension Wallet.Blocking {
     guard recovery != nil || !source.takesPassword else {
       throw EnclaveError(
         .invalidArgument, "A backup has no recovery key to keep, so the new wallet needs a choice about recovery.",
-        hint: "Add --recovery-out FILE, --recovery-recipient AGE1… or --no-recovery.")
+        cause: .needsRecoveryChoice, hint: "Choose a new recovery key, a recipient, or none.")
     }
     let draft = try WalletDraft(wallet, recovery: recovery, options: options)
     let rescued = try source.unlock(with: secret())
@@ -98,6 +97,6 @@ extension Wallet.Options {
     guard !contains(.allowingEmpty) else { return }
     throw EnclaveError(
       .malformedInput, "The new contents are empty, so the wallet was left alone.",
-      hint: "Whatever feeds them may have failed. To empty the wallet, add --allow-empty.")
+      cause: .emptyContents, hint: "Whatever feeds them may have failed.")
   }
 }

@@ -155,7 +155,8 @@ extension Wallet {
     /// Makes a set from its bits.
     public init(rawValue: UInt8) { self.rawValue = rawValue }
 
-    /// Overwrites a file that is there. A recovery key's file is never overwritten.
+    /// Overwrites a file that is there, unless it cannot be made again, as a key cannot. A wallet takes the place of
+    /// a wallet, and a backup that of a backup.
     public static let replacing: Options = Options(rawValue: 1)
     /// Writes age's text form. A wallet that has it keeps it.
     public static let armored: Options = Options(rawValue: 2)

@@ -21,13 +21,14 @@ final class WalletDraft {
   {
     self.wallet = wallet
     isArmored = options.contains(.armored) || old?.reader.isArmored == true
+    if old == nil { try wallet.enclave.paths.requireWritable(wallet.path, as: .wallet) }
     file = try AtomicFile(path: wallet.path, mode: 0o600, replacing: old != nil || options.contains(.replacing))
     guard !file.isStream else {
       throw EnclaveError(
         .invalidArgument, "A wallet must be a file, and \(wallet.path.printable) is a pipe or a device.",
         hint: "Write it to a file, and copy that.")
     }
-    self.recovery = try recovery?.prepare(forWalletAt: wallet.path)
+    self.recovery = try recovery?.prepare(for: wallet)
   }
 
   func begin(newKeyWith accessControl: AccessControl, context: AuthenticationContext?) throws {

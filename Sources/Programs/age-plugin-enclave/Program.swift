@@ -45,6 +45,6 @@ enum Program {
     guard let machine = try arguments.choice(machine, StateMachine.init) else {
       throw arguments.path.usageError("This program is for age to start, as in 'age -d -i IDENTITY FILE'.")
     }
-    try machine.run(mayPrompt: Environment.allowsPrompts)
+    try machine.run(mayPrompt: Environment.allowsPrompts, describe: \.descriptionForAge)
   }
 }

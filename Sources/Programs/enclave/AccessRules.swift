@@ -4,10 +4,8 @@ import TPMEnclave
 
 /// The flags that say who may use something new.
 struct AccessRules {
-  private static let requirements: KeyValuePairs<String, AccessControl.Flags> = [
-    "none": [], "passcode": .devicePasscode, "user-presence": .userPresence, "biometry": .biometryAny,
-    "biometry-current-set": .biometryCurrentSet, "password": .applicationPassword,
-  ]
+  /// What --require takes, here and at a verifier.
+  static let ruleNames: [String] = [RuleName.none] + RuleName.allCases.map(\.rawValue)
   private static let classes: [AccessControl.Accessibility] = [
     .always, .afterFirstUnlock, .whenUnlocked, .whenPasscodeSet,
   ]
@@ -30,8 +28,8 @@ struct AccessRules {
     let unchanged = "what it was"
     require = .flag(
       "--require", value: "RULE,...",
-      "What each use needs. The default is \(defaults?.requirements.joined(separator: ",") ?? unchanged).",
-      completion: .choices(Self.requirements.map(\.key)))
+      "What each use needs. The default is \(defaults?.requirement ?? unchanged).",
+      completion: .choices(Self.ruleNames))
     accessible = .flag(
       "--accessible", value: "WHEN",
       "When it can be used. The default is \(defaults?.accessibility.description ?? unchanged).",
@@ -62,9 +60,11 @@ struct AccessRules {
   }
 
   private func flags(from arguments: Arguments) throws -> AccessControl.Flags? {
-    let names = Self.requirements.map(\.key).listed(joiner: "or")
+    let names = Self.ruleNames.listed(joiner: "or")
     let given = try arguments.value(of: require, expected: "\(names), or several with commas between") { text in
-      text.lowercased().items { word in Self.requirements.first { $0.key == word }?.value }
+      text.lowercased().items { word in
+        word == RuleName.none ? AccessControl.Flags() : RuleName(rawValue: word).map(AccessControl.Flags.init)
+      }
     }
     let flags = AccessControl.Flags(given ?? [])
     let hasBiometry = !flags.isDisjoint(with: Self.biometry)
@@ -99,5 +99,12 @@ extension String {
     let words = split(omittingEmptySubsequences: false) { $0 == "," || $0 == "+" }
     let items = words.compactMap { word in convert(word.split(separator: " ").joined(separator: " ")) }
     return items.count == words.count ? items : nil
+  }
+}
+
+extension AccessControl {
+  /// As --require takes it.
+  fileprivate var requirement: String {
+    rules.ruleNames.isEmpty ? RuleName.none : rules.ruleNames.map(\.rawValue).joined(separator: ",")
   }
 }

@@ -12,11 +12,11 @@ extension Parameter {
 }
 
 extension Arguments {
-  /// The path of `-o`, once it is known to be neither a treasure nor a terminal that would get binary.
+  /// The path of `-o`, once it is known to be neither irreplaceable nor a terminal that would get binary.
   func backupPath() throws -> String {
     let named = try value(of: .backupDestination)
     let path = named == "-" ? "/dev/stdout" : named
-    if named != "-" { try KeyProtection.refuseOutput(to: path, self, mayReplace: .backup) }
+    if named != "-" { try requireWritable(path, as: .backup) }
     // Only a device is opened to see: the reader of a named pipe would take our closing it for the end.
     if Files.status(of: path)?.isCharacterDevice == true, !has(.armor) {
       let takesArmor = self.path.flags.contains { $0.name == Parameter.armor.name }

@@ -9,8 +9,7 @@ extension EnclaveKey {
   private var hasPasscodeBranchAlone: Bool { rules.user == .presence && !hasPresenceBranch }
 
   private var requirementNames: [String] {
-    let names = accessControl.requirements.filter { $0 != "none" }
-    return needsPassword && !names.contains("password") ? names + ["password"] : names
+    (rules.user.ruleNames + (needsPassword ? [.password] : [])).map(\.rawValue)
   }
 
   private var takesAny: Bool { rules.user.takesEither && rules.user != .presence }
@@ -93,5 +92,14 @@ extension EnclaveKey {
     return usesEarlierPasscode
       ? "an earlier passcode, not this home's; 'enclave doctor' says whether the TPM still has it"
       : "the key is lost for good once its passcode is removed"
+  }
+}
+
+extension Arguments {
+  func warnOfWeakPCRs(in key: EnclaveKey) {
+    for (index, weakness) in key.pinnedPCRs?.weaknesses ?? [] {
+      let fault = weakness == .resettable ? "can be reset by any program" : "holds no measurement"
+      warn("PCR \(index) \(fault), so binding to it protects little.", hint: "PCR 7 measures Secure Boot's settings.")
+    }
   }
 }

@@ -44,19 +44,3 @@ package struct AccessClaim: Sendable {
     return String(decoding: message.members.text, as: UTF8.self)
   }
 }
-
-extension KeyRules.User {
-  fileprivate var name: String {
-    switch self {
-    case .none: "none"
-    case .passcode: "passcode"
-    case .presence: "user-presence"
-    case .biometry: "biometry"
-    case .currentSet: "biometry-current-set"
-    case .passcodeAndBiometry: "passcode-and-biometry"
-    case .passcodeAndCurrentSet: "passcode-and-biometry-current-set"
-    case .passcodeOrBiometry: "passcode-or-biometry"
-    case .passcodeOrCurrentSet: "passcode-or-biometry-current-set"
-    }
-  }
-}

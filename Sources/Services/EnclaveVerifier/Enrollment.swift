@@ -23,7 +23,7 @@ public struct Enrollment: Sendable {
   public var requirements: Set<Requirement> { candidate.claim.guarantees }
   /// The SHA-256 of the endorsement key's modulus or X9.63 point, in hex. A TPM may have one key of each kind.
   public var endorsementKey: String { candidate.endorsementKey.hex }
-  /// The state that the key's home must be in, as `--accessible` spells it.
+  /// The state that the key's home must be in, such as `when-unlocked`.
   public var accessible: String { candidate.claim.rules.availability.name }
   /// The PCRs that the key is bound to.
   public var pcrs: Set<Int> { candidate.claim.rules.pcrs }

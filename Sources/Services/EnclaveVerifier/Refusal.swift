@@ -94,3 +94,8 @@ extension EnclaveError {
   /// Why a verifier refused, if that is what happened. The `code` is then `verificationFailed`.
   public var refusal: Refusal? { reason.map(Refusal.init) }
 }
+
+// The causes for which a front end may have a hint of its own.
+extension EnclaveError.Cause {
+  package static let noSuchRecord: Self = Self("no-such-record")
+}

@@ -6,29 +6,28 @@ import EnclaveTPMStructures
 /// Attestation shows the policy's shape. It cannot show that a passcode is secret, or that approvals come from a real
 /// presence service.
 public struct Requirement: Hashable, Sendable, CustomStringConvertible {
-  /// The name as `--require` spells it.
+  /// Its name, such as `user-presence`.
   public let description: String
 
-  private init(_ name: String) { description = name }
+  private init(_ rule: RuleName) { description = rule.rawValue }
 
   /// The requirement of that name in any letter case, or nil if there is none.
   public init?(name: String) {
-    guard let match = Self.all.first(where: { $0.description == name.lowercased() }) else { return nil }
-    self = match
+    guard let rule = RuleName(rawValue: name.lowercased()) else { return nil }
+    self.init(rule)
   }
 
   /// The home's passcode.
-  public static let passcode: Requirement = Requirement("passcode")
+  public static let passcode: Requirement = Requirement(.passcode)
   /// The passcode, or any approval through the presence service.
-  public static let userPresence: Requirement = Requirement("user-presence")
+  public static let userPresence: Requirement = Requirement(.userPresence)
   /// A fingerprint.
-  public static let biometry: Requirement = Requirement("biometry")
+  public static let biometry: Requirement = Requirement(.biometry)
   /// A fingerprint from the set that was enrolled when the key was made.
-  public static let biometryCurrentSet: Requirement = Requirement("biometry-current-set")
+  public static let biometryCurrentSet: Requirement = Requirement(.biometryCurrentSet)
   /// The key's own password.
-  public static let password: Requirement = Requirement("password")
+  public static let password: Requirement = Requirement(.password)
 
-  package static let all: [Requirement] = [.passcode, .userPresence, .biometry, .biometryCurrentSet, .password]
 }
 
 extension AccessClaim {

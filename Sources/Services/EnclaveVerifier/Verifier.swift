@@ -31,7 +31,8 @@ public struct Verifier: Sendable {
         try transaction.put(token, id)
       } else {
         throw EnclaveError(
-          .notFound, "The registry has no enrollment or token with that ID.", hint: "See `enclave verifier list`.")
+          .notFound, "The registry has no enrollment or token with that ID.", cause: .noSuchRecord,
+          hint: "Check the ID.")
       }
     }
   }

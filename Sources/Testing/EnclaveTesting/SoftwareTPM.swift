@@ -24,7 +24,14 @@ public final class SoftwareTPM: Sendable {
   /// - Parameter endorsementCertificate: Whether the TPM comes with endorsement keys and their certificates, as a
   ///   chip does. This needs the package swtpm-tools, and takes about a second.
   public init(endorsementCertificate: Bool = false) throws {
-    Enclave.forbidImplicitDevice()
+    // A task-local does not reach a dispatch queue or a detached task, which would then open the machine's own TPM.
+    Enclave.implicitTPM.withLock {
+      $0 = {
+        throw EnclaveError(
+          .unavailable, "This process uses a software TPM, but the calling task has none.",
+          hint: "In a dispatch queue or a detached task, wrap the call in `Enclave.$current.withValue(tpm.enclave)`.")
+      }
+    }
     simulator = try ThrowawaySimulator(endorsementCertificate: endorsementCertificate, logsBus: true)
     manager = ResourceManager.isRequested() ? try ResourceManager(for: simulator) : nil
     enclave = try simulator.enclave(at: manager?.tcti ?? simulator.tcti, home: simulator.home)

@@ -9,9 +9,9 @@ enum KeyRefusal {
   static let privateKey: EnclaveError = refusal(
     "The input holds a private key, where a public key is needed.",
     "Keep it secret, and give its public half: `openssl pkey -in FILE -pubout` writes that.")
-  static let tpmKeyFile: EnclaveError = refusal(
-    "The input is a TPM key file (TSS2 PRIVATE KEY), where a public key is needed.",
-    "`enclave key public NAME` writes the public key of a stored key.")
+  static let tpmKeyFile: EnclaveError = EnclaveError(
+    .malformedInput, "The input is a TPM key file (TSS2 PRIVATE KEY), where a public key is needed.",
+    cause: .keyFileForPublicKey, hint: "Give the key's public half.")
   static let bareScalar: EnclaveError = refusal(
     "The input is 32 bytes long, which fits a private key or an Ed25519 key but no P-256 public key.",
     "A P-256 public key has 65, 64 or 33 bytes.")

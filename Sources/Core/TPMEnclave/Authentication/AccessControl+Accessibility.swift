@@ -29,7 +29,7 @@ extension AccessControl {
       self.isThisDeviceOnly = isThisDeviceOnly
     }
 
-    /// The class as `--accessible` spells it.
+    /// The name of the class, such as `when-unlocked`.
     public var description: String { availability.name }
 
     private var thisDeviceOnly: Accessibility { Accessibility(availability, isThisDeviceOnly: true) }

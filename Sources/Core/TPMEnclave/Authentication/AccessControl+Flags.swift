@@ -49,17 +49,19 @@ extension AccessControl {
 }
 
 extension AccessControl.Flags {
-  init(_ user: KeyRules.User) {
-    switch user {
-    case .none: self = []
+  package init(_ rule: RuleName) {
+    switch rule {
     case .passcode: self = .devicePasscode
-    case .presence: self = .userPresence
+    case .userPresence: self = .userPresence
     case .biometry: self = .biometryAny
-    case .currentSet: self = .biometryCurrentSet
-    case .passcodeAndBiometry: self = [.devicePasscode, .and, .biometryAny]
-    case .passcodeAndCurrentSet: self = [.devicePasscode, .and, .biometryCurrentSet]
-    case .passcodeOrBiometry: self = [.devicePasscode, .or, .biometryAny]
-    case .passcodeOrCurrentSet: self = [.devicePasscode, .or, .biometryCurrentSet]
+    case .biometryCurrentSet: self = .biometryCurrentSet
+    case .password: self = .applicationPassword
     }
+  }
+
+  init(_ user: KeyRules.User) {
+    let factors = user.ruleNames.map(Self.init)
+    self.init(factors)
+    if factors.count > 1 { insert(user.takesEither ? .or : .and) }
   }
 }

@@ -49,13 +49,4 @@ public struct AccessControl: Hashable, Sendable {
   /// The PCRs that the key is bound to.
   public var pcrs: Set<Int> { rules.pcrs }
 
-  /// The flags as `--require` spells them.
-  package var requirements: [String] {
-    let names: KeyValuePairs<Flags, String> = [
-      .devicePasscode: "passcode", .userPresence: "user-presence", .biometryAny: "biometry",
-      .biometryCurrentSet: "biometry-current-set", .applicationPassword: "password",
-    ]
-    let required = names.filter { flags.contains($0.key) }.map(\.value)
-    return required.isEmpty ? ["none"] : required
-  }
 }

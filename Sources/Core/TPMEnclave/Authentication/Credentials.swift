@@ -55,7 +55,8 @@ final class Credentials {
     try key.requireBinding(from: PresenceConnection.open(key.enclave))
     throw EnclaveError(
       .authenticationRequired, "Using \(key.label) takes a fingerprint, and prompts are turned off.",
-      hint: "Leave out --no-prompt. In Swift, pass a context whose provider is not only `fixed`.")
+      cause: .needsPresence, facts: key.facts
+    ).leading(to: .promptsAreOff, hint: "Pass a context whose provider is not only `fixed`.")
   }
 
   /// For a secret that has just been changed.
@@ -72,7 +73,7 @@ extension Enclave {
       do {
         return try withTPM { tpm in
           do { return try body(tpm) } catch let demand as Demand where demand.isCounted {
-            if case let state = try tpm.state(), state.isLockedOut { throw state.lockout() }
+            try tpm.requireNoLockout()
             throw demand
           }
         }

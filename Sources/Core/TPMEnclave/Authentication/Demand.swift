@@ -12,12 +12,14 @@ struct Demand: Error {
   let slot: Slot
   /// Why it is needed, as a sentence.
   let message: String
-  /// What to do where there is no way to ask.
-  let hint: String
+  /// The cause of the failure where there is no way to ask.
+  var cause: EnclaveError.Cause
   var keyName: String?
   /// Nil for a secret that the TPM takes as it is.
   var salt: [UInt8]?
   var replacesOld: Bool = false
+  /// Whether the key may have no password after all, which the tool that made it did not record.
+  var mayBeEmpty: Bool = false
   /// Whether an answer from an earlier operation will not do.
   var isFresh: Bool = false
   /// Whether the message says that the home will be unlocked.
@@ -30,7 +32,15 @@ struct Demand: Error {
 
   var mayReuse: Bool { !slot.isNew && !isFresh }
 
-  var unanswered: EnclaveError { EnclaveError(.authenticationRequired, message, hint: hint) }
+  var unanswered: EnclaveError {
+    let provide = "context whose provider has the \(slot.kind) or can ask for it."
+    let error = EnclaveError(
+      .authenticationRequired, message, cause: cause, facts: EnclaveError.Facts(keyName: keyName),
+      hint: announcesUnlock ? "Unlock the home first, or pass a \(provide)" : "Pass a \(provide)")
+    return mayBeEmpty
+      ? error.leading(
+        to: .maybeNoPassword, hint: "Pass a \(provide) If the key has none, adopt it again with an empty one.") : error
+  }
 
   func request(reason: String?) -> CredentialRequest {
     CredentialRequest(

@@ -1,24 +1,47 @@
 import EnclaveCoding
 import EnclaveTPMDriver
 
+/// A secret that the TPM counts guesses at.
+enum CountedSecret {
+  case passcode
+  case password(of: EnclaveKey)
+}
+
 extension TPM {
-  /// Runs commands that prove a secret which the TPM counts guesses at. `secret` names it at the start of a sentence.
-  func guessing<Value>(_ answer: Answer, at secret: String, _ body: (SecretBytes) throws -> Value) throws -> Value {
+  /// Runs commands that prove `answer`, and explains their refusal.
+  func guessing<Value>(_ answer: Answer, at secret: CountedSecret, _ body: (SecretBytes) throws -> Value) throws
+    -> Value
+  {
     do {
-      return try answer.use(body) { wrongGuess(secret, $0) }
+      return try answer.use(body) { wrongGuess(at: secret, $0) }
     } catch let error as EnclaveError where error.response == .lockout {
       throw (try? state())?.lockout(tpmCode: error.tpmCode) ?? error
     }
   }
 
-  private func wrongGuess(_ secret: String, _ refusal: EnclaveError) -> EnclaveError {
-    var (message, hint): (String, String?) = ("\(secret) is wrong.", nil)
-    if refusal.response == .authorizationFailed, let state = try? state(), state.recoveryInterval > .zero {
-      let left = state.triesLeft
-      message += left == 0 ? " No tries are left." : left == 1 ? " 1 try is left." : " \(left) tries are left."
-      hint = left == 0 ? state.wayOut : "The TPM gives back one try every \(state.recoveryInterval.inWords)."
+  func requireNoLockout() throws {
+    let state = try state()
+    if state.isLockedOut { throw state.lockout() }
+  }
+
+  private func wrongGuess(at secret: CountedSecret, _ refusal: EnclaveError) -> EnclaveError {
+    let (message, cause, keyName): (String, EnclaveError.Cause, String?) =
+      switch secret {
+      case .passcode: ("The passcode is wrong.", .wrongPasscode, nil)
+      case .password(let key): ("The password of \(key.label) is wrong.", .wrongPassword, key.name)
+      }
+    guard refusal.response == .authorizationFailed, let state = try? state(), state.recoveryInterval > .zero else {
+      return EnclaveError(
+        .authenticationFailed, message, cause: cause, facts: EnclaveError.Facts(keyName: keyName),
+        tpmCode: refusal.tpmCode)
     }
-    return EnclaveError(.authenticationFailed, message, hint: hint, tpmCode: refusal.tpmCode)
+    let left = state.triesLeft
+    let count = left == 0 ? "No tries are left." : left == 1 ? "1 try is left." : "\(left) tries are left."
+    return EnclaveError(
+      .authenticationFailed, "\(message) \(count)", cause: cause,
+      facts: EnclaveError.Facts(keyName: keyName, triesLeft: left, wait: left == 0 ? state.wait : nil),
+      hint: left == 0 ? state.wayOut : "The TPM gives back one try every \(state.recoveryInterval.inWords).",
+      tpmCode: refusal.tpmCode)
   }
 }
 
@@ -26,13 +49,17 @@ extension TPMState {
   func lockout(tpmCode: UInt32? = nil) -> EnclaveError {
     EnclaveError(
       .lockedOut, "The TPM is locked out after too many wrong guesses. Keys with nothing to guess still work.",
-      hint: wayOut, tpmCode: tpmCode)
+      cause: .tooManyGuesses, facts: EnclaveError.Facts(triesLeft: 0, wait: wait), hint: wayOut, tpmCode: tpmCode)
+  }
+
+  /// Nil if waiting would not help.
+  fileprivate var wait: Duration? {
+    maximumTries > 0 ? recoveryInterval * max(failedTries - maximumTries + 1, 1) : nil
   }
 
   fileprivate var wayOut: String {
-    let reset = "run `enclave lockout reset`" + (hasLockoutPassword ? " with the lockout password." : ".")
-    guard maximumTries > 0 else { return "This TPM is set to allow no tries at all; its owner must raise that limit." }
-    let wait = recoveryInterval * max(failedTries - maximumTries + 1, 1)
-    return "Wait up to \(wait.inWords) with the machine on, or \(reset)"
+    guard let wait else { return "This TPM is set to allow no tries at all; its owner must raise that limit." }
+    let means = hasLockoutPassword ? " with the lockout password" : ""
+    return "Wait up to \(wait.inWords) with the machine on, or reset the count\(means)."
   }
 }

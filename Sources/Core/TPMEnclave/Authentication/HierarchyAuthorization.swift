@@ -29,7 +29,7 @@ extension TPM {
     let demand = Demand(
       slot: Demand.Slot(kind: isOwner ? .ownerPassword : .endorsementPassword, owner: Array(address.tcti.utf8)),
       message: "The TPM has an \(hierarchy.rawValue) password, which is needed to \(purpose).",
-      hint: "Pass it with --\(hierarchy.rawValue)-password-file.")
+      cause: isOwner ? .needsOwnerPassword : .needsEndorsementPassword)
     do {
       let state = try state()
       guard isOwner ? state.hasOwnerPassword : state.hasEndorsementPassword else { return try body(.empty) }

@@ -15,7 +15,7 @@ struct AttestationKeyFile {
   private let path: String
 
   init(for key: EnclaveKey) {
-    path = "\(key.enclave.store)/attestation/\(key.file.parent.area.name.suffix(16).hex).pem"
+    path = key.enclave.paths.attestationKey(under: key.file.parent.area.name)
   }
 
   /// Nil if there definitely is none.

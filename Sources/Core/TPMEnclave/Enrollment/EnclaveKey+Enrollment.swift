@@ -92,7 +92,7 @@ extension EnclaveKey.Blocking {
     else {
       throw EnclaveError(
         .notFound, "This home does not have the attestation key that the challenge was made for.",
-        hint: "Respond from the home that made the request, or start again with `enclave enroll request`.")
+        cause: .noAttestationKey, hint: "Respond from the home that made the request, or make a new request.")
     }
     // First, so that nobody is asked to approve a response that cannot be made.
     let secret = try open(challenge, with: attestationKey, Credentials(context))
@@ -119,7 +119,7 @@ extension EnclaveKey.Blocking {
   private func open(_ challenge: EnrollmentChallenge, with attestationKey: KeyBlob, _ credentials: Credentials) throws
     -> SecretBytes
   {
-    let hint = "Start again with `enclave enroll request` on this machine."
+    let hint = "Make a new request on this machine."
     let secret = try key.enclave.withTPM(credentials) { tpm in
       // Only the load: `find` would take a wrong endorsement password for the parent's, and try again.
       let (loaded, parent) = try key.file.parent.find(for: key.label, in: tpm, credentials) {
@@ -132,12 +132,14 @@ extension EnclaveKey.Blocking {
         // This throws if the TPM really has failed.
         _ = try tpm.state()
         throw EnclaveError(
-          .malformedInput, "The TPM cannot open the challenge, which was changed on its way.", hint: hint,
+          .malformedInput, "The TPM cannot open the challenge, which was changed on its way.", cause: .enrollmentBroken,
+          hint: hint,
           tpmCode: error.tpmCode)
       }
     }
     guard let secret else {
-      throw EnclaveError(.wrongTPM, "The challenge was made for another TPM's endorsement key.", hint: hint)
+      throw EnclaveError(
+        .wrongTPM, "The challenge was made for another TPM's endorsement key.", cause: .enrollmentBroken, hint: hint)
     }
     return secret
   }

@@ -32,7 +32,7 @@ final class Endorser {
       let fault = certificate == nil ? "cannot be read" : "is for no key that this TPM has"
       problem = EnclaveError(
         .malformedInput, "The endorsement certificate at 0x\(String(profile.certificateIndex, radix: 16)) \(fault).",
-        hint: Self.fetchHint)
+        cause: .noEndorsementCertificate, hint: Self.fetchHint)
     }
     if let found = try identity(among: given) { return found }
     guard given.isEmpty else {
@@ -44,7 +44,7 @@ final class Endorser {
     throw problem
       ?? EnclaveError(
         .notFound, "The TPM has no endorsement certificate for \(kinds), so nothing shows that it is a real one.",
-        hint: Self.fetchHint)
+        cause: .noEndorsementCertificate, hint: Self.fetchHint)
   }
 
   /// Nil if this TPM lacks that endorsement key.
@@ -63,7 +63,7 @@ final class Endorser {
   }
 
   private static let fetchHint: String =
-    "Some makers publish it instead: fetch it with `tpm2_getekcertificate`, and pass --endorsement-certificate."
+    "Some makers publish it instead: fetch it with `tpm2_getekcertificate`."
 
   private func identity(among certificates: [Certificate]) throws -> Identity? {
     guard let (_, key) = try find(oneOf: certificates.compactMap(\.key)),

@@ -14,19 +14,23 @@ package struct Finding: Sendable {
   package let message: String
   package var hint: String?
   package var code: EnclaveError.Code?
+  package var cause: EnclaveError.Cause?
+  package var facts: EnclaveError.Facts = EnclaveError.Facts()
 }
 
 extension Finding {
-  fileprivate init(_ subject: String, _ error: EnclaveError) {
-    self.init(subject: subject, severity: .problem, message: error.message, hint: error.hint, code: error.code)
+  fileprivate init(_ subject: String, _ error: EnclaveError, severity: Severity = .problem) {
+    self.init(
+      subject: subject, severity: severity, message: error.message, hint: error.hint,
+      code: severity == .problem ? error.code : nil, cause: error.consequence ?? error.cause, facts: error.facts)
   }
 
   fileprivate init(_ subject: String, fine message: String) {
     self.init(subject: subject, severity: .fine, message: message)
   }
 
-  fileprivate init(_ subject: String, warning message: String, hint: String?) {
-    self.init(subject: subject, severity: .warning, message: message, hint: hint)
+  fileprivate init(_ subject: String, warning message: String, cause: EnclaveError.Cause? = nil, hint: String?) {
+    self.init(subject: subject, severity: .warning, message: message, hint: hint, cause: cause)
   }
 }
 
@@ -68,7 +72,7 @@ extension Enclave.Blocking {
       findings.append(
         Finding(
           "lockout", warning: "The TPM does not count wrong guesses, so a short passcode can be found.",
-          hint: "Give it a recovery time, as `enclave setup` does."))
+          cause: .guessesUncounted, hint: "Give it a recovery time."))
     }
     if !status.hasLockoutPassword {
       findings.append(
@@ -76,7 +80,7 @@ extension Enclave.Blocking {
           "lockout",
           warning:
             "The lockout password is empty, so anyone who can open the TPM can guess without limit, or clear it.",
-          hint: "Set it with `enclave setup --lockout-password-out FILE`."))
+          cause: .noLockoutPassword, hint: "Set one."))
     }
     return findings
   }
@@ -91,7 +95,7 @@ extension Enclave.Blocking {
         Finding(
           "passcode",
           warning: "The home has no record of a passcode, but the one that the key \(key) needs is in the TPM.",
-          hint: "Use that key once, which writes the record again. `enclave passcode set` would make a second passcode."
+          cause: .passcodeUnrecorded, hint: "Use that key once, which writes the record again."
         )
       ]
     }
@@ -103,7 +107,7 @@ extension Enclave.Blocking {
       return [
         Finding(
           "passcode", warning: "An index that unlocking needs is missing from the TPM.",
-          hint: "`enclave unlock` defines it again.")
+          cause: .indexMissing, hint: "The next unlock defines it again.")
       ]
     } catch let error as EnclaveError {
       return [Finding("passcode", error)]
@@ -112,7 +116,7 @@ extension Enclave.Blocking {
 
   private func presenceFinding() throws -> Finding {
     let status = try enclave.presenceStatus()
-    if let problem = status.problem { return Finding("presence", warning: problem.message, hint: problem.hint) }
+    if let problem = status.problem { return Finding("presence", problem, severity: .warning) }
     guard status.isInstalled else {
       return Finding("presence", fine: "No service is installed, so user presence means the passcode.")
     }
@@ -121,7 +125,7 @@ extension Enclave.Blocking {
   }
 
   private func homeFindings() -> [Finding] {
-    let folder = enclave.keys.directory
+    let folder = enclave.paths.keys
     var status = stat()
     guard stat(folder, &status) == 0, status.st_mode & 0o077 != 0 else { return [] }
     return [
@@ -137,7 +141,7 @@ extension Enclave.Blocking {
     do {
       if key.hasPresenceBranch { try key.requireBinding(from: PresenceConnection.open(enclave)) }
     } catch let error as EnclaveError where key.accessControl.rules.user.takesEither {
-      return Finding(subject, warning: "Only the passcode opens it now. \(error.message)", hint: error.hint)
+      return Finding(subject, error.prefixed("Only the passcode opens it now."), severity: .warning)
     }
     if key.usesEarlierPasscode {
       return Finding(

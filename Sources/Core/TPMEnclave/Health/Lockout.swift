@@ -17,7 +17,7 @@ extension Enclave.Blocking {
     let demand = Demand(
       slot: Demand.Slot(kind: .lockoutPassword, owner: []),
       message: "Resetting the count of guesses takes the TPM's lockout password. There is only one try.",
-      hint: "Pass it with --lockout-password-file.", isFresh: true)
+      cause: .needsLockoutPassword, isFresh: true)
     try enclave.withTPM(credentials) { tpm in
       let state = try tpm.state()
       let answer = state.hasLockoutPassword ? try credentials.answer(demand) : Answer(.empty, wasTyped: false)

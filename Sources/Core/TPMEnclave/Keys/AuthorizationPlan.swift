@@ -72,12 +72,12 @@ struct AuthorizationPlan {
       case .firstUnlock?:
         passcode.demand(
           "After a restart, \(key.label) needs the passcode once, which unlocks the home for "
-            + "\(Unlocker.defaultDuration.inWords).", hint: Self.unlockHint)
+            + "\(Unlocker.defaultDuration.inWords).", cause: .needsFirstUnlock)
       case .unlocked?:
         passcode.demand(
           (isAfterRestart ? "After a restart the" : "The")
             + " home is locked, so \(key.label) needs the passcode, which unlocks it for "
-            + "\(Unlocker.defaultDuration.inWords).", hint: Self.unlockHint)
+            + "\(Unlocker.defaultDuration.inWords).", cause: .locked)
       }
     demand.keyName = key.name
     demand.announcesUnlock = token != nil
@@ -87,14 +87,12 @@ struct AuthorizationPlan {
 
   var passwordDemand: Demand? {
     guard key.needsPassword else { return nil }
-    let adopted = key.isAdopted ? " If it has none, adopt it again with `--password-file /dev/null`." : ""
+
     return Demand(
       slot: Demand.Slot(kind: .password, owner: key.blob.publicArea.name),
-      message: "Using \(key.label) takes its password.", hint: "Pass it with --password-file." + adopted,
-      keyName: key.name, salt: key.file.guards.passwordSalt)
+      message: "Using \(key.label) takes its password.", cause: .needsPassword,
+      keyName: key.name, salt: key.file.guards.passwordSalt, mayBeEmpty: key.isAdopted)
   }
-
-  private static let unlockHint: String = "Run `enclave unlock`, or pass --passcode-file."
 
   private func missingToken() throws -> PasscodeIndices.Token? {
     guard let held = passcode.map({ TokenStore($0, in: key.enclave) }) else { return nil }

@@ -113,12 +113,14 @@ public struct EnclaveKey: Sendable {
   /// How messages refer to this key, in mid-sentence.
   var label: String { owner ?? name.map { "the key \"\($0)\"" } ?? "the key" }
 
+  var facts: EnclaveError.Facts { EnclaveError.Facts(keyName: name) }
+
   package func require(_ needed: KeyUsage) throws {
     guard !usage.contains(needed) else { return }
-    let (verb, flag) = needed == .sign ? ("sign", "sign") : ("agree or decrypt", "agree")
+    let verb = needed == .sign ? "sign" : "agree or decrypt"
     throw EnclaveError(
       .invalidArgument, "The TPM does not allow \(label) to \(verb): it was made for another use.",
-      hint: "Use another key, or create one with `--usage \(flag)`.")
+      cause: needed == .sign ? .cannotSign : .cannotAgree, facts: facts, hint: "Use another key.")
   }
 
   private var attributes: ObjectAttributes { file.blob.publicArea.attributes }

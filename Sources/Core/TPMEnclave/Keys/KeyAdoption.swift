@@ -35,10 +35,9 @@ extension Enclave {
     } catch let error as EnclaveError where error.response?.isWrongAuthValue == true {
       guard isStated else { return try file(hasPassword: true) }
       guard foreign.emptyAuth else { throw error }
-      throw EnclaveError(
-        .authenticationFailed, candidate.hasForeignPassword ? error.message : "The key has a password.",
-        hint: "Its file says that it has none."
-          + (candidate.hasForeignPassword ? "" : " Adopt it with --password-file."))
+      let claim = "Its file says that it has none."
+      guard !candidate.hasForeignPassword else { throw error.leading(hint: claim) }
+      throw EnclaveError(.authenticationFailed, "The key has a password.", cause: .adoptedKeyHasPassword, hint: claim)
     }
   }
 

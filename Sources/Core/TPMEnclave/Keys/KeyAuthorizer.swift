@@ -54,7 +54,7 @@ final class KeyAuthorizer {
       } catch let error as EnclaveError where error.response == .badSignature {
         throw EnclaveError(
           .policyNotMet, "The TPM does not take the presence service's approval for \(key.label).",
-          hint: "The enrolled prints may have just changed. See `enclave doctor`.", tpmCode: error.tpmCode)
+          cause: .presenceFault, hint: "The enrolled prints may have just changed.", tpmCode: error.tpmCode)
       }
     }
     throw EnclaveError(.unavailable, "The TPM's state kept changing while \(key.label) was in use.", hint: "Try again.")
@@ -110,7 +110,7 @@ final class KeyAuthorizer {
 
   private func withPassword<Value>(_ answer: Answer?, _ command: (SecretBytes) throws -> Value) throws -> Value {
     guard let answer else { return try command(.empty) }
-    return try tpm.guessing(answer, at: "The password of \(key.label)") { password in
+    return try tpm.guessing(answer, at: .password(of: key)) { password in
       // Other tools use a password's own bytes, and hash one that is too long for the TPM.
       let hash = key.blob.publicArea.nameAlgorithm
       guard password.count > hash.digestLength else { return try command(password) }

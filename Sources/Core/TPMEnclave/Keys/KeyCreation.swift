@@ -61,7 +61,8 @@ extension Enclave {
   private func passcodeToPin(in tpm: TPM, _ credentials: Credentials) throws -> Passcode {
     guard let record = try livePasscode(in: tpm, credentials) else {
       throw EnclaveError(
-        .policyNotMet, "That access control rests on the passcode, and this home has none.", hint: Passcode.notSet.hint)
+        .policyNotMet, "That access control rests on the passcode, and this home has none.", cause: .noPasscode,
+        hint: Passcode.notSet.hint)
     }
     return record.passcode
   }
@@ -82,7 +83,7 @@ extension Enclave {
     return Demand(
       slot: Demand.Slot(kind: .password, owner: salt, isNew: true),
       message: "A password is needed for \(label). It can never be changed.",
-      hint: "Pass it with --password-file, or run this on a terminal.", keyName: name, salt: salt)
+      cause: .needsNewPassword, keyName: name, salt: salt)
   }
 }
 

@@ -62,11 +62,13 @@ extension StorageParent {
     } catch let error as EnclaveError where error.code == .authenticationRequired && occupant != nil {
       // Without the owner password the two cases look alike, but another parent in its place suggests another TPM.
       throw EnclaveError(
-        .wrongTPM, wrongTPM, hint: "If only its parent key was replaced, --owner-password-file derives that again.")
+        .wrongTPM, wrongTPM, cause: .parentReplaced,
+        hint: "If only its parent key was replaced, the owner password derives that again.")
     }
     throw EnclaveError(
       .wrongTPM, wrongTPM,
-      hint: "A key works only in the TPM that made it, so check --tpm and ENCLAVE_TPM. Keep its file: if another tool "
+      cause: .otherTPM,
+      hint: "A key works only in the TPM that made it. Keep its file: if another tool "
         + "made the parent at 0x\(String(handle, radix: 16)) and removed it, putting that back revives the key.")
   }
 }

@@ -93,7 +93,7 @@ extension EnclaveKey {
         guard repeats.count <= 3 else {
           throw EnclaveError(
             .unavailable, "Each approval for \(label) lapsed before the TPM could take it.",
-            hint: "See `enclave doctor`.")
+            cause: .presenceFault, hint: "Check the presence service.")
         }
         try askForApproval(of: needed.command)
       }

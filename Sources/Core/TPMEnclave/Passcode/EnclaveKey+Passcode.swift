@@ -23,6 +23,7 @@ extension EnclaveKey {
   var passcodeIsGone: EnclaveError {
     EnclaveError(
       .policyNotMet, "Cannot use \(label): the passcode that it depends on has been removed from the TPM.",
+      cause: .passcodeRemoved, facts: facts,
       hint: "Nothing can bring it back, not even setting the same passcode again. Make a new key.")
   }
 }

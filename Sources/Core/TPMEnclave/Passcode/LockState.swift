@@ -50,9 +50,7 @@ extension Enclave.Blocking {
     } catch let error as EnclaveError {
       // Someone who asked for a lock must not walk away from an open home.
       try tokens.remove(.unlocked)
-      throw EnclaveError(
-        error.code, "The home is locked, but copies of its token were not revoked. \(error.message)", hint: error.hint,
-        tpmCode: error.tpmCode)
+      throw error.prefixed("The home is locked, but copies of its token were not revoked.")
     }
   }
 }

@@ -10,10 +10,10 @@ struct Passcode: Hashable, Sendable {
   var encoded: [UInt8] { indices.encoded + salt }
 
   static let notSet: EnclaveError = EnclaveError(
-    .policyNotMet, "This home has no passcode.", hint: "Set one with `enclave passcode set`.")
+    .policyNotMet, "This home has no passcode.", cause: .noPasscode, hint: "Set one first.")
 
-  func demand(_ message: String, hint: String = "Pass it with --passcode-file, or run this on a terminal.") -> Demand {
-    Demand(slot: Demand.Slot(kind: .passcode, owner: salt), message: message, hint: hint, salt: salt)
+  func demand(_ message: String, cause: EnclaveError.Cause = .needsPasscode) -> Demand {
+    Demand(slot: Demand.Slot(kind: .passcode, owner: salt), message: message, cause: cause, salt: salt)
   }
 
   /// Whether the passcode's index is in the TPM. Sending a passcode to any other index would cost a try.

@@ -20,7 +20,7 @@ struct PasscodeRecord {
   let parent: StorageParent
 
   static func read(from enclave: Enclave) throws -> PasscodeRecord? {
-    let path = path(in: enclave)
+    let path = enclave.paths.passcodeRecord
     let remedy = "Restore it, or move it away: the next use of a key that needs the passcode writes it again."
     do {
       return try RecordFormat.reading("The file \(path.printable)", remedy: remedy) {
@@ -45,8 +45,8 @@ struct PasscodeRecord {
     parent.put(into: &fields)
     fields.put(Tag.passcode, passcode.encoded)
     let text = PEMBlock(label: Self.label, bytes: try Self.format.encode(fields)).text
-    try Files.createDirectory(enclave.store)
-    try Files.write(Array(text.utf8), to: Self.path(in: enclave), mode: 0o600, replacing: false)
+    try Files.createDirectory(enclave.paths.store)
+    try Files.write(Array(text.utf8), to: enclave.paths.passcodeRecord, mode: 0o600, replacing: false)
   }
 
   /// The home's record, if its passcode is in this TPM. What a cut-off `set` or `remove` left is cleared away. Hold the
@@ -57,7 +57,8 @@ struct PasscodeRecord {
     guard try record.belongs(to: tpm) else {
       throw EnclaveError(
         .wrongTPM, "This home's passcode belongs to another TPM, or this TPM has been cleared since it was set.",
-        hint: "Check --tpm and ENCLAVE_TPM. To start afresh here, run `enclave passcode remove`.")
+        cause: .passcodeInOtherTPM, hint: "Check that this is the right TPM. To start afresh here, remove the passcode."
+      )
     }
     try record.destroy(in: enclave, tpm, credentials)
     return nil
@@ -80,10 +81,9 @@ struct PasscodeRecord {
       }
       for token in PasscodeIndices.Token.allCases { try tokens.remove(token) }
     }
-    try Files.remove(Self.path(in: enclave))
+    try Files.remove(enclave.paths.passcodeRecord)
   }
 
-  private static func path(in enclave: Enclave) -> String { "\(enclave.store)/passcode.pem" }
 }
 
 extension Enclave {

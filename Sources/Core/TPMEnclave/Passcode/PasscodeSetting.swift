@@ -8,14 +8,14 @@ extension Enclave.Blocking {
     let demand = Demand(
       slot: Demand.Slot(kind: .passcode, owner: salt, isNew: true),
       message: "Choose a passcode. If it is forgotten, the keys that need it are lost.",
-      hint: "Pass it with --passcode-file, or run this on a terminal.", salt: salt)
+      cause: .needsNewPasscode, salt: salt)
     try enclave.withTPM(credentials) { tpm in
       try enclave.withHomeLocked {
         guard try PasscodeRecord.settled(in: enclave, tpm, credentials) == nil else {
           throw EnclaveError(
-            .alreadyExists, "This home has a passcode already.", hint: "Change it with `enclave passcode change`.")
+            .alreadyExists, "This home has a passcode already.", cause: .passcodeExists, hint: "Change it instead.")
         }
-        if case let state = try tpm.state(), state.isLockedOut { throw state.lockout() }
+        try tpm.requireNoLockout()
         let answer = try credentials.answer(demand)
         let unlocker = try enclave.createPasscode(answer, salt: salt, in: tpm, credentials)
         try after("The passcode is set, but the home is still locked.") {
@@ -40,7 +40,7 @@ extension Enclave.Blocking {
       let new = try credentials.answer(
         Demand(
           slot: Demand.Slot(kind: .passcode, owner: passcode.salt, isNew: true), message: "Choose the new passcode.",
-          hint: "Pass it with --new-passcode-file, or run this on a terminal.", salt: passcode.salt, replacesOld: true))
+          cause: .needsChangedPasscode, salt: passcode.salt, replacesOld: true))
       try unlocker.tokens.whileLocked {
         // Dropped first, so that the next entry of the passcode renews it even if this run is cut off.
         try unlocker.tokens.remove(.firstUnlock)
@@ -72,7 +72,9 @@ extension Enclave.Blocking {
   /// Runs the steps that follow a change which cannot be taken back, so that their failure never reads as its failure.
   private func after(_ change: String, _ steps: () throws -> Void) throws {
     func failure(_ cause: EnclaveError) -> EnclaveError {
-      EnclaveError(cause.code, "\(change) \(cause.message)", hint: "Run `enclave unlock`.", tpmCode: cause.tpmCode)
+      EnclaveError(
+        cause.code, "\(change) \(cause.message)", cause: .unlockFailed, hint: "Unlock the home.", tpmCode: cause.tpmCode
+      )
     }
     do {
       try steps()
@@ -107,7 +109,7 @@ extension Enclave {
         }
         try tpm.end(owner)
       }
-      try tpm.guessing(answer, at: "The passcode") { authValue in
+      try tpm.guessing(answer, at: .passcode) { authValue in
         let path = try PasscodeIndices.passcodePolicy(writing: writing).path { $0.contains(.unwritten) }
         try prover.satisfying(path, approver: approver) { session in
           let authorization = session.authorization(proving: authValue, isLastUse: true)
@@ -144,10 +146,7 @@ extension Unlocker {
           try tpm.changeAuthValue(of: index, to: new.unprovenValue, authorization, cover: prover.session())
         }
       } catch let error as EnclaveError where error.response == nil && [.unavailable, .timedOut].contains(error.code) {
-        throw EnclaveError(
-          error.code, error.message,
-          hint: "The change may have gone through. Keep both passcodes until one has worked.",
-          tpmCode: error.tpmCode)
+        throw error.leading(hint: "The change may have gone through. Keep both passcodes until one has worked.")
       }
     }
   }

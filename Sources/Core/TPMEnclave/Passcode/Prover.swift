@@ -85,6 +85,7 @@ extension TPM {
     return EnclaveError(
       .policyNotMet,
       "The key is bound to \(listed(pinned.indices)), and \(listed(changed)) changed since it was made.",
+      cause: .pcrChanged, facts: EnclaveError.Facts(pcrs: changed),
       hint: "Boot with the firmware, settings and system that it was made under. Nothing else can open it.")
   }
 }

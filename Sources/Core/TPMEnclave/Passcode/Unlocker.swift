@@ -31,7 +31,7 @@ final class Unlocker {
   func withPasscode(_ answer: Answer, _ commands: (SecretBytes) throws -> Void) throws {
     // Tokens outlive hibernation, and their indices do not.
     defer { if (try? tpm.takeSignOfReboot()) == true { try? dropTokensIfRebooted() } }
-    try tpm.guessing(answer, at: "The passcode", commands)
+    try tpm.guessing(answer, at: .passcode, commands)
   }
 
   /// Whether the token that is held is in force. It spends no try.

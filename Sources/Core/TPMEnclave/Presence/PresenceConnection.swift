@@ -117,10 +117,13 @@ extension PresenceConnection.Denied {
     case .refused: EnclaveError(.authenticationFailed, explanation, hint: "It does not count toward the TPM's lockout.")
     case .cancelled: EnclaveError(.authenticationCancelled, explanation)
     case .noAgent:
-      EnclaveError(.authenticationRequired, explanation, hint: "Run this on a terminal, or in a desktop session.")
-    case .notEnrolled: EnclaveError(.policyNotMet, explanation, hint: "Enrol a finger with `fprintd-enroll`.")
+      EnclaveError(
+        .authenticationRequired, explanation, cause: .needsPresence,
+        hint: "Run this on a terminal, or in a desktop session.")
+    case .notEnrolled:
+      EnclaveError(.policyNotMet, explanation, cause: .noFingerprints, hint: "Enrol a finger with `fprintd-enroll`.")
     case .unavailable, .notApproved, .malformed:
-      EnclaveError(.unavailable, explanation, hint: "See `enclave doctor`.")
+      EnclaveError(.unavailable, explanation, cause: .presenceFault, hint: "Check the presence service.")
     }
   }
 }

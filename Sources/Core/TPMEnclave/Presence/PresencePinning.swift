@@ -26,6 +26,7 @@ extension EnclaveKey {
   var printsChanged: EnclaveError {
     EnclaveError(
       .policyNotMet, "The enrolled fingerprints have changed since \(label) was made, so no finger opens it.",
+      cause: .fingerprintsChanged, facts: facts,
       hint: "It works only with the very same prints: delete a finger that was added, or else make a new key.")
   }
 }

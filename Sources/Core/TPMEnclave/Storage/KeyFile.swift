@@ -55,7 +55,8 @@ struct KeyFile: Sendable {
       let labels = blocks.map(\.label)
       guard labels != [TSS2Key.pemLabel] else {
         throw EnclaveError(
-          .malformedInput, "It has no \(Self.label) block; another tool's key needs `enclave key adopt` first.")
+          .malformedInput, "It has no \(Self.label) block; another tool's key has to be adopted first.",
+          cause: .foreignKeyFile)
       }
       // A later version may have other blocks, and must still be refused by name.
       guard let standard = blocks.first, let record = blocks.last, record.label == Self.label else {

@@ -29,7 +29,7 @@ extension KeyStore {
         guard key.accessControl.rules == accessControl.rules, key.usage == usage, !key.file.hasForeignPassword else {
           throw EnclaveError(
             .alreadyExists, "The key \"\(name)\" exists with another access control or usage, and was left alone.",
-            hint: "See `enclave key show \(name)`. Ask for what it has, or choose another name.")
+            cause: .keyHasOtherRules, facts: key.facts, hint: "Ask for what it has, or choose another name.")
         }
         // Its passcode may have been removed since, and nobody should go on encrypting to a dead key.
         if [.adoptable, .earlier].contains(key.passcodeStanding) { try key.checkUsable(context: context) }

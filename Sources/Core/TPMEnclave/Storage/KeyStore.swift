@@ -15,7 +15,6 @@ public struct KeyStore: Sendable {
   }
 
   package static let maximumFileLength: Int = KeyFile.maximumLength
-  private static let suffix: String = ".pem"
 
   let enclave: Enclave
 
@@ -64,7 +63,7 @@ public struct KeyStore: Sendable {
   public func list() throws -> [Entry] {
     let files: [String]
     do { files = try Files.list(directory) } catch let error as EnclaveError where error.code == .notFound { return [] }
-    let names = files.filter { $0.hasSuffix(Self.suffix) }.map { String($0.dropLast(Self.suffix.count)) }
+    let names = files.filter { $0.hasSuffix(Home.keySuffix) }.map { String($0.dropLast(Home.keySuffix.count)) }
     return try names.filter(Self.isValid).sorted().compactMap { name in
       do { return Entry(name: name, key: .success(try load(name))) } catch let error as EnclaveError {
         // It was deleted since the folder was read.
@@ -89,7 +88,7 @@ public struct KeyStore: Sendable {
         .invalidArgument, "\"\(String(name.prefix(140)).printable)\" is not a valid key name.",
         hint: "Use 1 to 128 letters, digits, `.`, `_`, `-` or `@`, starting with a letter or a digit.")
     }
-    return "\(directory)/\(name)\(Self.suffix)"
+    return enclave.paths.key(named: name)
   }
 
   /// Fails before any TPM work or prompt. `add` is what settles a race.
@@ -108,23 +107,22 @@ public struct KeyStore: Sendable {
     return EnclaveKey(file: file, name: name, enclave: enclave)
   }
 
-  var directory: String { "\(enclave.store)/keys" }
+  private var directory: String { enclave.paths.keys }
 
   private func namingAbsence<Value>(of name: String, _ body: () throws -> Value) throws -> Value {
     do { return try body() } catch let error as EnclaveError where error.code == .notFound {
-      let isSimulated = (try? Files.exists("\(enclave.home)/simulator/keys/\(name)\(Self.suffix)")) == true
+      let isSimulated = (try? Files.exists(enclave.paths.seen(bySimulator: true).key(named: name))) == true
       throw EnclaveError(
         .notFound, "There is no key named \"\(name)\" in \(directory.printable).",
-        hint: isSimulated
-          ? "The simulator has a key of that name: add `--tpm simulator`."
-          : "See `enclave key list`, or make it with `enclave key create \(name)`.")
+        cause: isSimulated ? .keyInSimulator : .noSuchKey, facts: EnclaveError.Facts(keyName: name),
+        hint: isSimulated ? "The simulator has a key of that name." : "Check the name, or make the key.")
     }
   }
 
   private static func taken(_ name: String) -> EnclaveError {
     EnclaveError(
       .alreadyExists, "A key named \"\(name)\" exists already, and was left alone.",
-      hint: "Choose another name, or keep it with `enclave key create \(name) --if-missing`.")
+      cause: .keyExists, facts: EnclaveError.Facts(keyName: name), hint: "Choose another name.")
   }
 
   private static func isValid(_ name: String) -> Bool {

@@ -38,12 +38,14 @@ extension Finding {
   }
 
   fileprivate var rows: [[String]] {
-    [[severityName, subject.printable, message.printable]] + (hint.map { [["", "", "hint: \($0.printable)"]] } ?? [])
+    [[severityName, subject.printable, message.printable]]
+      + (commandHint.map { [["", "", "hint: \($0.printable)"]] } ?? [])
   }
 
   fileprivate var json: JSON {
     [
-      "subject": .string(subject), "severity": .string(severityName), "message": .string(message), "hint": JSON(hint),
+      "subject": .string(subject), "severity": .string(severityName), "message": .string(message),
+      "hint": JSON(commandHint),
       "code": JSON(code?.description),
     ]
   }

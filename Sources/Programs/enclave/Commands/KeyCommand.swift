@@ -45,7 +45,7 @@ enum KeyCommand {
       case .failure(let error):
         objects.append(["name": .string(entry.name), "error": error.json(status: error.code.exitStatus)])
         rows.append([entry.name.printable, "-", "-", "-", condition(error.code)])
-        arguments.warn(error.message, hint: error.hint)
+        arguments.warn(error)
       }
     }
     // A pipe gets the rows alone, so that a script has no heading to skip.

@@ -76,8 +76,7 @@ enum PasscodeCommand {
       throw EnclaveError(.notFound, "The home \(enclave.home.printable) has no passcode to remove.")
     }
     let names = try enclave.keysNeedingPasscode()
-    let indices = try enclave.pinnedIndices()
-    let secrets = try arguments.keychain().items().filter { $0.key.pinnedIndices == indices }.map(\.name)
+    let secrets = try arguments.keychain().namesNeedingPasscode()
     try arguments.confirm("Remove the passcode?", warning: loss(of: names) + loss(of: secrets))
     let wasHere = try enclave.blocking.removePasscode(context: context)
     if !wasHere {

@@ -32,10 +32,8 @@ enum SetupCommand {
         isSaved = true
       }
     } catch let error as EnclaveError where isSaved {
-      throw EnclaveError(
-        error.code, error.message,
-        hint: "Keep \(path.printable) unless 'enclave status' says that the lockout password is not set.",
-        tpmCode: error.tpmCode)
+      throw error.leading(
+        hint: "Keep \(path.printable) unless 'enclave status' says that the lockout password is not set.")
     }
     try output.finish(report: ["lockoutPassword": .bool(true), "file": .string(path)])
   }
@@ -52,7 +50,7 @@ enum SetupCommand {
     if let report = arguments[.output], Files.isInside(report, folder: path) {
       throw arguments.path.usageError("-o and \(destination.name) need files of different names.")
     }
-    try KeyProtection.refuseOutput(to: path, arguments)
+    try arguments.requireWritable(path)
     return try AtomicFile(path: path, mode: 0o600, replacing: false)
   }
 }

@@ -44,7 +44,7 @@ enum StatusCommand {
 
   private static func presenceRows(_ presence: PresenceStatus) -> [[String]] {
     guard presence.isRunning else {
-      let state = presence.problem.map { "unusable. \($0.description.printable)" }
+      let state = presence.problem.map { "unusable. \($0.commandDescription.printable)" }
       return [["Presence service:", state ?? "none, so user presence means the passcode"]]
     }
     func state(_ problem: EnclaveError?) -> String { problem.map { "no. \($0.message.printable)" } ?? "available" }
@@ -63,7 +63,7 @@ enum StatusCommand {
   }
 
   private static func passcode(_ status: Enclave.Status) -> String {
-    if let problem = status.passcodeProblem { return "unusable. \(problem.description.printable)" }
+    if let problem = status.passcodeProblem { return "unusable. \(problem.commandDescription.printable)" }
     return status.isPasscodeSet ? "set" : "not set; 'enclave passcode set' sets one"
   }
 

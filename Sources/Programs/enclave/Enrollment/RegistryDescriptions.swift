@@ -1,5 +1,6 @@
 import EnclaveCoding
 import EnclaveCommandLine
+import EnclaveTPMStructures
 import EnclaveVerifier
 import FoundationEssentials
 
@@ -17,7 +18,7 @@ extension Enrollment {
     ["key", id, state, expires.text, needs.isEmpty ? "none" : needs.joined(separator: ","), account.printable]
   }
 
-  fileprivate var needs: [String] { Requirement.all.filter(requirements.contains).map(\.description) }
+  fileprivate var needs: [String] { RuleName.allCases.map(\.rawValue).filter(requirements.map(\.description).contains) }
 
   private var state: String { revoked != nil ? "revoked" : Date.now < expires ? "active" : "expired" }
 }

@@ -19,7 +19,7 @@ enum VerifierCommand {
   private static let lifetime: Parameter = .flag("--for", value: "TIME", "How long it lasts. The default is 30d.")
   private static let require: Parameter = .flag(
     "--require", value: "RULE,...", "What the TPM must demand for every signature. The default is none.",
-    completion: .choices(["none"] + Requirement.all.map(\.description)))
+    completion: .choices(AccessRules.ruleNames))
   private static let requireOTP: Parameter = .flag("--require-otp", "Refuse a request that carries no OTP.")
   private static let request: Parameter = .message("REQUEST", from: "enroll request")
   private static let response: Parameter = .message("RESPONSE", from: "enroll respond")
@@ -66,7 +66,7 @@ enum VerifierCommand {
 
   private static func runAccept(_ arguments: Arguments) throws {
     let (audience, lifetime) = (try arguments.value(of: .audience), try arguments.duration(lifetime))
-    let names = (["none"] + Requirement.all.map(\.description)).listed(joiner: "or")
+    let names = AccessRules.ruleNames.listed(joiner: "or")
     let required = try arguments.value(of: require, expected: "\(names), or several with commas between") { text in
       text.lowercased() == "none"
         ? [] : text.items(Requirement.init(name:))

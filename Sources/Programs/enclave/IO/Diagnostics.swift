@@ -8,7 +8,8 @@ enum Diagnostics {
   static func report(_ error: EnclaveError, status: Int32, asJSON: Bool) {
     write(
       asJSON
-        ? (["error": error.json(status: status)] as JSON).text + "\n" : text(error.message, error.hint, lead: "enclave")
+        ? (["error": error.json(status: status)] as JSON).text + "\n"
+        : text(error.message, error.commandHint, lead: "enclave")
     )
   }
 
@@ -25,6 +26,8 @@ extension Arguments {
     if !has(.json) { Diagnostics.write(Diagnostics.text(message, hint, lead: "enclave: warning")) }
   }
 
+  func warn(_ error: EnclaveError) { warn(error.message, hint: error.commandHint) }
+
   /// What a person should know after a success. Scripts get silence.
   func advise(_ lines: String...) {
     guard !has(.json), FileDescriptor.standardError.isTerminal else { return }
@@ -37,12 +40,12 @@ extension EnclaveError {
     .object(
       [
         ("code", .string(code.description)), ("status", .integer(Int(status))), ("message", .string(message)),
-        ("hint", JSON(hint)), ("tpmCode", tpmCode.map { .integer(Int($0)) } ?? .null),
+        ("hint", JSON(commandHint)), ("tpmCode", tpmCode.map { .integer(Int($0)) } ?? .null),
       ] + (reason.map { [("reason", .string($0))] } ?? []))
   }
 
   /// The same failure, saying where in the input it arose.
   func located(_ place: String) -> EnclaveError {
-    EnclaveError(code, "\(place): \(message)", hint: hint, tpmCode: tpmCode)
+    prefixed("\(place):")
   }
 }

@@ -3,6 +3,7 @@ import EnclaveCrypto
 import EnclaveSystem
 import FoundationEssentials
 import Glibc
+import TPMEnclave
 
 /// Where a command's result goes: standard output, or the file of `-o`, which appears only on `finish`.
 struct Output {
@@ -98,7 +99,7 @@ extension Output {
       self.init(file: nil, wantsJSON: wantsJSON)
       return
     }
-    try KeyProtection.refuseOutput(to: path, arguments)
+    try arguments.requireWritable(path)
     let file = try Self.suggestingForce {
       try AtomicFile(path: path, mode: isSecret ? 0o600 : 0o666, replacing: arguments.has(.force))
     }
@@ -108,8 +109,8 @@ extension Output {
   static func suggestingForce<Value>(_ write: () throws -> Value) throws -> Value {
     do {
       return try write()
-    } catch let error as EnclaveError where error.code == .alreadyExists {
-      throw EnclaveError(error.code, error.message, hint: "Add --force to replace it, or choose another name.")
+    } catch let error as EnclaveError where error.code == .alreadyExists && error.cause == nil {
+      throw error.leading(hint: "Add --force to replace it, or choose another name.")
     }
   }
 }
@@ -130,5 +131,20 @@ extension Data {
         isAfterReturn = scalar == "\r"
       }
     }
+  }
+}
+
+extension Arguments {
+  /// Nil if the user has none. A command that needs no TPM must not depend on a valid ENCLAVE_TPM.
+  var home: Home? { try? Home(self[.home]) }
+
+  /// Refuses, before any other work, a path that the library would refuse, or that this command reads a secret from.
+  func requireWritable(_ output: String, as kind: IrreplaceableFile? = nil) throws {
+    try IrreplaceableFile.requireNone(at: output, but: kind)
+    let secretFiles = path.flags.filter { $0.name.hasSuffix("-file") }.flatMap(all)
+    if Files.status(of: output)?.isRegularFile == true, secretFiles.contains(where: { Files.isSamePlace($0, output) }) {
+      throw IrreplaceableFile.refusal(of: output, holding: "a secret that this command reads")
+    }
+    try home?.requireApartFromKeys(output)
   }
 }

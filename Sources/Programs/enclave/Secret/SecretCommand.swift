@@ -66,9 +66,10 @@ enum SecretCommand {
         .malformedInput, "The new value is empty, so the secret \(name) was left alone.",
         hint: "Whatever feeds it may have failed. To empty it, add --allow-empty.")
     }
-    try keychain.write(
-      value, for: name, label: arguments[label], accessControl: accessControl,
-      thisDeviceOnly: arguments.has(thisDeviceOnly), context: arguments.context())
+    var change = Keychain.Change(.addOrUpdate, label: arguments[label], accessControl: accessControl)
+    // No flag says that an item may be exported, so new rules alone must not let one go.
+    change.export = arguments.has(thisDeviceOnly) ? .forbidden : nil
+    try keychain.write(value, for: name, change, context: arguments.context())
     try output.finish(report: .object(name.members + [("stored", .bool(true))]))
   }
 

@@ -40,7 +40,7 @@ enum VaultCommand {
 
   private static func runInitialize(_ arguments: Arguments) throws {
     let output = try Output(arguments)
-    try KeyProtection.refusePlaceAmongKeys(arguments.value(of: .vault), home: arguments[.home])
+
     try arguments.vault().blocking.create(hint: arguments[hintText] ?? "")
     if arguments.has(hintText) { arguments.advise("Anyone who has the folder can read the hint.") }
     try output.finish(report: ["created": .bool(true)])

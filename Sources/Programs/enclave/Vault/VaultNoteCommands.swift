@@ -43,7 +43,7 @@ enum VaultNoteCommands {
   private static func vaultWithWarnings(_ arguments: Arguments) throws -> Vault {
     let vault = try arguments.vault()
     for caveat in try vault.caveats() {
-      arguments.warn("A newer revision may be out of sight. \(caveat.message)", hint: caveat.hint)
+      arguments.warn(caveat.prefixed("A newer revision may be out of sight."))
     }
     return vault
   }
@@ -72,7 +72,7 @@ enum VaultNoteCommands {
         "The passphrase was changed in two places, and each one opens only its side.",
         hint: "Join them with 'enclave vault change-passphrase', giving both.")
     }
-    for problem in listing.problems { arguments.warn(problem.message, hint: problem.hint) }
+    for problem in listing.problems { arguments.warn(problem) }
     let notes: [JSON] = listing.notes.map {
       [
         "name": .string($0.name), "revisions": .array($0.current.map(\.json)), "conflict": .bool($0.current.count > 1),
@@ -92,7 +92,7 @@ enum VaultNoteCommands {
   private static func runHistory(_ arguments: Arguments) throws {
     let output = try Output(arguments)
     let (revisions, fault) = try vaultWithWarnings(arguments).blocking.history(andFaultOf: arguments.value(of: note))
-    if let fault { arguments.warn(fault.message, hint: fault.hint) }
+    if let fault { arguments.warn(fault) }
     let replaced = Set(revisions.flatMap(\.parents))
     let rows = revisions.map {
       [

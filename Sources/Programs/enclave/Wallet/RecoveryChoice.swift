@@ -37,7 +37,7 @@ struct RecoveryChoice {
         .invalidArgument, "--recovery-out needs a new file, since the key has to be on a disk before the wallet is.",
         hint: "To keep the key elsewhere from the start, make it with age-keygen and use --recovery-recipient.")
     }
-    try KeyProtection.refusePlaceAmongKeys(newKeyFile, home: arguments[.home])
+    try arguments.home?.requireApartFromKeys(newKeyFile)
     recovery = .newKey(savedTo: newKeyFile)
   }
 }

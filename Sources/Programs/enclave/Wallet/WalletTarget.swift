@@ -28,7 +28,7 @@ struct WalletTarget {
 
   init(new arguments: Arguments, _ choice: RecoveryChoice) throws {
     try self.init(existing: arguments, choice)
-    try KeyProtection.refuseOutput(to: path, arguments, mayReplace: .wallet)
+    try arguments.requireWritable(path, as: .wallet)
     guard arguments.has(.force) || Files.status(of: path)?.isRegularFile != true else {
       throw EnclaveError(
         .alreadyExists, "The file \(path.printable) exists already.",

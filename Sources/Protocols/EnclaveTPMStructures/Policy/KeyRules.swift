@@ -26,7 +26,7 @@ package struct KeyRules: Hashable, Sendable {
   package enum Availability: UInt8, CaseIterable, Sendable {
     case always, afterFirstUnlock, whenUnlocked, whenPasscodeSet
 
-    /// As `--accessible` spells it.
+    /// Enrollments store it.
     package var name: String {
       switch self {
       case .always: "always"
@@ -53,6 +53,8 @@ package struct KeyRules: Hashable, Sendable {
     self.pcrs = pcrs
     self.hasPassword = hasPassword
   }
+
+  package var ruleNames: [RuleName] { user.ruleNames + (hasPassword ? [.password] : []) }
 
   /// Whether the key names a passcode's indices, and so dies when they are removed.
   package var dependsOnPasscode: Bool { user != .none || availability != .always }
@@ -94,5 +96,33 @@ package struct KeyRules: Hashable, Sendable {
     ]
     if user.takesEither { return try .any([passcode, Policy.empty.then(approval)]) }
     return try (user.demandsPasscode ? passcode : .empty).then(approval)
+  }
+}
+
+/// One thing that a key can demand at each use, by the name that people and stored messages know it by.
+package enum RuleName: String, CaseIterable, Sendable {
+  case passcode
+  case userPresence = "user-presence"
+  case biometry
+  case biometryCurrentSet = "biometry-current-set"
+  case password
+
+  /// What stands for no rule at all.
+  package static let none: String = "none"
+}
+
+extension KeyRules.User {
+  package var ruleNames: [RuleName] {
+    switch factor {
+    case nil: self == .passcode ? [.passcode] : []
+    case .presence: [.userPresence]
+    case .biometry: demandsPasscode || takesEither ? [.passcode, .biometry] : [.biometry]
+    case .biometryCurrentSet: demandsPasscode || takesEither ? [.passcode, .biometryCurrentSet] : [.biometryCurrentSet]
+    }
+  }
+
+  /// Such as `passcode-or-biometry`. Enrollments store it.
+  package var name: String {
+    self == .none ? RuleName.none : ruleNames.map(\.rawValue).joined(separator: takesEither ? "-or-" : "-and-")
   }
 }

@@ -40,3 +40,20 @@ package struct PCRValues: Hashable, Sendable {
     return selection
   }
 }
+
+extension PCRValues {
+  package enum Weakness: Sendable {
+    /// Any program can reset it, and then extend it to any value that it has seen.
+    case resettable
+    /// It still holds its initial value.
+    case unmeasured
+  }
+
+  /// The TPM binds a key to any PCR, though these say nothing about how the machine booted.
+  package var weaknesses: [(index: Int, weakness: Weakness)] {
+    indices.compactMap { index in
+      if [16, 23].contains(index) { return (index, .resettable) }
+      return Set(values[index] ?? []).count == 1 ? (index, .unmeasured) : nil
+    }
+  }
+}

@@ -48,7 +48,7 @@ extension EnrollmentRequest {
   }
 
   private func checkKey() throws {
-    let hint = "Enrol a key from `enclave key create`."
+    let hint = "Enrol a signing key that this package made inside the TPM."
     guard key.attributes.isSuperset(of: .confined) else {
       throw Refusal.keyNotConfined.error("The key was imported into its TPM, or can leave it.", hint: hint)
     }

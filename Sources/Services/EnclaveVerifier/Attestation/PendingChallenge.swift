@@ -39,7 +39,7 @@ struct PendingChallenge: Sendable {
   }
 
   func check(_ response: EnrollmentResponse, audience: Audience, at time: Date) throws {
-    let again = "Start again with `enclave enroll request`."
+    let again = "Start again with a new request."
     guard !isUsed else { throw Refusal.challengeUsed.error("The challenge has been answered before.", hint: again) }
     guard time.seconds <= challenge.expiry else {
       throw Refusal.challengeExpired.error(

@@ -20,7 +20,8 @@ extension Verifier {
       if let otp = request.otp { account = try await transaction.spend(otp, of: vouched).account }
       guard let account else {
         throw Refusal.notVouched.error(
-          "Nothing says whose the key is.", hint: "Put an OTP in the request, or vouch for the user with --account.")
+          "Nothing says whose the key is.",
+          hint: "Put an OTP in the request, or vouch for the user by naming their account.")
       }
       let pending = try PendingChallenge(request, account: account, isVouchedByCaller: vouched != nil, at: now())
       try await transaction.requireRoom(for: pending)
@@ -49,7 +50,7 @@ extension Verifier {
     return try await Transaction.run(on: storage) { transaction in
       guard var pending = try await transaction.get(PendingChallenge.self, response.challenge.hex) else {
         throw Refusal.unknownChallenge.error(
-          "This registry has no such challenge.", hint: "Start again with `enclave enroll request`.")
+          "This registry has no such challenge.", hint: "Start again with a new request.")
       }
       let (time, candidate) = (Date(milliseconds: now().milliseconds), pending.candidate)
       try pending.check(response, audience: audience, at: time)
@@ -57,7 +58,7 @@ extension Verifier {
       guard unmet.isEmpty else {
         throw Refusal.requirementNotMet.error(
           "The key can sign without: \(unmet.joined(separator: ", ")).",
-          hint: "Enrol a key that was made with that in --require, and without --any.")
+          hint: "Enrol a key that demands that at every use.")
       }
       try await transaction.requireRoom(for: pending)
       let enrollment = Enrollment(candidate: candidate, enrolled: time, expires: time + lifetime / .seconds(1))
@@ -79,7 +80,7 @@ extension Transaction {
     if try await get(Account.self, candidate.account.digest()) != nil, !pending.isVouchedByCaller {
       throw Refusal.alreadyEnrolled.error(
         "An OTP alone vouches only for an account's first enrollment, and this account has had one.",
-        hint: "Authenticate the user, for example by a signed request, and vouch for them with --account.")
+        hint: "Authenticate the user, for example by a signed request, and vouch for them by naming their account.")
     }
     guard let earlier = try await get(Enrollment.self, candidate.publicKey.thumbprint) else { return }
     guard earlier.candidate.account == candidate.account else {

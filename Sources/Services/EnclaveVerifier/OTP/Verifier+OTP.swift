@@ -55,7 +55,7 @@ extension Transaction {
     guard var token = try await get(StoredToken.self, otp.publicID) else {
       throw Refusal.otpUnknownToken.error(
         "No token has the OTP's public id.",
-        hint: "Add it with `enclave verifier add-token`. Only Yubico can check a key's factory settings.")
+        hint: "Add the token to the registry. Only Yubico can check a key's factory settings.")
     }
     try token.spend(otp, of: account)
     try put(token, otp.publicID)

@@ -33,7 +33,7 @@ extension Verifier {
         _ = try await transaction.spend(otp, of: enrollment.candidate.account)
       } else if requiringOTP {
         throw Refusal.otpMissing.error(
-          "The request carries no OTP.", hint: "Sign it again with --otp-file or --ask-otp.")
+          "The request carries no OTP.", hint: "Sign it again, with one.")
       }
       return VerifiedRequest(
         payload: signed.payload, enrollment: enrollment, id: header.id, signed: Date(seconds: header.time),
@@ -46,7 +46,7 @@ extension Verifier {
     guard request.count <= RequestHeader.maximumRequestLength else { throw RequestHeader.payloadTooLarge }
     let signed = try namingFaults(in: subject) { try JSONWebSignature(parsing: request) }
     guard signed.payload.count <= RequestHeader.maximumPayloadLength else { throw RequestHeader.payloadTooLarge }
-    let hint = "Make it with `enclave request sign`."
+    let hint = "Have the client sign it as a request."
     guard signed.header.string("alg") == JSONWebSignature.algorithm else {
       throw Refusal.wrongAlgorithm.error("The request is not signed with ES256.", hint: hint)
     }

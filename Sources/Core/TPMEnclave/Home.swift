@@ -1,0 +1,66 @@
+import EnclaveCoding
+import EnclaveSystem
+
+/// Where everything is in a home. No other code spells these paths; docs/reference/formats.md lists them.
+package struct Home: Sendable {
+  package static let keySuffix: String = ".pem"
+
+  /// Absolute.
+  package let path: String
+  /// The simulator has a store of its own, so that its keys never pass for a real TPM's.
+  private let isSimulators: Bool
+
+  /// With no `path`, the home of this task, or else of this user.
+  package init(_ path: String?, isSimulators: Bool = false) throws {
+    self.path = try Files.absolute(path ?? Self.defaultPath())
+    self.isSimulators = isSimulators
+  }
+
+  /// The folder that holds what belongs to one TPM.
+  var store: String { isSimulators ? simulatorStore : path }
+
+  var keys: String { "\(store)/keys" }
+
+  func key(named name: String) -> String { "\(keys)/\(name)\(Self.keySuffix)" }
+
+  var passcodeRecord: String { "\(store)/passcode.pem" }
+
+  var passcodeLock: String { "\(store)/.passcode.lock" }
+
+  func attestationKey(under parentName: [UInt8]) -> String { "\(store)/attestation/\(parentName.suffix(16).hex).pem" }
+
+  package var keychain: String { "\(store)/keychain.sqlite" }
+
+  package var rememberedVaults: String { "\(store)/vaults" }
+
+  package func rememberedVault(_ record: [UInt8]) -> String { "\(rememberedVaults)/\(record.hex).key" }
+
+  var simulatorState: String { "\(simulatorStore)/tpm" }
+
+  /// The same home, as it is with the simulator or with any other TPM.
+  func seen(bySimulator: Bool) -> Home { Home(absolute: path, isSimulators: bySimulator) }
+
+  /// The files and folders that hold keys, whichever TPM is in use.
+  var placesOfKeys: [String] {
+    let real = seen(bySimulator: false)
+    return [real.keys, real.passcodeRecord, real.keychain, real.rememberedVaults, simulatorStore]
+  }
+
+  private var simulatorStore: String { "\(path)/simulator" }
+
+  private init(absolute path: String, isSimulators: Bool) {
+    self.path = path
+    self.isSimulators = isSimulators
+  }
+
+  private static func defaultPath() throws -> String {
+    if let home = Enclave.current?.home ?? Environment.value("ENCLAVE_HOME") { return home }
+    // The XDG specification says to ignore a relative path.
+    if let data = Environment.value("XDG_DATA_HOME"), data.hasPrefix("/") { return "\(data)/enclave" }
+    guard let user = Environment.value("HOME") ?? Account.homeDirectory else {
+      throw EnclaveError(
+        .invalidArgument, "This user has no home folder to keep keys in.", cause: .noHome, hint: "Set ENCLAVE_HOME.")
+    }
+    return "\(user)/.local/share/enclave"
+  }
+}

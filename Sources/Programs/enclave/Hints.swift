@@ -1,0 +1,178 @@
+import EnclaveCrypto
+import EnclaveKeychain
+import EnclaveTPMDriver
+import EnclaveVault
+import EnclaveVerifier
+import EnclaveWallet
+import TPMEnclave
+
+/// What to do about a library's failure, in this command's own words and flags.
+private struct Hint {
+  private let cause: EnclaveError.Cause?
+  private let facts: EnclaveError.Facts
+  /// The library's hint, which fits any program.
+  private let general: String?
+
+  fileprivate init(_ cause: EnclaveError.Cause?, _ facts: EnclaveError.Facts, general: String?) {
+    self.cause = cause
+    self.facts = facts
+    self.general = general
+  }
+
+  /// The general hint, where this command has nothing better to say.
+  var text: String? {
+    forTPM ?? forKeys ?? forSecrets ?? forPasscode ?? forKeychain ?? forVault ?? forWallet ?? general
+  }
+
+  private var key: String { facts.keyName ?? "NAME" }
+
+  private func adding(_ words: String) -> String { general.map { "\($0) \(words)" } ?? words }
+
+  private var forTPM: String? {
+    switch cause {
+    case .noHome: "Set ENCLAVE_HOME, or pass --home."
+    case .noTPM: adding("To try things out with a software TPM, pass `--tpm simulator` or set ENCLAVE_TPM=simulator.")
+    case .tpmRefused: "Check the TPM with `enclave status`."
+    case .otherTPM: "Check --tpm and ENCLAVE_TPM. \(general ?? "")"
+    case .parentReplaced: "If only its parent key was replaced, --owner-password-file derives that again."
+    case .guessesUncounted: "Give it a recovery time, as `enclave setup` does."
+    case .noLockoutPassword: "Set it with `enclave setup --lockout-password-out FILE`."
+    case .presenceFault: adding("See `enclave doctor`.")
+    case .noEndorsementCertificate: adding("Then pass --endorsement-certificate.")
+    case .enrollmentBroken: "Start again with `enclave enroll request` on this machine."
+    case .noAttestationKey: "Respond from the home that made the request, or start again with `enclave enroll request`."
+    case .noSuchRecord: "See `enclave verifier list`."
+    default: nil
+    }
+  }
+
+  private var forKeys: String? {
+    switch cause {
+    case .noSuchKey: "See `enclave key list`, or make it with `enclave key create \(key)`."
+    case .keyInSimulator: "The simulator has a key of that name: add `--tpm simulator`."
+    case .keyExists: "Choose another name, or keep it with `enclave key create \(key) --if-missing`."
+    case .keyHasOtherRules: "See `enclave key show \(key)`. Ask for what it has, or choose another name."
+    case .foreignKeyFile: "If it is another tool's, run `enclave key adopt`. Otherwise restore it from a backup."
+    case .keyFileForPublicKey: "`enclave key public NAME` writes the public key of a stored key."
+    case .cannotSign: "Use another key, or create one with `--usage sign`."
+    case .cannotAgree: "Use another key, or create one with `--usage agree`."
+    case .adoptedKeyHasPassword: adding("Adopt it with --password-file.")
+    case .irreplaceableFile: "Not even --force replaces it. Choose another name."
+    default: nil
+    }
+  }
+
+  private var forSecrets: String? {
+    switch cause {
+    case .locked, .needsFirstUnlock: "Run `enclave unlock`, or pass --passcode-file."
+    case .needsPasscode, .needsNewPasscode: "Pass it with --passcode-file, or run this on a terminal."
+    case .needsChangedPasscode: "Pass it with --new-passcode-file, or run this on a terminal."
+    case .needsPassword: "Pass it with --password-file."
+    case .maybeNoPassword:
+      "Pass it with --password-file. If it has none, adopt it again with `--password-file /dev/null`."
+    case .needsNewPassword: "Pass it with --password-file, or run this on a terminal."
+    case .needsOwnerPassword: "Pass it with --owner-password-file."
+    case .needsEndorsementPassword: "Pass it with --endorsement-password-file."
+    case .needsLockoutPassword: "Pass it with --lockout-password-file."
+    case .promptsAreOff: "Leave out --no-prompt."
+    case .refusedBefore: "Restart the agent with the right one."
+    case .wrongPasscode, .wrongPassword, .tooManyGuesses:
+      facts.wait.map { _ in adding("`enclave lockout reset` does that.") }
+    default: nil
+    }
+  }
+
+  private var forPasscode: String? {
+    switch cause {
+    case .noPasscode: "Set one with `enclave passcode set`."
+    case .passcodeExists: "Change it with `enclave passcode change`."
+    case .passcodeInOtherTPM: "Check --tpm and ENCLAVE_TPM. To start afresh here, run `enclave passcode remove`."
+    case .passcodeUnrecorded: adding("`enclave passcode set` would make a second passcode.")
+    case .unlockFailed: "Run `enclave unlock`."
+    case .indexMissing: "`enclave unlock` defines it again."
+    default: nil
+    }
+  }
+
+  private var forKeychain: String? {
+    switch cause {
+    case .noSuchSecret: "See `enclave secret list`."
+    case .secretHasOtherRules: adding("See `enclave secret list`.")
+    case .importWouldReplace: adding("Add --force to replace such items.")
+    case .notAnExport: "A wallet's backup goes to `enclave wallet restore`."
+    case .keychainInOtherTPM: adding("Otherwise check --tpm.")
+    default: nil
+    }
+  }
+
+  private var forVault: String? {
+    switch cause {
+    case .noVault: "Make one with `enclave vault init`, or let the sync finish."
+    case .needsPassphrase: "Pass it with --passphrase-file."
+    case .needsChangedPassphrase: "Pass it with --new-passphrase-file."
+    case .wrongPassphrase: "`enclave vault hint` shows its hint."
+    case .rememberedKeyFailed: adding("Pass it with --passphrase-file.")
+    case .rememberedKeyDamaged: "Run `enclave vault remember` again, or `enclave vault forget`."
+    case .vaultForked: "Join them with `enclave vault change-passphrase`, giving both."
+    case .underOtherPassphrase: "Give that one too, or join them with `enclave vault change-passphrase`."
+    case .noSuchNote: "See `enclave vault list`."
+    case .noteDeleted: "`enclave vault history` lists what it held."
+    case .noSuchRevision: "See `enclave vault history`."
+    case .revisionMissing:
+      "Let the sync finish. If it is lost for good, read the newest with --revision, and put that under another name."
+    case .noteInConflict: "Read each with --revision. The next `enclave vault put` settles it."
+    case .tooManyParents: "Name some with --base."
+    default: nil
+    }
+  }
+
+  private var forWallet: String? {
+    switch cause {
+    case .notAWallet: "`enclave wallet restore` makes a wallet from it."
+    case .notAVivoPayBackup: "Leave out --from."
+    case .tooLargeForMemory: "Write it to a file with -o, or take it in authenticated pieces with --stream."
+    case .emptyContents: adding("To empty the wallet, add --allow-empty.")
+    case .rekeyNeedsPasscode: "The new key takes this home's passcode. Pass that with --new-passcode-file."
+    case .needsRescue: "`enclave wallet restore` rescues it with its recovery key or a backup."
+    case .needsBackup: "It has no recovery key, so `enclave wallet restore` can rescue it only from a backup."
+    case .noWayToRescue: adding("`enclave wallet rekey` adds one.")
+    case .takesBackupPassword: "Use --backup-password-file."
+    case .takesRecoveryKey: "Use --recovery-file."
+    case .needsRecoveryChoice: "Add --recovery-out FILE, --recovery-recipient AGE1... or --no-recovery."
+    default: nil
+    }
+  }
+}
+
+extension Finding {
+  var commandHint: String? { Hint(cause, facts, general: hint).text }
+}
+
+extension EnclaveError {
+  var commandHint: String? {
+    if let hint = refusal?.commandHint { return hint }
+    let text = Hint(consequence ?? cause, facts, general: hint).text
+    // A wallet that is only pointed at the wrong TPM needs no rescue.
+    guard code == .wrongTPM, [.needsRescue, .needsBackup].contains(consequence) else { return text }
+    return "If this is the right machine, check --tpm and ENCLAVE_TPM. \(text ?? "")"
+  }
+
+  /// The message and the hint, for a place that has room for one line.
+  var commandDescription: String { commandHint.map { "\(message) \($0)" } ?? message }
+}
+
+extension Refusal {
+  fileprivate var commandHint: String? {
+    switch self {
+    case .keyNotConfined, .keyCannotSign, .policyBypass, .policyMismatch: "Enrol a key from `enclave key create`."
+    case .unknownChallenge, .challengeUsed, .challengeExpired: "Start again with `enclave enroll request`."
+    case .notVouched: "Put an OTP in the request, or vouch for the user with --account."
+    case .alreadyEnrolled: "Authenticate the user, for example by a signed request, and vouch for them with --account."
+    case .requirementNotMet: "Enrol a key that was made with that in --require, and without --any."
+    case .otpUnknownToken: "Add it with `enclave verifier add-token`. Only Yubico can check a key's factory settings."
+    case .otpMissing: "Sign it again with --otp-file or --ask-otp."
+    case .wrongAlgorithm, .wrongType: "Make it with `enclave request sign`."
+    default: nil
+    }
+  }
+}
