@@ -221,8 +221,8 @@ let package: Package = Package(
       .integration, "CommandTests",
       [
         "age-plugin-enclave", "enclave", "EnclaveAge", "EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine",
-        "EnclaveCrypto", "EnclaveSSH", "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport", "EnclaveTPMStructures",
-        "EnclaveVault", "TPMEnclave",
+        "EnclaveCrypto", "EnclaveKeychain", "EnclaveSSH", "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport",
+        "EnclaveTPMStructures", "EnclaveVault", "EnclaveWallet", "TPMEnclave",
       ], exclude: ["scenarios"]),
     tests(
       .integration, "ExampleTests",

@@ -133,9 +133,9 @@ final class ESAPI: @unchecked Sendable {
   }
 
   /// Flushes what other processes left behind. It is safe only on an unmanaged TPM, under its lock.
-  func flushStrangers(_ kinds: [HandleKind]) throws {
+  func flushLeftovers(_ kinds: [HandleKind]) throws {
     let ours = try loaded.map(number)
-    for stranger in try kinds.flatMap(handles) where !ours.contains(stranger) { try flush(describe(stranger)) }
+    for handle in try kinds.flatMap(handles) where !ours.contains(handle) { try flush(describe(handle)) }
     mayHaveLeaked = false
   }
 }

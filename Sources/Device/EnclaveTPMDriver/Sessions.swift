@@ -53,19 +53,19 @@ extension TPM {
     if authorization.isSalted { try flush(authorization.session) }
   }
 
-  func startSession(type: UInt8, saltKey: Handle?) throws -> Session {
+  func startSession(type: UInt8, saltKey: Handle) throws -> Session {
     try call("start a session") { esapi in
       var cipher = TPMT_SYM_DEF()
-      cipher.algorithm = saltKey == nil ? TPM2_ALG_NULL : TPM2_ALG_AES
+      cipher.algorithm = TPM2_ALG_AES
       cipher.keyBits.aes = 128
       cipher.mode.aes = TPM2_ALG_CFB
       var session = ESYS_TR_NONE
       try esapi.check(
         Esys_StartAuthSession(
-          esapi.context, saltKey?.reference ?? ESYS_TR_NONE, ESYS_TR_NONE, ESYS_TR_NONE, ESYS_TR_NONE, ESYS_TR_NONE,
+          esapi.context, saltKey.reference, ESYS_TR_NONE, ESYS_TR_NONE, ESYS_TR_NONE, ESYS_TR_NONE,
           nil, type, &cipher, TPM2_ALG_SHA256, &session))
       esapi.track(session)
-      return Session(reference: session, isSalted: saltKey != nil)
+      return Session(reference: session, isSalted: true)
     }
   }
 }

@@ -18,8 +18,7 @@ package final class TPM {
   }
 
   package let address: TPMAddress
-  /// Work for the caller's thread to do, once, while the TPM is busy with the next command.
-  package var errand: (() -> Void)?
+
   private let timeout: Duration
   private let worker: WorkerThread
   private let esapi: ESAPI
@@ -35,7 +34,7 @@ package final class TPM {
     try tpm.open()
     if tpm.turn?.followsInterruption == true {
       do {
-        try tpm.call("clean up after an interrupted program") { try $0.flushStrangers([.transient, .loadedSession]) }
+        try tpm.call("clean up after an interrupted program") { try $0.flushLeftovers([.transient, .loadedSession]) }
       } catch let error as EnclaveError where error.response == .notStarted {
         // Nothing is loaded before a start-up, and the caller may be about to send one.
       }
@@ -56,22 +55,23 @@ package final class TPM {
   package var isWanted: Bool { turn?.isWanted ?? false }
 
   /// Runs one command, and sends it again only where the TPM says that it did not run.
-  /// `isSlow` allows four times the timeout.
+  /// `isSlow` allows four times the timeout. `meanwhile` runs on the caller's thread while the TPM works.
   func call<Value: Sendable>(
-    _ action: String, isSlow: Bool = false, _ command: @escaping @Sendable (ESAPI) throws -> Value
+    _ action: String, isSlow: Bool = false, meanwhile: (() -> Void)? = nil,
+    _ command: @escaping @Sendable (ESAPI) throws -> Value
   ) throws -> Value {
     var patience = Patience(deadline: Deadline(after: timeout))
     var mayMakeRoom = !address.isManaged
     while true {
       do {
-        return try run(action, isSlow: isSlow, command)
+        return try run(action, isSlow: isSlow, meanwhile: meanwhile, command)
       } catch let error as EnclaveError {
         guard let response = error.response, response.asksForPatience || response.isOutOfSlots else { throw error }
         // On a device, saved sessions belong to the clients of the kernel's resource manager.
         if response.isOutOfSlots, mayMakeRoom, response != .noSessionHandles || !address.isDevice {
           mayMakeRoom = false
           let kinds: [HandleKind] = response == .noSessionHandles ? [.savedSession] : [.transient, .loadedSession]
-          try run("make room") { try $0.flushStrangers(kinds) }
+          try run("make room") { try $0.flushLeftovers(kinds) }
         } else {
           try patience.pause(orThrow: error)
         }
@@ -91,7 +91,8 @@ package final class TPM {
   }
 
   private func run<Value: Sendable>(
-    _ action: String, isSlow: Bool = false, _ job: @escaping @Sendable (ESAPI) throws -> Value
+    _ action: String, isSlow: Bool = false, meanwhile: (() -> Void)? = nil,
+    _ job: @escaping @Sendable (ESAPI) throws -> Value
   ) throws
     -> Value
   {
@@ -100,7 +101,7 @@ package final class TPM {
     let (esapi, address, timeout) = (esapi, address, isSlow ? min(timeout, .seconds(Int32.max)) * 4 : timeout)
     let outcome: Result<Value, any Error>?
     do {
-      outcome = try worker.run(until: Deadline(after: timeout), meanwhile: errand.take()) { Result { try job(esapi) } }
+      outcome = try worker.run(until: Deadline(after: timeout), meanwhile: meanwhile) { Result { try job(esapi) } }
     } catch {
       abandonment = error
       throw error

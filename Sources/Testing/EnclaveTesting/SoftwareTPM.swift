@@ -39,7 +39,7 @@ public final class SoftwareTPM: Sendable {
 
   deinit { stopPresence() }
 
-  /// The TPM's address, as `--tpm` and other TPM tools take it.
+  /// The TPM's address, as `Enclave.open` and other TPM tools take it.
   public var tcti: String { enclave.tpm }
 
   /// The folder of the key store.

@@ -56,6 +56,20 @@ struct LayerTests {
     }
   }
 
+  /// A library cannot know which program calls it, so each front end words its own hints.
+  @Test func noLibraryNamesAFlagOrACommand() throws {
+    let frozen = try run(["cat", repositoryRoot + "/Tests/Frozen/commands.txt"]).succeeded().text
+    let flags = Set(frozen.matches(of: /(?:: |, )(--[a-z-]+)/).map(\.1))
+    #expect(flags.isSuperset(of: ["--force", "--passcode-file", "--key"]))
+    // A flag that is a whole string is an argument for another program.
+    let pattern = #"(?<!")(\#(flags.joined(separator: "|")))(?![\w-])|[`']enclave [a-z]"#
+    func lines(in layers: [String]) throws -> String {
+      try run(["grep", "-rnP", "--include=*.swift", pattern] + layers.map { "\(repositoryRoot)/Sources/\($0)" }).text
+    }
+    #expect(try lines(in: ["Programs"]).contains("--passcode-file"))
+    #expect(try lines(in: Self.beneath.keys.filter { $0 != "Programs" }) == "")
+  }
+
   /// A server that verifies must build on a machine with no TPM stack but the marshalling library.
   @Test func theVerifierLeadsToNoESAPI() throws {
     let targets = try Target.all.get()

@@ -50,3 +50,105 @@ public struct AccessControl: Hashable, Sendable {
   public var pcrs: Set<Int> { rules.pcrs }
 
 }
+
+extension AccessControl {
+  /// `SecAccessControlCreateFlags`, with Apple's bits.
+  public struct Flags: OptionSet, Hashable, Sendable {
+    /// The bits of the set.
+    public let rawValue: UInt32
+
+    /// Makes a set from its bits.
+    public init(rawValue: UInt32) { self.rawValue = rawValue }
+
+    /// The passcode, or the system's own authentication.
+    public static let userPresence: Flags = Flags(rawValue: 1 << 0)
+    /// Any enrolled fingerprint.
+    public static let biometryAny: Flags = Flags(rawValue: 1 << 1)
+    /// A fingerprint, for as long as the enrolled prints do not change.
+    public static let biometryCurrentSet: Flags = Flags(rawValue: 1 << 3)
+    /// The home's passcode.
+    public static let devicePasscode: Flags = Flags(rawValue: 1 << 4)
+    /// Either the passcode or a fingerprint is enough.
+    public static let or: Flags = Flags(rawValue: 1 << 14)
+    /// Both the passcode and a fingerprint are needed.
+    public static let and: Flags = Flags(rawValue: 1 << 15)
+    /// True of every key here, and accepted so that Apple's code ports as it is.
+    public static let privateKeyUsage: Flags = Flags(rawValue: 1 << 30)
+    /// A password for this key alone, on top of the rest.
+    public static let applicationPassword: Flags = Flags(rawValue: 1 << 31)
+
+    func user() throws -> KeyRules.User {
+      func refusal(_ message: String) -> EnclaveError {
+        EnclaveError(.invalidArgument, message, hint: "Apple's systems refuse that too. Leave one of them out.")
+      }
+      var factors = subtracting([.privateKeyUsage, .applicationPassword])
+      if factors.isSuperset(of: [.and, .or]) { throw refusal("An access control cannot have both `and` and `or`.") }
+      if factors.isSuperset(of: [.biometryAny, .biometryCurrentSet]) {
+        throw refusal("An access control cannot have both kinds of biometry.")
+      }
+      if factors.contains(.userPresence), factors != .userPresence {
+        throw refusal("User presence cannot be combined with anything but a password.")
+      }
+      factors.subtract([.and, .or])
+      if factors.rawValue.nonzeroBitCount > 1 { factors.insert(contains(.or) ? .or : .and) }
+      guard let user = KeyRules.User.allCases.first(where: { Flags($0) == factors }) else {
+        throw EnclaveError(.invalidArgument, "An access control has a flag that is not supported here.")
+      }
+      return user
+    }
+  }
+}
+
+extension AccessControl.Flags {
+  package init(_ rule: RuleName) {
+    switch rule {
+    case .passcode: self = .devicePasscode
+    case .userPresence: self = .userPresence
+    case .biometry: self = .biometryAny
+    case .biometryCurrentSet: self = .biometryCurrentSet
+    case .password: self = .applicationPassword
+    }
+  }
+
+  init(_ user: KeyRules.User) {
+    let factors = user.ruleNames.map(Self.init)
+    self.init(factors)
+    if factors.count > 1 { insert(user.takesEither ? .or : .and) }
+  }
+}
+
+extension AccessControl {
+  /// `kSecAttrAccessible`: the state that the home must be in. A key never leaves its device, so for keys each
+  /// `ThisDeviceOnly` class acts as its twin does.
+  public struct Accessibility: Hashable, Sendable, CustomStringConvertible {
+    /// At any time.
+    public static let always: Accessibility = Accessibility(.always)
+    /// From the first entry of the passcode until a reboot.
+    public static let afterFirstUnlock: Accessibility = Accessibility(.afterFirstUnlock)
+    /// From an unlock until a lock, the end of its timer or a reboot.
+    public static let whenUnlocked: Accessibility = Accessibility(.whenUnlocked)
+    /// As `whenUnlocked`. Like every class but `always`, it ends for good when the passcode is removed.
+    public static let whenPasscodeSet: Accessibility = Accessibility(.whenPasscodeSet)
+    /// `always`, for what must not go to another device.
+    public static let alwaysThisDeviceOnly: Accessibility = always.thisDeviceOnly
+    /// `afterFirstUnlock`, for what must not go to another device.
+    public static let afterFirstUnlockThisDeviceOnly: Accessibility = afterFirstUnlock.thisDeviceOnly
+    /// `whenUnlocked`, for what must not go to another device.
+    public static let whenUnlockedThisDeviceOnly: Accessibility = whenUnlocked.thisDeviceOnly
+    /// `whenPasscodeSet`, by Apple's name for it.
+    public static let whenPasscodeSetThisDeviceOnly: Accessibility = whenPasscodeSet.thisDeviceOnly
+
+    package let availability: KeyRules.Availability
+    package let isThisDeviceOnly: Bool
+
+    package init(_ availability: KeyRules.Availability, isThisDeviceOnly: Bool = false) {
+      self.availability = availability
+      self.isThisDeviceOnly = isThisDeviceOnly
+    }
+
+    /// The name of the class, such as `when-unlocked`.
+    public var description: String { availability.name }
+
+    private var thisDeviceOnly: Accessibility { Accessibility(availability, isThisDeviceOnly: true) }
+  }
+}

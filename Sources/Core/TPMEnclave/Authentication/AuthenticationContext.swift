@@ -83,7 +83,7 @@ public final class AuthenticationContext: Sendable {
   func answerAtHand(_ demand: Demand) throws -> Answer? {
     if let remembered = remembered(demand) { return remembered }
     guard let secret = provider.known(demand.request(reason: reason)) else { return nil }
-    let answer = try demand.answer(secret, wasTyped: false)
+    let answer = try demand.answer(secret, wasTyped: false, refusal: provider.refusal(ofKnown: demand.slot.kind))
     // Shared, so that of many tasks with one wrong secret only the first spends a try.
     if demand.mayReuse { state.withLock { $0.answers[demand.slot] = (answer, nil) } }
     return answer
@@ -136,7 +136,7 @@ public final class AuthenticationContext: Sendable {
     state.withLock { state in
       let now = BootClock.now
       state.answers = state.answers.filter {
-        $0.value.answer.refusal == nil && $0.value.expiry.map { now < $0 } ?? true
+        !$0.value.answer.wasRefused && $0.value.expiry.map { now < $0 } ?? true
       }
       return state.answers[demand.slot].map(\.answer).flatMap { demand.accepts($0) ? $0 : nil }
     }

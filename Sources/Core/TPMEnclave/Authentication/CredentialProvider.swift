@@ -11,6 +11,8 @@ public struct CredentialProvider: Sendable {
 
   /// Nil if this provider involves no person, so that the presence service must not prompt either.
   let approval: ApprovalPrompt?
+  /// Nil unless refusals outlast a context.
+  private var refusals: Monitor<[CredentialRequest.Kind: RefusalRecord]>?
 
   private init(
     approval: ApprovalPrompt?, lookUp: @escaping @Sendable (CredentialRequest) -> SecretBytes? = { _ in nil },
@@ -118,6 +120,27 @@ public struct CredentialProvider: Sendable {
       prompt: { try prompt($0) ?? fallback.prompt($0) })
   }
 
+  /// This provider, for a caller that outlives its requests, such as an agent. A known secret that is wrong stays wrong,
+  /// and clients that retry, or go on to the next key, would drive the TPM into lockout with it. So once the TPM has
+  /// refused one, it is never sent again, for any key or context. Apply this after `or`.
+  package func neverResendingRefusedSecrets() -> CredentialProvider {
+    var provider = self
+    provider.refusals = refusals ?? Monitor([:])
+    return provider
+  }
+
+  func refusal(ofKnown kind: CredentialRequest.Kind) -> RefusalRecord {
+    guard let refusals else { return RefusalRecord() }
+    return refusals.withLock { refusals in
+      let repetition = EnclaveError(
+        .authenticationFailed, "The \(kind) that was given has failed, and is not tried again.", cause: .refusedBefore,
+        hint: "Start again with the right one.")
+      let refusal = refusals[kind] ?? RefusalRecord(repetition: repetition)
+      refusals[kind] = refusal
+      return refusal
+    }
+  }
+
   var takingNewPasscode: CredentialProvider {
     let new = CredentialRequest(.passcode, isNew: true, replacesOld: true, message: "")
     return CredentialProvider(approval: approval, lookUp: { lookUp($0.kind == .passcode ? new : $0) }, prompt: prompt)
@@ -131,4 +154,60 @@ public struct CredentialProvider: Sendable {
     try Cancellation.check()
     return try lookUp(request) ?? prompt(request)
   }
+}
+
+/// What an operation needs from its user.
+public struct CredentialRequest: Sendable {
+  /// A kind of secret. Later releases may add more.
+  public struct Kind: Hashable, Sendable, CustomStringConvertible {
+    /// What to call it in a sentence, such as "owner password".
+    public let description: String
+
+    private init(_ description: String) { self.description = description }
+
+    /// The passcode that all of a home's keys share.
+    public static let passcode: Kind = Kind("passcode")
+    /// The password of one key.
+    public static let password: Kind = Kind("password")
+    /// The TPM's owner password.
+    public static let ownerPassword: Kind = Kind("owner password")
+    /// The TPM's lockout password.
+    public static let lockoutPassword: Kind = Kind("lockout password")
+    /// The TPM's endorsement password.
+    public static let endorsementPassword: Kind = Kind("endorsement password")
+    /// A vault's passphrase.
+    public static let passphrase: Kind = Kind("passphrase")
+
+    package static let backupPassword: Kind = Kind("backup password")
+    package static let recoveryKey: Kind = Kind("recovery key")
+    package static let otp: Kind = Kind("one-time password")
+    package static let value: Kind = Kind("secret")
+  }
+
+  /// Which secret is wanted.
+  public let kind: Kind
+  /// Whether the user is choosing the secret now. A prompt should then have it typed twice.
+  public let isNew: Bool
+  /// Sentences to show, such as `The key "backup" needs the passcode.`
+  public let message: String
+  /// The reason that the `AuthenticationContext` was given, as it was given.
+  public let reason: String?
+  /// The name of the key, if the request is for a key that has one.
+  public let keyName: String?
+  /// Whether a new secret takes the place of one that the same operation also asks for.
+  package let replacesOld: Bool
+
+  package init(
+    _ kind: Kind, isNew: Bool = false, replacesOld: Bool = false, message: String, reason: String? = nil,
+    keyName: String? = nil
+  ) {
+    self.kind = kind
+    self.isNew = isNew
+    self.replacesOld = replacesOld
+    self.message = message
+    self.reason = reason
+    self.keyName = keyName
+  }
+
+  var prompt: SecretPrompt { SecretPrompt(noun: kind.description, isNew: isNew, message: message, reason: reason) }
 }

@@ -2,49 +2,80 @@ import EnclaveTPMDriver
 import EnclaveTPMStructures
 
 /// The answers that one operation has gathered. They last as long as it does, whatever the context's reuse time.
+///
+/// Nobody is asked while the TPM is held. An operation that lacks an answer there fails, as it would if nobody could be
+/// asked. `Enclave.withTPM` then lets go of the TPM, asks, and runs it again.
 final class Credentials {
+  /// What only a person can give.
+  enum Need {
+    case secret(Demand)
+    case approval(KeyCommand)
+  }
+
   private let context: AuthenticationContext?
   private var answers: [Demand.Slot: Answer] = [:]
   private var unanswerable: Set<Demand.Slot> = []
   private var grant: Grant?
+  /// What was last found lacking, and the cause of the error that said so.
+  private var lack: (need: Need, cause: EnclaveError.Cause?)?
 
   /// Whether this operation has found the home unlocked, so that a lock in the middle of it was meant to hold.
   var hasSeenHomeOpen: Bool = false
 
   init(_ context: AuthenticationContext?) { self.context = context }
 
-  /// For use while the TPM is held. Throws `demand` itself where a person would have to be asked.
+  // MARK: While the TPM is held
+
+  /// Fails where a person would have to be asked.
   func answer(_ demand: Demand) throws -> Answer {
     if let held = answers[demand.slot], demand.accepts(held) { return held }
     if demand.isFresh { context?.forget(demand.slot) }
-    guard let answer = try context?.answerAtHand(demand) else {
-      if !demand.isCounted { try requireWayToAsk(demand) }
-      throw demand
-    }
+    guard let answer = try context?.answerAtHand(demand) else { throw lacking(.secret(demand), demand.unanswered) }
     answers[demand.slot] = answer
     return answer
   }
 
-  /// Prompts now. Having no way to ask is reported only when the answer is needed, as the TPM may know a deeper fault.
-  func ask(_ demand: Demand) throws {
-    if let held = answers[demand.slot], demand.accepts(held) { return }
-    answers[demand.slot] = try context?.ask(demand)
-    if answers[demand.slot] == nil { unanswerable.insert(demand.slot) }
+  /// Fails where the user would have to be asked.
+  func grant(covering command: KeyCommand, for key: EnclaveKey) throws -> Grant {
+    if let grant, grant.covers(command) { return grant }
+    guard let shared = context?.grantAtHand(for: key) else { throw lackingApproval(of: command, for: key) }
+    return shared
   }
 
-  fileprivate func requireWayToAsk(_ demand: Demand) throws {
-    if context == nil || unanswerable.contains(demand.slot) { throw demand.unanswered }
+  func lackingApproval(of command: KeyCommand, for key: EnclaveKey) -> EnclaveError {
+    let error = EnclaveError(
+      .authenticationRequired, "Using \(key.label) takes the user's approval.", cause: .needsPresence, facts: key.facts)
+    return lacking(.approval(command), error)
   }
+
+  /// For a secret that has just been changed.
+  func replace(_ slot: Demand.Slot, with answer: Answer) {
+    context?.forget(slot)
+    answers[slot] = answer
+  }
+
+  private func lacking(_ need: Need, _ error: EnclaveError) -> EnclaveError {
+    lack = (need, error.cause)
+    return error
+  }
+
+  // MARK: While it is not
 
   var mayPromptForApproval: Bool { context?.provider.approval != nil }
 
   func isAtHand(_ demand: Demand) throws -> Bool { try context?.answerAtHand(demand) != nil }
 
-  /// For use while the TPM is held. Throws `ApprovalNeeded` where the user would have to be asked.
-  func grant(covering command: KeyCommand, for key: EnclaveKey) throws -> Grant {
-    if let grant, grant.covers(command) { return grant }
-    guard let shared = context?.grantAtHand(for: key) else { throw ApprovalNeeded(command: command) }
-    return shared
+  /// What would mend `error`, if that is something that a person can give.
+  func need(behind error: EnclaveError) -> Need? { lack.flatMap { $0.cause == error.cause ? $0.need : nil } }
+
+  /// Prompts, unless the answer is here already. Returns false if there is no way to ask.
+  @discardableResult
+  func ask(_ demand: Demand) throws -> Bool {
+    if let held = answers[demand.slot], demand.accepts(held) { return true }
+    guard !unanswerable.contains(demand.slot) else { return false }
+    answers[demand.slot] = try context?.ask(demand)
+    if answers[demand.slot] == nil { unanswerable.insert(demand.slot) }
+    return answers[demand.slot] != nil
   }
 
   func ask(toApprove command: KeyCommand, for key: EnclaveKey) throws {
@@ -53,34 +84,43 @@ final class Credentials {
     guard grant == nil else { return }
     // A service that is missing, or changed prints, are the deeper fault.
     try key.requireBinding(from: PresenceConnection.open(key.enclave))
-    throw EnclaveError(
+    let error = EnclaveError(
       .authenticationRequired, "Using \(key.label) takes a fingerprint, and prompts are turned off.",
-      cause: .needsPresence, facts: key.facts
-    ).leading(to: .promptsAreOff, hint: "Pass a context whose provider is not only `fixed`.")
-  }
-
-  /// For a secret that has just been changed.
-  func replace(_ slot: Demand.Slot, with answer: Answer) {
-    context?.forget(slot)
-    answers[slot] = answer
+      cause: .needsPresence, facts: key.facts)
+    throw error.leading(to: .promptsAreOff, hint: "Pass a context whose provider is not only `fixed`.")
   }
 }
 
 extension Enclave {
-  /// Runs `body` on the TPM. When it needs a person, the TPM is let go, they are asked, and `body` starts again.
-  func withTPM<Value>(_ credentials: Credentials, _ body: (TPM) throws -> Value) throws -> Value {
+  /// Runs `body` on the TPM, and runs it again each time that a person has given what it lacked. This is the one place
+  /// where an operation starts again. `approve` gets the user's approval of a command, or throws.
+  func withTPM<Value>(
+    _ credentials: Credentials, approve: ((KeyCommand) throws -> Void)? = nil, _ body: (TPM) throws -> Value
+  ) throws -> Value {
     while true {
       do {
-        return try withTPM { tpm in
-          do { return try body(tpm) } catch let demand as Demand where demand.isCounted {
-            try tpm.requireNoLockout()
-            throw demand
-          }
+        return try withTPM { try $0.reportingLockoutFirst(credentials, body) }
+      } catch let error as EnclaveError {
+        switch (credentials.need(behind: error), approve) {
+        case (.secret(let demand), _): guard try credentials.ask(demand) else { throw error }
+        case (.approval(let command), let approve?): try approve(command)
+        default: throw error
         }
-      } catch let demand as Demand {
-        try credentials.requireWayToAsk(demand)
-        try credentials.ask(demand)
       }
+    }
+  }
+}
+
+extension TPM {
+  /// Nobody should be asked for a secret that the TPM would not take.
+  fileprivate func reportingLockoutFirst<Value>(_ credentials: Credentials, _ body: (TPM) throws -> Value) throws
+    -> Value
+  {
+    do {
+      return try body(self)
+    } catch let error as EnclaveError {
+      if case .secret(let demand) = credentials.need(behind: error), demand.isCounted { try requireNoLockout() }
+      throw error
     }
   }
 }

@@ -1,7 +1,8 @@
+import EnclaveSystem
+import EnclaveTPMDriver
+
 /// A secret that an operation needs: how to ask for it, and how it becomes an authValue.
-///
-/// It is thrown when the answer takes a person, so that the TPM is let go before anyone is asked.
-struct Demand: Error {
+struct Demand {
   /// What tells one secret from another of its kind.
   struct Slot: Hashable {
     let kind: CredentialRequest.Kind
@@ -32,14 +33,14 @@ struct Demand: Error {
 
   var mayReuse: Bool { !slot.isNew && !isFresh }
 
+  /// The failure of an operation that has no answer.
   var unanswered: EnclaveError {
-    let provide = "context whose provider has the \(slot.kind) or can ask for it."
+    let means = "a context whose provider has the \(slot.kind), or can ask for it."
     let error = EnclaveError(
       .authenticationRequired, message, cause: cause, facts: EnclaveError.Facts(keyName: keyName),
-      hint: announcesUnlock ? "Unlock the home first, or pass a \(provide)" : "Pass a \(provide)")
-    return mayBeEmpty
-      ? error.leading(
-        to: .maybeNoPassword, hint: "Pass a \(provide) If the key has none, adopt it again with an empty one.") : error
+      hint: announcesUnlock ? "Unlock the home first, or pass \(means)" : "Pass \(means)")
+    guard mayBeEmpty else { return error }
+    return error.leading(to: .maybeNoPassword, hint: "Pass \(means) If it has none, adopt it again with an empty one.")
   }
 
   func request(reason: String?) -> CredentialRequest {
@@ -47,16 +48,95 @@ struct Demand: Error {
       slot.kind, isNew: slot.isNew, replacesOld: replacesOld, message: message, reason: reason, keyName: keyName)
   }
 
-  /// Otherwise a batch would silently undo a `lock`.
+  /// Otherwise a batch would silently undo a lock.
   func accepts(_ answer: Answer) -> Bool { !(opensLock && answer.wasTyped && answer.hasSeenHomeOpen) }
 
-  func answer(_ secret: SecretBytes, wasTyped: Bool) throws -> Answer {
-    guard let salt else { return Answer(secret, wasTyped: wasTyped) }
+  func answer(_ secret: SecretBytes, wasTyped: Bool, refusal: RefusalRecord = RefusalRecord()) throws -> Answer {
+    guard let salt else { return Answer(secret, wasTyped: wasTyped, refusal: refusal) }
     guard !secret.withoutLineEnds.isEmpty else {
       throw EnclaveError(
         .malformedInput, "The \(slot.kind) is empty.",
         hint: "A \(slot.kind) has at least one character. No try was spent.")
     }
-    return Answer(try secret.authValue(salt: salt), wasTyped: wasTyped, mayUnlockHome: announcesUnlock || !wasTyped)
+    return Answer(
+      try secret.authValue(salt: salt), wasTyped: wasTyped, mayUnlockHome: announcesUnlock || !wasTyped,
+      refusal: refusal)
+  }
+}
+
+/// An authValue that was given, and what has become of it.
+final class Answer: Sendable {
+  let wasTyped: Bool
+  /// False where the prompt did not say that the home would be unlocked.
+  let mayUnlockHome: Bool
+  /// For setting a new secret. Proving one goes through `use`.
+  let unprovenValue: SecretBytes
+  private let refusal: RefusalRecord
+  private let sawHomeOpen: Monitor<Bool> = Monitor(false)
+
+  init(_ authValue: SecretBytes, wasTyped: Bool, mayUnlockHome: Bool = false, refusal: RefusalRecord = RefusalRecord())
+  {
+    unprovenValue = authValue
+    self.wasTyped = wasTyped
+    self.mayUnlockHome = mayUnlockHome
+    self.refusal = refusal
+  }
+
+  var wasRefused: Bool { refusal.error != nil }
+
+  var hasSeenHomeOpen: Bool {
+    get { sawHomeOpen.withLock { $0 } }
+    set { sawHomeOpen.withLock { $0 = newValue } }
+  }
+
+  /// Lends the authValue to commands that prove it. One that the TPM has refused is never sent again. The caller holds
+  /// the TPM, so no other thread can be sending it meanwhile.
+  func use<Value>(_ body: (SecretBytes) throws -> Value, refusal explain: (EnclaveError) -> EnclaveError) throws
+    -> Value
+  {
+    if let error = refusal.error { throw error }
+    do {
+      return try body(unprovenValue)
+    } catch let error as EnclaveError where error.response?.isWrongAuthValue == true {
+      let explained = explain(error)
+      refusal.record(explained)
+      throw explained
+    }
+  }
+}
+
+/// Whether the TPM has refused a secret. Answers that come from one secret can share it.
+final class RefusalRecord: Sendable {
+  private let recorded: Monitor<EnclaveError?> = Monitor(nil)
+  /// What later uses fail with, if not the TPM's own refusal.
+  private let repetition: EnclaveError?
+
+  init(repetition: EnclaveError? = nil) { self.repetition = repetition }
+
+  var error: EnclaveError? { recorded.withLock { $0 } }
+
+  func record(_ error: EnclaveError) { recorded.withLock { $0 = repetition ?? error } }
+}
+
+extension SecretBytes {
+  /// The authValue for a passcode or password. Nothing outside the TPM can check a guess, so stretching would only
+  /// add delay.
+  func authValue(salt: [UInt8]) throws -> SecretBytes {
+    try KeyDerivation.hmac(.sha256, key: SecretBytes(salt), message: withoutLineEnds.normalizedToNFC()).endingInNonZero
+  }
+
+  static func randomAuthValue() throws -> SecretBytes { try random(count: 32).endingInNonZero }
+
+  /// A line end cannot be typed at a prompt, so a stray one in a file must not become part of a secret.
+  package var withoutLineEnds: SecretBytes {
+    prefix(withUnsafeBytes { bytes in bytes.lastIndex { $0 != 0x0A && $0 != 0x0D }.map { $0 + 1 } ?? 0 })
+  }
+
+  /// A TPM strips trailing zeros from an authValue.
+  private var endingInNonZero: SecretBytes {
+    SecretBytes(count: count) { copy in
+      withUnsafeBytes { copy.copyMemory(from: $0) }
+      if copy.last == 0 { copy[copy.count - 1] = 1 }
+    }
   }
 }

@@ -106,10 +106,6 @@ public struct EnclaveKey: Sendable {
     EnclaveKey(file: file, name: name, enclave: enclave)
   }
 
-  package func passwordAuthValue(_ password: SecretBytes) throws -> SecretBytes {
-    try file.guards.passwordSalt.map(password.authValue) ?? password
-  }
-
   /// How messages refer to this key, in mid-sentence.
   var label: String { owner ?? name.map { "the key \"\($0)\"" } ?? "the key" }
 
@@ -130,5 +126,76 @@ extension EnclaveKey: CustomStringConvertible {
   /// The key's name and thumbprint, and whether it is a software key.
   public var description: String {
     "\(name ?? "unnamed key") (\(publicKey.thumbprint)\(isSoftware ? ", software" : ""))"
+  }
+}
+
+extension EnclaveKey {
+  /// The blocking forms of a key's operations.
+  public struct Blocking: Sendable {
+    let key: EnclaveKey
+
+    /// Signs a message with ECDSA. The signature is low-S, and has been verified.
+    public func signature(
+      for message: some DataProtocol, hash: HashAlgorithm = .sha256, context: AuthenticationContext? = nil
+    ) throws -> P256Signature {
+      try signature(forDigest: hash.hash(message), context: context)
+    }
+
+    /// Signs a message that arrives in pieces, without holding it in memory.
+    public func signature(
+      forStream chunks: some Sequence<some DataProtocol>, hash: HashAlgorithm = .sha256,
+      context: AuthenticationContext? = nil
+    ) throws -> P256Signature {
+      try key.require(.sign)
+      let hasher = try MessageHasher(hash)
+      for chunk in chunks { try hasher.update(chunk) }
+      return try signature(forDigest: hasher.finish(), context: context)
+    }
+
+    /// Signs the digest of a message, made by any `HashAlgorithm`.
+    public func signature(forDigest digest: some DataProtocol, context: AuthenticationContext? = nil) throws
+      -> P256Signature
+    {
+      let digest = try EnclaveKey.fitted(digest)
+      try key.require(.sign)
+      return try key.enclave.backend.keyOperator.signature(forDigest: digest, by: key, context: context)
+    }
+
+    /// Computes the ECDH secret that this key shares with the holder of `peer`.
+    public func sharedSecret(with peer: P256PublicKey, context: AuthenticationContext? = nil) throws -> P256SharedSecret
+    {
+      try key.require(.agree)
+      return try key.enclave.backend.keyOperator.sharedSecret(with: peer, of: key, context: context)
+    }
+
+    /// Decrypts a message in Apple's ECIES. Without `algorithm`, it takes whichever variant authenticates.
+    public func decrypt(
+      _ ciphertext: some DataProtocol, algorithm: ECIESAlgorithm? = nil, context: AuthenticationContext? = nil
+    ) throws -> Data {
+      try decrypt(ECIESMessage(parsing: Data(ciphertext)), algorithm: algorithm, context: context)
+    }
+
+    package func decrypt(
+      _ message: ECIESMessage, algorithm: ECIESAlgorithm? = nil, context: AuthenticationContext? = nil
+    ) throws -> Data {
+      try message.open(with: sharedSecret(with: message.ephemeralKey, context: context), algorithm: algorithm)
+    }
+
+    /// Signs every digest of `batch`, in order.
+    package func sign(_ batch: some SigningBatch, context: AuthenticationContext?) throws {
+      try key.require(.sign)
+      try key.enclave.backend.keyOperator.sign(batch, by: key, context: context)
+    }
+  }
+
+  /// The 32 bytes that ECDSA on P-256 makes of a digest. Most TPMs take no other length.
+  static func fitted(_ digest: some DataProtocol) throws -> [UInt8] {
+    guard HashAlgorithm.all.contains(where: { $0.digestLength == digest.count }) else {
+      throw EnclaveError(
+        .malformedInput, "A digest is 20, 28, 32, 48 or 64 bytes long, and this one has \(digest.count).",
+        hint: "Hash the message first, or sign the message itself.")
+    }
+    let bytes = Array(digest)
+    return bytes.count == 32 ? bytes : [UInt8](repeating: 0, count: max(32 - bytes.count, 0)) + bytes.prefix(32)
   }
 }

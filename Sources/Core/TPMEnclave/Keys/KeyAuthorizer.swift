@@ -4,11 +4,15 @@ import EnclaveTPMStructures
 /// Authorizes a loaded key's commands, unlocking the home on the way if it has to.
 final class KeyAuthorizer {
   private typealias Token = PasscodeIndices.Token
+  private typealias HeldToken = (token: Token, value: SecretBytes)
 
-  /// The TPM did not take a token: the home was locked, unlocked again or rebooted since it was stored.
-  private struct StaleToken: Error {
-    let token: Token
-    let value: SecretBytes
+  /// How one pass through the policy ended.
+  private enum Attempt<Value> {
+    case done(Value)
+    /// The home was locked, unlocked again or rebooted since the token was stored.
+    case tokenRefused(HeldToken)
+    /// Some PCR, maybe not one of the key's, was extended in mid-session.
+    case interrupted
   }
 
   private static let attempts: Int = 8
@@ -16,10 +20,11 @@ final class KeyAuthorizer {
   private let plan: AuthorizationPlan
   private let prover: Prover
   private let credentials: Credentials
+  /// Nil for a key that does not depend on a passcode.
   private let unlocker: Unlocker?
   private var isPasscodeKnownAlive: Bool = false
   private var isSettled: Bool = false
-  /// Tokens for this connection alone: where the passcode is not the home's, or nobody agreed to unlock the home.
+  /// Tokens whose fate is `thisConnection`.
   private var unstored: [Token: SecretBytes] = [:]
   private var key: EnclaveKey { plan.key }
   private var tpm: TPM { prover.tpm }
@@ -41,20 +46,10 @@ final class KeyAuthorizer {
       }
     }
     for _ in 0..<Self.attempts {
-      do {
-        return try attempt(use, by: path, isLastUse: isLastUse, command)
-      } catch let stale as StaleToken {
-        unstored[stale.token] = nil
-        // A damaged answer leads to such refusals too, and must not lock the home.
-        if try unlocker?.holdsWorking(stale.token) == false {
-          try unlocker?.tokens.discard(stale.token, ifStill: stale.value)
-        }
-      } catch let error as EnclaveError where error.response == .pcrChanged {
-        // Some PCR, maybe not one of the key's, was extended in mid-session.
-      } catch let error as EnclaveError where error.response == .badSignature {
-        throw EnclaveError(
-          .policyNotMet, "The TPM does not take the presence service's approval for \(key.label).",
-          cause: .presenceFault, hint: "The enrolled prints may have just changed.", tpmCode: error.tpmCode)
+      switch try attempt(use, by: path, isLastUse: isLastUse, command) {
+      case .done(let value): return value
+      case .tokenRefused(let held): try drop(held)
+      case .interrupted: continue
       }
     }
     throw EnclaveError(.unavailable, "The TPM's state kept changing while \(key.label) was in use.", hint: "Try again.")
@@ -71,41 +66,59 @@ final class KeyAuthorizer {
     }
   }
 
+  // MARK: One pass through the policy
+
   private func attempt<Value>(
     _ use: KeyCommand, by path: [PolicyStep], isLastUse: Bool, _ command: (Authorization) throws -> Value
-  ) throws
-    -> Value
-  {
-    let tokens = try plan.tokens.map { (token: $0, value: try heldOrNew($0)) }
-    let passcode = plan.provesPasscode ? try unlocker.map { try answer(for: $0, toGet: nil) } : nil
-    let password = try plan.passwordDemand.map(credentials.answer)
-    let secret: Prover.Secret = { [unlocker] index, commands in
-      guard let held = tokens.first(where: { unlocker?.passcode.indices[$0.token] == index }) else {
-        if let passcode { try unlocker?.withPasscode(passcode, commands) }
-        return
+  ) throws -> Attempt<Value> {
+    var refused: HeldToken?
+    do {
+      let tokens: [HeldToken] = try plan.tokens.map { ($0, try heldOrNew($0)) }
+      let passcode = plan.provesPasscode ? try passcodeAnswer(toGet: nil) : nil
+      let password = try plan.passwordDemand.map(credentials.answer)
+      let approver = try approver(of: use)
+
+      func prove(_ index: NVArea, _ commands: (SecretBytes) throws -> Void) throws {
+        guard let held = tokens.first(where: { plan.passcode?.indices[$0.token] == index }) else {
+          if let passcode { try unlocker?.withPasscode(passcode, commands) }
+          return
+        }
+        do { try commands(held.value) } catch let error as EnclaveError where error.refusesToken {
+          refused = held
+          throw error
+        }
       }
-      do { try commands(held.value) } catch let error as EnclaveError {
-        guard let response = error.response, response.blamesRequest || [.indexUnwritten, .lockout].contains(response)
-        else { throw error }
-        throw StaleToken(token: held.token, value: held.value)
+      let value = try prover.satisfying(path, secret: prove, approver: approver, isLastUse: isLastUse) { session in
+        try withPassword(password) { try command(session.authorization(proving: $0, isLastUse: true)) }
       }
+      noteSuccess(with: passcode)
+      return .done(value)
+    } catch let error as EnclaveError {
+      if let refused { return .tokenRefused(refused) }
+      if error.response == .pcrChanged { return .interrupted }
+      guard error.response == .badSignature else { throw error }
+      throw EnclaveError(
+        .policyNotMet, "The TPM does not take the presence service's approval for \(key.label).", cause: .presenceFault,
+        hint: "The enrolled prints may have just changed.", tpmCode: error.tpmCode)
     }
-    let grant = plan.needsApproval ? try credentials.grant(covering: use, for: key) : nil
-    let approver: Prover.Approver = { nonce, reference in
-      guard let signed = try grant?.approve(use, nonce: nonce, reference: reference) else {
-        throw ApprovalNeeded(command: use)
+  }
+
+  private func passcodeAnswer(toGet token: Token?) throws -> Answer {
+    guard let passcode = plan.passcode else { throw Passcode.notSet }
+    guard try isPasscodeKnownAlive || passcode.isAlive(in: tpm) else { throw key.passcodeIsGone }
+    isPasscodeKnownAlive = true
+    return try credentials.answer(plan.passcodeDemand(passcode, toGet: token))
+  }
+
+  private func approver(of use: KeyCommand) throws -> Prover.Approver? {
+    guard plan.needsApproval else { return nil }
+    let grant = try credentials.grant(covering: use, for: key)
+    return { [credentials, key] nonce, reference in
+      guard let signed = try grant.approve(use, nonce: nonce, reference: reference) else {
+        throw credentials.lackingApproval(of: use, for: key)
       }
       return signed
     }
-    let value = try prover.satisfying(path, secret: secret, approver: approver, isLastUse: isLastUse) { session in
-      try withPassword(password) { try command(session.authorization(proving: $0, isLastUse: true)) }
-    }
-    if plan.tokens.contains(.unlocked), unstored[.unlocked] == nil {
-      credentials.hasSeenHomeOpen = true
-      passcode?.hasSeenHomeOpen = true
-    }
-    settle(after: passcode)
-    return value
   }
 
   private func withPassword<Value>(_ answer: Answer?, _ command: (SecretBytes) throws -> Value) throws -> Value {
@@ -120,43 +133,12 @@ final class KeyAuthorizer {
     }
   }
 
-  private func answer(for unlocker: Unlocker, toGet token: Token?) throws -> Answer {
-    guard try isPasscodeKnownAlive || unlocker.passcode.isAlive(in: tpm) else { throw key.passcodeIsGone }
-    isPasscodeKnownAlive = true
-    return try credentials.answer(plan.passcodeDemand(unlocker.passcode, toGet: token))
-  }
-
-  /// The token that is held, read afresh each time so that the timer ends a batch too, or else a new one.
-  private func heldOrNew(_ token: Token) throws -> SecretBytes {
-    guard let unlocker else { throw Passcode.notSet }
-    if let held = try unstored[token] ?? unlocker.tokens[token] { return held }
-    return try unlocker.tokens.whileLocked {
-      if let storedMeanwhile = try unlocker.tokens[token] { return storedMeanwhile }
-      let answer = try answer(for: unlocker, toGet: token)
-      let value = try unlocker.renew(token, with: answer)
-      adoptPasscode()
-      guard key.passcodeStanding == .home, answer.mayUnlockHome, answer.wasTyped || !credentials.hasSeenHomeOpen else {
-        if token == .firstUnlock {
-          try unlocker.tokens.put(value, as: token, for: nil)
-        } else {
-          unstored[token] = value
-        }
-        return value
-      }
-      try unlocker.tokens.put(value, as: token, for: token == .unlocked ? Unlocker.defaultDuration : nil)
-      answer.hasSeenHomeOpen = true
-      // This key does not need the other token, so trouble with that one must not stop it.
-      if token == .unlocked {
-        try? unlocker.ensureFirstUnlock(with: answer)
-      } else if (try? unlocker.holdsWorking(.unlocked)) == false {
-        try? unlocker.tokens.put(unlocker.renew(.unlocked, with: answer), as: .unlocked, for: Unlocker.defaultDuration)
-      }
-      return value
+  /// The operation has succeeded, so none of this may fail it.
+  private func noteSuccess(with passcode: Answer?) {
+    if plan.tokens.contains(.unlocked), unstored[.unlocked] == nil {
+      credentials.hasSeenHomeOpen = true
+      passcode?.hasSeenHomeOpen = true
     }
-  }
-
-  /// What follows from a passcode having worked. The operation has succeeded, so none of this may fail it.
-  private func settle(after passcode: Answer?) {
     guard let unlocker, !isSettled else { return }
     isSettled = true
     adoptPasscode()
@@ -164,8 +146,72 @@ final class KeyAuthorizer {
     try? unlocker.tokens.whileLocked { try unlocker.ensureFirstUnlock(with: passcode) }
   }
 
-  /// Only a passcode that has been proved is adopted, so a planted key cannot give the home a stranger's.
+  /// Only a passcode that has been proved is adopted, so a planted key cannot give the home someone else's.
   private func adoptPasscode() {
     if key.passcodeStanding == .adoptable { try? key.passcodeRecord?.write(to: key.enclave) }
+  }
+
+  // MARK: Tokens
+
+  /// The token that is held, read afresh each time so that the timer ends a batch too, or else a new one.
+  private func heldOrNew(_ token: Token) throws -> SecretBytes {
+    guard let unlocker else { throw Passcode.notSet }
+    if let held = try unstored[token] ?? unlocker.tokens[token] { return held }
+    return try unlocker.tokens.whileLocked {
+      if let storedMeanwhile = try unlocker.tokens[token] { return storedMeanwhile }
+      let answer = try passcodeAnswer(toGet: token)
+      let value = try unlocker.renew(token, with: answer)
+      adoptPasscode()
+      let fate = TokenFate(
+        of: token, isHomesPasscode: key.passcodeStanding == .home, userKnowsOfUnlock: answer.mayUnlockHome,
+        wasTyped: answer.wasTyped, wasLockedMeanwhile: credentials.hasSeenHomeOpen)
+      switch fate {
+      case .unlocksHome: try unlocker.unlockHome(startingWith: value, as: token, answer)
+      case .untilReboot: try unlocker.tokens.put(value, as: token, for: nil)
+      case .thisConnection: unstored[token] = value
+      }
+      return value
+    }
+  }
+
+  private func drop(_ refused: HeldToken) throws {
+    unstored[refused.token] = nil
+    // A damaged answer leads to such refusals too, and must not lock the home.
+    guard let unlocker, try !unlocker.holdsWorking(refused.token) else { return }
+    try unlocker.tokens.discard(refused.token, ifStill: refused.value)
+  }
+}
+
+/// What becomes of a token that was renewed because a key needed it.
+enum TokenFate {
+  /// It is stored, and so is the other token.
+  case unlocksHome
+  /// It is stored, and the home stays locked. Any entry of the passcode is a first unlock.
+  case untilReboot
+  /// It serves this one connection, and the home stays locked.
+  case thisConnection
+
+  /// - Parameters:
+  ///   - token: The token that was renewed.
+  ///   - isHomesPasscode: False for an earlier passcode, which must not open this home.
+  ///   - userKnowsOfUnlock: Whether the prompt said that the home would be unlocked, or there was no prompt.
+  ///   - wasTyped: False for a passcode that was given beforehand, as in a file.
+  ///   - wasLockedMeanwhile: Whether this operation found the home open earlier. Only a person may undo such a lock.
+  init(
+    of token: PasscodeIndices.Token, isHomesPasscode: Bool, userKnowsOfUnlock: Bool, wasTyped: Bool,
+    wasLockedMeanwhile: Bool
+  ) {
+    let wouldUndoALock = wasLockedMeanwhile && !wasTyped
+    if isHomesPasscode, userKnowsOfUnlock, !wouldUndoALock {
+      self = .unlocksHome
+    } else {
+      self = token == .firstUnlock ? .untilReboot : .thisConnection
+    }
+  }
+}
+
+extension EnclaveError {
+  fileprivate var refusesToken: Bool {
+    response.map { $0.blamesRequest || [.indexUnwritten, .lockout].contains($0) } ?? false
   }
 }

@@ -1,3 +1,4 @@
+import EnclaveSystem
 import EnclaveTPMDriver
 import EnclaveTPMStructures
 import FoundationEssentials
@@ -10,7 +11,7 @@ package final class LoadedKey {
   private let parent: Handle
   private let authorizer: KeyAuthorizer
 
-  fileprivate init(_ plan: AuthorizationPlan, in tpm: TPM, _ credentials: Credentials) throws {
+  init(_ plan: AuthorizationPlan, in tpm: TPM, _ credentials: Credentials) throws {
     let loaded = try plan.key.load(into: tpm, credentials)
     (key, self.tpm, handle, parent) = (plan.key, tpm, loaded.key, loaded.parent)
     authorizer = KeyAuthorizer(plan, Prover(tpm, saltingTo: loaded.parent), credentials)
@@ -23,17 +24,16 @@ package final class LoadedKey {
     try pendingSignature(forDigest: digest, isLastUse: isLastUse).verified()
   }
 
-  /// For a batch: the signature is verified while the TPM makes the next one, unless it is asked for before.
-  package func pendingSignature(forDigest digest: some DataProtocol, isLastUse: Bool = false) throws -> PendingSignature
+  /// `meanwhile` runs while the TPM signs.
+  func pendingSignature(forDigest digest: some DataProtocol, isLastUse: Bool = false, meanwhile: (() -> Void)? = nil)
+    throws -> PendingSignature
   {
-    let digest = try Self.fitted(digest)
+    let digest = try EnclaveKey.fitted(digest)
     guard let hash = key.blob.publicArea.ecdsaHash else { throw TPM.impossibleAnswer }
     let signature = try authorizer.authorize(.sign(digest: digest), isLastUse: isLastUse) {
-      try tpm.sign(digest, as: hash, with: handle, $0)
+      try tpm.sign(digest, as: hash, with: handle, $0, meanwhile: meanwhile)
     }
-    let pending = PendingSignature(signature, digest: digest, key: key.publicKey)
-    tpm.errand = { _ = try? pending.verified() }
-    return pending
+    return PendingSignature(signature, digest: digest, key: key.publicKey)
   }
 
   func sharedSecret(with peer: P256PublicKey) throws -> P256SharedSecret {
@@ -52,51 +52,68 @@ package final class LoadedKey {
     return certification
   }
 
-  /// The 32 bytes that ECDSA on P-256 makes of a digest. Most TPMs take no other length.
-  static func fitted(_ digest: some DataProtocol) throws -> [UInt8] {
-    guard HashAlgorithm.all.contains(where: { $0.digestLength == digest.count }) else {
-      throw EnclaveError(
-        .malformedInput, "A digest is 20, 28, 32, 48 or 64 bytes long, and this one has \(digest.count).",
-        hint: "Hash the message first, or sign the message itself.")
-    }
-    let bytes = Array(digest)
-    return bytes.count == 32 ? bytes : [UInt8](repeating: 0, count: max(32 - bytes.count, 0)) + bytes.prefix(32)
+}
+
+/// What the TPM answered, which nobody gets before it has been verified: where another program shares an unmanaged
+/// TPM, our handle can come to name its key, with no error.
+final class PendingSignature {
+  private let answer: P256Signature
+  private let digest: [UInt8]
+  private let key: P256PublicKey
+  private var checked: P256Signature?
+
+  init(_ answer: P256Signature, digest: [UInt8], key: P256PublicKey) {
+    self.answer = answer
+    self.digest = digest
+    self.key = key
+  }
+
+  /// The signature, with a low S.
+  func verified() throws -> P256Signature {
+    if let checked { return checked }
+    let signature = answer.lowS
+    guard key.isValidSignature(signature, forDigest: digest) else { throw TPM.impossibleAnswer }
+    checked = signature
+    return signature
   }
 }
 
 extension EnclaveKey {
-  /// `body` starts again if a person has to be asked in the middle of it. `first` is its first command, if known.
-  func withLoadedKey<Value>(
-    for usage: KeyUsage, first: KeyCommand?, context: AuthenticationContext?, _ body: (LoadedKey) throws -> Value
-  ) throws -> Value {
-    try require(usage)
-    let credentials = Credentials(context)
-    var plan = try AuthorizationPlan(self, credentials)
-    func askForSecrets() throws { for demand in try plan.foreseenDemands() { try credentials.ask(demand) } }
-    func askForApproval(of command: KeyCommand) throws {
-      do { try credentials.ask(toApprove: command, for: self) } catch let error as EnclaveError {
-        // A refusal or a cancel is the user's answer. Anything else means that they could not be asked.
-        guard ![.authenticationFailed, .authenticationCancelled].contains(error.code), plan.fallBack() else {
-          throw error
-        }
-        try askForSecrets()
-      }
-    }
-    try askForSecrets()
-    if let first, try plan.foreseesApproval() { try askForApproval(of: first) }
-    var repeats: (command: KeyCommand?, count: Int) = (nil, 0)
-    while true {
+  /// Loads the key: in one TPM command where its parent is at the pinned handle, and else by finding that parent.
+  /// `lookingFirst` spends a command to be sure that no try is spent.
+  func load(into tpm: TPM, lookingFirst: Bool = false, _ credentials: Credentials) throws -> (
+    key: Handle, parent: Handle
+  ) {
+    let pinned = file.parent
+    // A load under another program's key can count as a wrong guess. After that has happened once, look first.
+    let marker = try? wrongParentMarker()
+    if !lookingFirst, let marker, (try? Files.exists(marker)) == false {
       do {
-        return try enclave.withTPM(credentials) { try body(LoadedKey(plan, in: $0, credentials)) }
-      } catch let needed as ApprovalNeeded {
-        repeats = (needed.command, repeats.command == needed.command ? repeats.count + 1 : 1)
-        guard repeats.count <= 3 else {
-          throw EnclaveError(
-            .unavailable, "Each approval for \(label) lapsed before the TPM could take it.",
-            cause: .presenceFault, hint: "Check the presence service.")
+        let parent = try pinned.reference(in: tpm)
+        return (try tpm.load(file.blob, under: parent), parent)
+      } catch let error as EnclaveError where error.response?.blamesRequest == true || error.response == .lockout {
+        if error.response == .authorizationFailed {
+          try? Files.write([UInt8](), to: marker, mode: 0o600, replacing: true)
         }
-        try askForApproval(of: needed.command)
       }
     }
+    return try pinned.find(for: label, in: tpm, credentials) { parent in
+      do { return (try tpm.load(file.blob, under: parent), parent) } catch let error as EnclaveError {
+        throw explained(error)
+      }
+    }
+  }
+
+  private func wrongParentMarker() throws -> String {
+    let place = try HashAlgorithm.sha256.hash(Array("\(enclave.tpm) \(file.parent.handle)".utf8)).prefix(12).hex
+    return try "\(enclave.runtimeDirectory())/stranger-\(place)"
+  }
+
+  /// Explains a refusal to load under the right parent.
+  private func explained(_ refusal: EnclaveError) -> EnclaveError {
+    guard let response = refusal.response, response.blamesRequest, !response.isWrongAuthValue else { return refusal }
+    return EnclaveError(
+      .malformedInput, "The TPM will not load \(label), though its parent is there: the key's data is damaged.",
+      hint: "Restore it from a backup.", tpmCode: refusal.tpmCode)
   }
 }

@@ -129,3 +129,34 @@ extension StorageParent {
     fields.put(Tag.area, area.bytes)
   }
 }
+
+extension StorageParent {
+  /// Runs `body` with this very parent: at its pinned handle, at another, or derived again. `owner` names whose it is.
+  func find<Value>(for owner: String, in tpm: TPM, _ credentials: Credentials, _ body: (Handle) throws -> Value) throws
+    -> Value
+  {
+    let occupant = try tpm.readPublic(at: handle)
+    if occupant == area {
+      do { return try body(reference(in: tpm)) } catch let error as EnclaveError
+        where error.response == .badAuthorization
+      {
+        // Someone's copy of it, with a password.
+      }
+    }
+    let wrongTPM = "Cannot use \(owner): it belongs to another TPM, or this TPM has been cleared since it was made."
+    do {
+      let purpose = "derive the parent of \(owner), which is not in this TPM"
+      let found = try Self.locate(like: self, in: tpm, to: purpose, credentials) { $0 == area ? try body($1()) : nil }
+      if let found { return found.value }
+    } catch let error as EnclaveError where error.code == .authenticationRequired && occupant != nil {
+      // Without the owner password the two cases look alike, but another parent in its place suggests another TPM.
+      throw EnclaveError(.wrongTPM, wrongTPM, cause: error.cause).leading(
+        to: .parentReplaced, hint: "If only its parent key was replaced, the owner password derives that again.")
+    }
+    throw EnclaveError(
+      .wrongTPM, wrongTPM,
+      cause: .otherTPM,
+      hint: "A key works only in the TPM that made it. Keep its file: if another tool "
+        + "made the parent at 0x\(String(handle, radix: 16)) and removed it, putting that back revives the key.")
+  }
+}

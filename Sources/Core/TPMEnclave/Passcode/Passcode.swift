@@ -1,4 +1,5 @@
 import EnclaveCoding
+import EnclaveSystem
 import EnclaveTPMDriver
 import EnclaveTPMStructures
 
@@ -41,5 +42,127 @@ extension TPM {
     throw EnclaveError(
       .policyNotMet, "The TPM's index \(handle), which unlocking needs, has been replaced by another.",
       hint: "If nothing else needs it, remove it with `tpm2_nvundefine \(handle)`, then unlock again.")
+  }
+}
+
+/// The home's note of its passcode, `passcode.pem`.
+///
+/// It is written before the indices are defined and removed after they are, so no index is ever without a record.
+/// The passcode itself exists only while its index is written.
+struct PasscodeRecord {
+  private enum Tag {
+    static let passcode: UInt8 = 5
+  }
+
+  private static let label: String = "ENCLAVE PASSCODE"
+  private static let format: RecordFormat = RecordFormat(version: 1)
+
+  let passcode: Passcode
+  /// The key that sessions are salted to.
+  let parent: StorageParent
+
+  static func read(from enclave: Enclave) throws -> PasscodeRecord? {
+    let path = enclave.paths.passcodeRecord
+    let remedy = "Restore it, or move it away: the next use of a key that needs the passcode writes it again."
+    do {
+      return try RecordFormat.reading("The file \(path.printable)", remedy: remedy) {
+        let blocks = try PEMBlock.all(in: Files.readStored(path, limit: KeyFile.maximumLength))
+        guard let block = blocks.first, blocks.map(\.label) == [label] else {
+          throw EnclaveError(.malformedInput, "It is not one \(label) block.")
+        }
+        var fields = try format.decode(block.bytes)
+        let record = try PasscodeRecord(
+          passcode: Passcode(decoding: fields.take(Tag.passcode)), parent: StorageParent(taking: &fields))
+        try fields.finish()
+        return record
+      }
+    } catch let error as EnclaveError where error.code == .notFound {
+      return nil
+    }
+  }
+
+  /// Never replaces a record.
+  func write(to enclave: Enclave) throws {
+    var fields = Fields()
+    parent.put(into: &fields)
+    fields.put(Tag.passcode, passcode.encoded)
+    let text = PEMBlock(label: Self.label, bytes: try Self.format.encode(fields)).text
+    try Files.createDirectory(enclave.paths.store)
+    try Files.write(Array(text.utf8), to: enclave.paths.passcodeRecord, mode: 0o600, replacing: false)
+  }
+
+  /// The home's record, if its passcode is in this TPM. What a cut-off `set` or `remove` left is cleared away. Hold the
+  /// home's lock, so that one still at work is not taken for that.
+  static func settled(in enclave: Enclave, _ tpm: TPM, _ credentials: Credentials) throws -> PasscodeRecord? {
+    guard let record = try read(from: enclave) else { return nil }
+    if try record.passcode.isAlive(in: tpm) { return record }
+    guard try record.belongs(to: tpm) else {
+      throw EnclaveError(
+        .wrongTPM, "This home's passcode belongs to another TPM, or this TPM has been cleared since it was set.",
+        cause: .passcodeInOtherTPM, hint: "Check that this is the right TPM. To start afresh here, remove the passcode."
+      )
+    }
+    try record.destroy(in: enclave, tpm, credentials)
+    return nil
+  }
+
+  func belongs(to tpm: TPM) throws -> Bool {
+    try passcode.indices.all.contains { try tpm.present($0) != nil }
+      || StorageParent.read(tpm.handles(.persistent), in: tpm).contains { $0.area == parent.area }
+  }
+
+  /// Removes those indices that are still ours, the passcode's last, since losing that one alone is fatal.
+  func destroy(in enclave: Enclave, _ tpm: TPM, _ credentials: Credentials) throws {
+    let tokens = TokenStore(passcode, in: enclave)
+    try tokens.whileLocked {
+      let remaining = try passcode.indices.all.reversed().compactMap(tpm.present)
+      if !remaining.isEmpty {
+        try tpm.asOwner(to: "remove the passcode's indices", credentials) { owner in
+          for index in remaining { try tpm.undefine(index, owner: owner) }
+        }
+      }
+      for token in PasscodeIndices.Token.allCases { try tokens.remove(token) }
+    }
+    try Files.remove(enclave.paths.passcodeRecord)
+  }
+
+}
+
+extension Enclave {
+  /// The home's passcode, if it has one that is in this TPM. In the usual case this writes nothing and takes no lock.
+  func livePasscode(in tpm: TPM, _ credentials: Credentials) throws -> PasscodeRecord? {
+    guard let record = try PasscodeRecord.read(from: self) else { return nil }
+    if try record.passcode.isAlive(in: tpm) { return record }
+    return try withHomeLocked { try PasscodeRecord.settled(in: self, tpm, credentials) }
+  }
+}
+
+extension EnclaveKey {
+  /// How a key's passcode relates to the home in which it is being used.
+  enum PasscodeStanding {
+    case home
+    /// The home has none, and takes this one at its first use.
+    case adoptable
+    case earlier
+    /// The key has no passcode, or the home's record cannot be read, which must not strand the key.
+    case unrelated
+  }
+
+  var passcodeStanding: PasscodeStanding {
+    guard let passcode = file.guards.passcode else { return .unrelated }
+    do {
+      return try PasscodeRecord.read(from: enclave).map { $0.passcode == passcode ? .home : .earlier } ?? .adoptable
+    } catch {
+      return .unrelated
+    }
+  }
+
+  var passcodeRecord: PasscodeRecord? { file.guards.passcode.map { PasscodeRecord(passcode: $0, parent: file.parent) } }
+
+  var passcodeIsGone: EnclaveError {
+    EnclaveError(
+      .policyNotMet, "Cannot use \(label): the passcode that it depends on has been removed from the TPM.",
+      cause: .passcodeRemoved, facts: facts,
+      hint: "Nothing can bring it back, not even setting the same passcode again. Make a new key.")
   }
 }

@@ -71,17 +71,13 @@ extension Enclave.Blocking {
 
   /// Runs the steps that follow a change which cannot be taken back, so that their failure never reads as its failure.
   private func after(_ change: String, _ steps: () throws -> Void) throws {
-    func failure(_ cause: EnclaveError) -> EnclaveError {
-      EnclaveError(
-        cause.code, "\(change) \(cause.message)", cause: .unlockFailed, hint: "Unlock the home.", tpmCode: cause.tpmCode
-      )
-    }
     do {
       try steps()
     } catch let error as EnclaveError {
-      throw failure(error)
-    } catch let demand as Demand {
-      throw failure(demand.unanswered)
+      // With a cause of its own, a missing answer does not start the change again.
+      throw EnclaveError(
+        error.code, "\(change) \(error.message)", cause: .unlockFailed, hint: "Unlock the home.", tpmCode: error.tpmCode
+      )
     }
   }
 }

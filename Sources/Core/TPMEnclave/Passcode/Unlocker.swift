@@ -1,3 +1,4 @@
+import EnclaveSystem
 import EnclaveTPMDriver
 import EnclaveTPMStructures
 
@@ -44,6 +45,26 @@ final class Unlocker {
       return true
     } catch let error as EnclaveError where error.response == .badAuthorization {
       return false
+    }
+  }
+
+  func unlock(for duration: Duration, with answer: Answer) throws {
+    try tokens.whileLocked {
+      try ensureFirstUnlock(with: answer)
+      try tokens.put(renew(.unlocked, with: answer), as: .unlocked, for: duration)
+    }
+    answer.hasSeenHomeOpen = true
+  }
+
+  /// Unlocks for the usual time, when one token has just been renewed for a key. Hold the tokens' lock.
+  func unlockHome(startingWith value: SecretBytes, as token: Token, _ answer: Answer) throws {
+    try tokens.put(value, as: token, for: token == .unlocked ? Self.defaultDuration : nil)
+    answer.hasSeenHomeOpen = true
+    // That key does not need the other token, so trouble with it must not stop the key.
+    if token == .unlocked {
+      try? ensureFirstUnlock(with: answer)
+    } else if (try? holdsWorking(.unlocked)) == false {
+      try? tokens.put(renew(.unlocked, with: answer), as: .unlocked, for: Self.defaultDuration)
     }
   }
 
@@ -102,5 +123,44 @@ final class Unlocker {
       // The tokens' lock may be held already. Losing a race here only means being asked for the passcode again.
       if try tokens[token] == held { try tokens.remove(token) }
     }
+  }
+}
+
+/// This user's copies of a passcode's two tokens. They are named after the passcode, so copies of a home share them.
+struct TokenStore {
+  private let enclave: Enclave
+  private let store: VolatileStore
+  private let prefix: String
+
+  init(_ passcode: Passcode, in enclave: Enclave) {
+    self.enclave = enclave
+    store = VolatileStore(directory: enclave.privateRuntimeDirectory)
+    prefix = "passcode-" + passcode.indices.passcode.name.suffix(16).hex
+  }
+
+  subscript(token: PasscodeIndices.Token) -> SecretBytes? {
+    get throws { try store.get(name(token))?.value }
+  }
+
+  func remaining(_ token: PasscodeIndices.Token) throws -> Duration? { try store.get(name(token))?.remaining }
+
+  func put(_ value: SecretBytes, as token: PasscodeIndices.Token, for lifetime: Duration?) throws {
+    try store.put(value, as: name(token), lifetime: lifetime)
+  }
+
+  func remove(_ token: PasscodeIndices.Token) throws { try store.remove(name(token)) }
+
+  /// Drops a token that the TPM refused, unless a racing unlock has replaced it already.
+  func discard(_ token: PasscodeIndices.Token, ifStill refused: SecretBytes) throws {
+    try whileLocked { if try self[token] == refused { try remove(token) } }
+  }
+
+  /// Held from looking at an index until its token is stored, so that the token held is the one in force.
+  func whileLocked<Value>(_ body: () throws -> Value) throws -> Value {
+    try enclave.whileLocked("\(enclave.runtimeDirectory())/\(prefix).lock", body)
+  }
+
+  private func name(_ token: PasscodeIndices.Token) -> String {
+    prefix + (token == .unlocked ? "-unlocked" : "-first-unlock")
   }
 }

@@ -11,6 +11,26 @@ enum SignCommand {
     }
   }
 
+  /// One signature a line, for each line of the input.
+  private struct Lines: SigningBatch {
+    let digests: LineDigests
+    let output: Output
+    let format: Format
+    let encoding: TextEncoding
+
+    var isReadyToWrite: Bool { output.isReady }
+
+    func nextDigest() throws -> [UInt8]? { try digests.next() }
+
+    func nextDigestAtHand(isWanted: () -> Bool) throws -> [UInt8]? {
+      try digests.next(mayRead: { digests.lines.input.isReady && !isWanted() })
+    }
+
+    func write(_ signature: P256Signature) throws {
+      try output.write(encoding.encode(format.bytes(of: signature)) + [0x0a])
+    }
+  }
+
   static let command: Command = Command(
     "sign", "Sign with ECDSA.",
     details: """
@@ -46,9 +66,14 @@ enum SignCommand {
     let key = try arguments.key(for: .sign)
     let context = try arguments.context(reuseDuration: arguments.has(lines) ? wholeRun : .zero)
     if arguments.has(lines) {
-      try signLines(of: Input(arguments[.input]), hash: hash, key: key, context: context, to: output) { signature in
-        encoding.encode(format.bytes(of: signature)) + [0x0a]
-      }
+      let input = try Input(arguments[.input])
+      // Signatures that go to a pipe may end up on the terminal too, and progress would garble them.
+      let progress = output.isFile ? Progress("Signing", reading: input) : nil
+      defer { progress?.clear() }
+      let digests = try LineDigests(LineReader(input, progress: progress), hash: hash)
+      try key.blocking.sign(
+        Lines(digests: digests, output: output, format: format, encoding: encoding), context: context)
+      try output.finish()
     } else {
       let digest = try digest ?? Input(arguments[.input]).digest(hash)
       try output.finish(format.bytes(of: key.blocking.signature(forDigest: digest, context: context)), as: encoding)
@@ -63,39 +88,4 @@ enum SignCommand {
     return encoding
   }
 
-  /// The key stays loaded only while nothing can block. Every wait, for input or for output, is in the outer loop.
-  private static func signLines(
-    of input: Input, hash: HashAlgorithm, key: EnclaveKey, context: AuthenticationContext, to output: Output,
-    line: (P256Signature) -> [UInt8]
-  ) throws {
-    // Signatures that go to a pipe may end up on the terminal too, and progress would garble them.
-    let progress = output.isFile ? Progress("Signing", reading: input) : nil
-    defer { progress?.clear() }
-    let digests = try LineDigests(LineReader(input, progress: progress), hash: hash)
-    // A line waits for the next, so that it is verified while the TPM works, but never behind a prompt.
-    let backlog = key.accessControl == .privateKeyUsage && !key.needsPassword ? 1 : 0
-    var unwritten: [PendingSignature] = []
-    while let first = try digests.next() {
-      // The library may leave the closure to prompt and then run it again, which must neither skip nor repeat a line.
-      var next: [UInt8]? = first
-      let outcome = Result {
-        try key.blocking.withSigner(context: context) { signer in
-          while let digest = next {
-            unwritten.append(try signer.pendingSignature(forDigest: digest))
-            guard output.isReady, !signer.shouldYield else { return }
-            if unwritten.count > backlog {
-              // If this line fails, none after it may be written.
-              var rest = exchange(&unwritten, with: [])
-              try output.write(line(rest.removeFirst().verified()))
-              unwritten = rest
-            }
-            next = try digests.next { input.isReady && !signer.shouldYield }
-          }
-        }
-      }
-      for signature in exchange(&unwritten, with: []) { try output.write(line(signature.verified())) }
-      try outcome.get()
-    }
-    try output.finish()
-  }
 }

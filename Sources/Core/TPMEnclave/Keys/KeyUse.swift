@@ -1,6 +1,71 @@
 import EnclaveCoding
 import EnclaveTPMStructures
 
+/// One use of a key in its TPM, from the first prompt to the result.
+///
+/// It chooses a way through the key's policy, asks for all that it can foresee, and only then takes the TPM.
+final class KeyUse {
+  /// How often one command's approval may lapse before the TPM has taken it.
+  private static let approvalsOfOneCommand: Int = 3
+
+  private let key: EnclaveKey
+  private let credentials: Credentials
+  private var plan: AuthorizationPlan
+  private var approvals: (command: KeyCommand?, count: Int) = (nil, 0)
+
+  init(_ key: EnclaveKey, _ context: AuthenticationContext?) throws {
+    self.key = key
+    credentials = Credentials(context)
+    plan = try AuthorizationPlan(key, credentials)
+  }
+
+  /// `body` holds the TPM, so it must not wait for anything else. It starts again if a person has to be asked in the
+  /// middle of it. `first` is its first command, if that is known.
+  func run<Value>(startingWith first: KeyCommand?, _ body: (LoadedKey) throws -> Value) throws -> Value {
+    try askForSecrets()
+    if let first, try plan.foreseesApproval() { try askForApproval(of: first) }
+    return try key.enclave.withTPM(credentials, approve: askAgainForApproval) { tpm in
+      try body(LoadedKey(plan, in: tpm, credentials))
+    }
+  }
+
+  /// Having no way to ask is reported only once the answer is needed, since the TPM may know a deeper fault.
+  private func askForSecrets() throws {
+    for demand in try plan.foreseenDemands() { try credentials.ask(demand) }
+  }
+
+  private func askForApproval(of command: KeyCommand) throws {
+    do {
+      try credentials.ask(toApprove: command, for: key)
+    } catch let error as EnclaveError {
+      // A refusal or a cancel is the user's answer. Anything else means that they could not be asked.
+      let isAnswer = [.authenticationFailed, .authenticationCancelled].contains(error.code)
+      guard !isAnswer, plan.fallBack() else { throw error }
+      try askForSecrets()
+    }
+  }
+
+  private func askAgainForApproval(of command: KeyCommand) throws {
+    approvals = (command, approvals.command == command ? approvals.count + 1 : 1)
+    guard approvals.count <= Self.approvalsOfOneCommand else {
+      throw EnclaveError(
+        .unavailable, "Each approval for \(key.label) lapsed before the TPM could take it.", cause: .presenceFault,
+        hint: "Check the presence service.")
+    }
+    try askForApproval(of: command)
+  }
+}
+
+extension EnclaveKey.Blocking {
+  /// Loads the key into its TPM once, for many signatures, on the terms of `KeyUse.run`.
+  package func withSigner<Value>(context: AuthenticationContext? = nil, _ body: (LoadedKey) throws -> Value) throws
+    -> Value
+  {
+    try key.require(.sign)
+    return try KeyUse(key, context).run(startingWith: nil, body)
+  }
+}
+
 /// The way that one operation will take through a key's policy, and what it will have to ask for.
 struct AuthorizationPlan {
   let key: EnclaveKey
