@@ -1,4 +1,4 @@
-"""Tests each row of docs/limits.md, at its limit and past it."""
+"""Tests each row of docs/reference/limits.md, at its limit and past it."""
 
 import importlib
 import os

@@ -1,4 +1,4 @@
-"""The rows of docs/limits.md, and the case that tests each."""
+"""The rows of docs/reference/limits.md, and the case that tests each."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Writes vault files from docs/formats.md, where the command would take too long or refuse."""
+"""Writes vault files from docs/reference/formats.md, where the command would take too long or refuse."""
 
 import hashlib
 import hmac
