@@ -165,7 +165,8 @@ let package: Package = Package(
     .target(
       name: "EnclaveTestSupport",
       dependencies: [
-        "EnclaveCrypto", "EnclaveSimulator", "EnclaveSystem", "EnclaveTesting", "EnclaveThrowaway", "EnclaveTPMDriver",
+        "EnclaveCoding", "EnclaveCrypto", "EnclaveSimulator", "EnclaveSystem", "EnclaveTesting", "EnclaveThrowaway",
+        "EnclaveTPMDriver", "EnclaveTPMStructures", "TPMEnclave",
       ],
       path: "Tests/Support/EnclaveTestSupport",
       swiftSettings: strict),
@@ -173,7 +174,7 @@ let package: Package = Package(
     tests(
       .unit, "EnclaveCryptoTests",
       ["CEnclaveCrypto", "EnclaveCoding", "EnclaveCrypto", "EnclavePKI", "EnclaveTestSupport"],
-      exclude: ["pyca_oracle.py"]),
+      exclude: ["pyca_oracle.py", "scenarios"]),
     tests(.unit, "EnclaveSystemTests", ["EnclaveCrypto", "EnclavePrompt", "EnclaveSystem", "EnclaveTestSupport"]),
     tests(.unit, "EnclaveAgeTests", ["EnclaveAge", "EnclaveCrypto", "EnclaveTestSupport"]),
     tests(.unit, "LayerTests", ["EnclaveTestSupport"]),
@@ -184,39 +185,42 @@ let package: Package = Package(
       [
         "EnclavePKI", "EnclaveSimulator", "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport", "EnclaveThrowaway",
         "EnclaveTPMDriver", "EnclaveTPMStructures", "TPMEnclave",
-      ]),
+      ], exclude: ["scenarios"]),
     tests(
       .integration, "AccessControlTests",
       [
         "CEnclaveMU", "EnclaveCrypto", "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport", "EnclaveTPMStructures",
         "TPMEnclave",
-      ], exclude: ["peer"]),
+      ], exclude: ["peer", "scenarios"]),
     tests(
       .integration, "EnclaveTestingTests",
       [
         "EnclaveCrypto", "EnclaveSimulator", "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport",
         "EnclaveThrowaway", "TPMEnclave",
-      ]),
+      ], exclude: ["scenarios"]),
     tests(
       .integration, "EnclavePresenceTests",
       [
         "enclave", "EnclaveCoding", "EnclaveCrypto", "EnclavePresence", "EnclavePresenceService", "EnclaveSimulator",
         "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport", "EnclaveThrowaway", "EnclaveTPMDriver",
         "EnclaveTPMStructures", "TPMEnclave",
-      ]),
+      ], exclude: ["scenarios"]),
     tests(
       .integration, "EnclaveWalletTests",
       ["EnclaveAge", "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport", "EnclaveWallet"]),
-    tests(.integration, "EnclaveKeychainTests", ["EnclaveKeychain", "EnclaveTesting", "EnclaveTestSupport"]),
+    tests(
+      .integration, "EnclaveKeychainTests", ["EnclaveKeychain", "EnclaveTesting", "EnclaveTestSupport"],
+      exclude: ["scenarios"]),
     tests(
       .integration, "EnclaveVaultTests",
-      ["EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport", "EnclaveThrowaway", "EnclaveVault"]),
+      ["EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport", "EnclaveThrowaway", "EnclaveVault"],
+      exclude: ["scenarios"]),
     tests(
       .integration, "EnrollmentTests",
       [
         "enclave", "EnclaveCrypto", "EnclaveEnrollment", "EnclaveTesting", "EnclaveTestSupport", "EnclaveVerifier",
         "TPMEnclave",
-      ], exclude: ["peer"]),
+      ], exclude: ["peer", "scenarios"]),
     tests(
       .integration, "CommandTests",
       [
@@ -230,6 +234,13 @@ let package: Package = Package(
         "age-plugin-enclave", "enclave", "EnclaveCrypto", "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport",
         "EnclaveThrowaway", "TPMEnclave",
       ], exclude: ["scripts"]),
+
+    tests(
+      .compatibility, "CompatibilityTests",
+      [
+        "age-plugin-enclave", "enclave", "EnclaveCrypto", "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport",
+        "EnclaveTPMStructures", "TPMEnclave",
+      ]),
 
     // A test target, though it holds no test: it imports with `@testable`, which would fail a release build.
     tests(

@@ -1,4 +1,5 @@
 import TPMEnclave
+import Testing
 
 extension SoftwareTPM {
   @TaskLocal private static var scoped: SoftwareTPM?
@@ -31,10 +32,49 @@ extension SoftwareTPM {
     endorsementCertificate: Bool = false, isolation: isolated (any Actor)? = #isolation,
     _ body: (SoftwareTPM) async throws -> Result
   ) async throws -> Result {
-    let tpm = try SoftwareTPM(endorsementCertificate: endorsementCertificate)
-    defer { tpm.stop() }
-    return try await $scoped.withValue(tpm) {
-      try await Enclave.$current.withValue(tpm.enclave) { try await body(tpm) }
+    try await SoftwareTPM(endorsementCertificate: endorsementCertificate).runAsCurrent(body)
+  }
+
+  fileprivate func runAsCurrent<Result>(
+    isolation: isolated (any Actor)? = #isolation, _ body: (SoftwareTPM) async throws -> Result
+  ) async throws -> Result {
+    defer { stop() }
+    return try await Self.$scoped.withValue(self) {
+      try await Enclave.$current.withValue(enclave) { try await body(self) }
     }
+  }
+}
+
+/// Gives a test a ``SoftwareTPM`` of its own, as `SoftwareTPM.current`.
+///
+/// On a suite it gives one to each test. Each case of a parameterised test has its own too.
+public struct SoftwareTPMTrait: TestTrait, SuiteTrait, TestScoping {
+  private let start: @Sendable () throws -> SoftwareTPM
+
+  package init(starting start: @escaping @Sendable () throws -> SoftwareTPM) { self.start = start }
+
+  /// True, so that the trait reaches every test of a suite.
+  public var isRecursive: Bool { true }
+
+  /// Provides a scope for test cases alone. Where a suite and its test both have the trait, the nearer one counts.
+  public func scopeProvider(for test: Test, testCase: Test.Case?) -> SoftwareTPMTrait? {
+    testCase == nil ? nil : self
+  }
+
+  /// Runs one test case with its TPM. The testing library calls this.
+  public func provideScope(
+    for test: Test, testCase: Test.Case?, performing function: @Sendable () async throws -> Void
+  ) async throws {
+    try await start().runAsCurrent { _ in try await function() }
+  }
+}
+
+extension Trait where Self == SoftwareTPMTrait {
+  /// Gives each test a new software TPM and an empty key store.
+  public static var softwareTPM: SoftwareTPMTrait { softwareTPM(endorsementCertificate: false) }
+
+  /// Gives each test a new software TPM, with or without endorsement certificates.
+  public static func softwareTPM(endorsementCertificate: Bool) -> SoftwareTPMTrait {
+    SoftwareTPMTrait { try SoftwareTPM(endorsementCertificate: endorsementCertificate) }
   }
 }

@@ -14,8 +14,7 @@ public final class SoftwareTPM: Sendable {
   public let enclave: Enclave
 
   package let simulator: ThrowawaySimulator
-  /// Nil except under this package's Scripts/test-abrmd.
-  private let manager: ResourceManager?
+  private let front: (any SimulatorFront)?
   /// The latest presence service, and the key that it shares with any before it.
   private let presence: Monitor<(service: ScriptedPresence, key: SoftwareP256Key)?> = Monitor(nil)
 
@@ -23,7 +22,14 @@ public final class SoftwareTPM: Sendable {
   ///
   /// - Parameter endorsementCertificate: Whether the TPM comes with endorsement keys and their certificates, as a
   ///   chip does. This needs the package swtpm-tools, and takes about a second.
-  public init(endorsementCertificate: Bool = false) throws {
+  public convenience init(endorsementCertificate: Bool = false) throws {
+    try self.init(endorsementCertificate: endorsementCertificate) { _ in nil }
+  }
+
+  /// All but the controls, such as `reboot()`, go through what `startFront` puts before the simulator, if anything.
+  package init(endorsementCertificate: Bool, behind startFront: (ThrowawaySimulator) throws -> (any SimulatorFront)?)
+    throws
+  {
     // A task-local does not reach a dispatch queue or a detached task, which would then open the machine's own TPM.
     Enclave.implicitTPM.withLock {
       $0 = {
@@ -33,8 +39,8 @@ public final class SoftwareTPM: Sendable {
       }
     }
     simulator = try ThrowawaySimulator(endorsementCertificate: endorsementCertificate, logsBus: true)
-    manager = ResourceManager.isRequested() ? try ResourceManager(for: simulator) : nil
-    enclave = try simulator.enclave(at: manager?.tcti ?? simulator.tcti, home: simulator.home)
+    front = try startFront(simulator)
+    enclave = try simulator.enclave(at: front?.tcti ?? simulator.tcti, home: simulator.home)
   }
 
   deinit { stopPresence() }
@@ -49,7 +55,7 @@ public final class SoftwareTPM: Sendable {
   ///
   /// They serve programs built on this package, the `enclave` command, tpm2-tools and tpm2-openssl.
   public var environment: [String: String] {
-    let variables = manager?.environment ?? simulator.environment
+    let variables = front?.environment ?? simulator.environment
     return variables.merging(["ENCLAVE_PRESENCE_SOCKET": simulator.presenceSocket]) { $1 }
   }
 
@@ -141,11 +147,19 @@ public final class SoftwareTPM: Sendable {
   /// `.unavailable`.
   public func stop() {
     stopPresence()
-    manager?.stop()
+    front?.stop()
     simulator.stop()
   }
 
   private func stopPresence() { presence.withLock { $0?.service.stop() } }
+}
+
+/// What clients reach in place of a simulator, such as a resource manager.
+package protocol SimulatorFront: Sendable {
+  var tcti: String { get }
+  /// What points a child process at it.
+  var environment: [String: String] { get }
+  func stop()
 }
 
 extension ThrowawaySimulator {

@@ -1,4 +1,5 @@
 import EnclaveTPMStructures
+import EnclaveTestSupport
 import EnclaveTesting
 import TPMEnclave
 import Testing

@@ -46,14 +46,7 @@ import Testing
   }
 
   private func derivedByPython(_ secrets: [SecretBytes], salt: [UInt8]) throws -> [SecretBytes] {
-    let script = """
-      import hmac, sys, unicodedata
-      salt, *secrets = map(bytes.fromhex, sys.argv[1:])
-      for secret in secrets:
-          mac = hmac.digest(salt, unicodedata.normalize("NFC", secret.decode()).encode(), "sha256")
-          sys.stdout.buffer.write(mac[:31] + bytes([mac[31] or 1]))
-      """
-    let output = try run([python, "-c", script, salt.hex] + secrets.map(\.word)).succeeded().output
+    let output = try run([python, partPath("auth_values.py"), salt.hex] + secrets.map(\.word)).succeeded().output
     return stride(from: 0, to: output.count, by: 32).map { SecretBytes(output.dropFirst($0).prefix(32)) }
   }
 }

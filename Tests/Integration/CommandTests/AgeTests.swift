@@ -10,12 +10,7 @@ import Testing
 
   /// Makes the key, NAME.id, and NAME.age from `message`.
   private func make(_ name: String, _ flags: String = "") throws {
-    try ok(
-      """
-      enclave key create \(name) \(flags); enclave age identity -k \(name) -o \(name).id
-      enclave key public \(name) --format age -o \(name).to
-      program=$(command -v age); PATH=/nowhere $program -R \(name).to -o \(name).age message
-      """)
+    try ok("age_key \(name) \(flags)")
   }
 
   private func makePasscodeKey() throws {
@@ -78,18 +73,6 @@ import Testing
     #expect(presence.prompts.count == 1 && presence.prompts.allSatisfy { $0.contains("Decrypt a file with age") })
   }
 
-  @Test func itWorksBesideOtherRecipientsAndIdentities() throws {
-    try makePasscodeKey()
-    for name in ["first", "second"] { try make(name) }
-    let text = try ok(
-      """
-      age-keygen -o soft.id; age-keygen -o stranger.id
-      age -r $(age-keygen -y soft.id) -R first.to -R second.to -o all.age message
-      for id in soft first second; do cat stranger.id each.id $id.id > ids; age -d -i ids all.age; done
-      """)
-    #expect(text == "hello\nhello\nhello\n")
-  }
-
   @Test func anotherMachinesIdentityGivesWayToOurs() throws {
     let other = try Workbench(keys: "theirs")
     try other.ok("enclave age identity -k theirs -o \(bench.folder.file("theirs.id"))")
@@ -108,15 +91,5 @@ import Testing
     }
     #expect(bus.commands.isEmpty)
     #expect(try !bench.tpm.recordBus { try ok("age -d -i other.id other.age") }.commands.isEmpty)
-  }
-
-  @Test func aSimulatorsIdentityFindsItsOwnHome() throws {
-    let text = try ok(
-      """
-      own() { enclave --tpm simulator --home own "$@"; }; trap 'own simulator stop' EXIT
-      own key create k; own age identity -k k -o k.id
-      age -r $(own key public k --format age) message | age -d -i k.id
-      """)
-    #expect(text == "hello\n")
   }
 }

@@ -51,7 +51,7 @@ struct AskpassTests {
       try install(script)
       try bench.refuses(sign, 10, "limit of 4096 bytes")
     }
-    #expect(try bench.wrongGuesses() == 0)
+    #expect(try bench.triesSpent() == 0)
   }
 
   @Test func doesNotWaitForAnAgentThatItStarted() throws {

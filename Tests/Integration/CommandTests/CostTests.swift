@@ -21,13 +21,7 @@ struct CostTests {
     let bench = try Workbench(keys: "k")
     try bench.ok("enclave sign -k k message -o sig")
     bench.tpm.kill()
-    try bench.ok(
-      """
-      enclave verify -k k --signature sig message; enclave encrypt -k k message -o box
-      enclave key public k | cmp - k.pub; enclave key list | grep ^k; enclave key show k
-      unset HOME ENCLAVE_HOME; ENCLAVE_TPM=nonsense
-      enclave verify --public-key k.pub --signature sig message; enclave encrypt --public-key k.pub message
-      """)
+    try bench.ok(part("public-operations.sh"))
   }
 
   @Test(arguments: [("", 1 << 30), ("--lines", 128 << 20)]) func signingTakesLittleMemory(flag: String, size: Int)
@@ -40,18 +34,6 @@ struct CostTests {
     let kibibytes = try #require(Int(bench.folder.text("peak").dropLast()))
     #expect(kibibytes < 32 << 10)
     try bench.ok("\(payload) | openssl dgst -sha256 -verify k.pub -signature sig")
-  }
-
-  @Test func eciesTakesUpTo256MiB() throws {
-    let bench = try Workbench(keys: "k")
-    try bench.ok(
-      """
-      truncate -s 256M largest; truncate -s \((256 << 20) + 1) over; truncate -s 10G huge
-      enclave encrypt -k k largest | basenc --base16 -w 64 | enclave decrypt -k k | cmp - largest
-      """)
-    try bench.refuses("enclave encrypt -k k over", 10, "256 MiB", "wallet")
-    try bench.refuses("enclave encrypt -k k /dev/zero", 10, "256 MiB", "wallet")
-    try bench.refuses("enclave decrypt -k k huge", 10, "256 MiB", "wallet")
   }
 
   @Test func keyAndSignatureFilesOver1MiBAreRefused() throws {

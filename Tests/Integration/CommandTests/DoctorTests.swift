@@ -14,7 +14,9 @@ struct DoctorTests {
     #expect(text.ranges(of: /ok +key\s/).count == 5)
     try bench.ok("enclave setup --lockout-password-out saved; enclave lock")
     try bench.tpm.reboot()
-    #expect(try bench.report("doctor", #"[.healthy, any(.findings[]; .hint // "" | test("setup"))]"#) == "[true,false]")
+    #expect(
+      try bench.report("enclave doctor", #"[.healthy, any(.findings[]; .hint // "" | test("setup"))]"#)
+        == "[true,false]")
     #expect(try bench.triesSpent() == 0)
     #expect(try bench.tpm.leftovers() == [])
   }
@@ -84,7 +86,7 @@ struct DoctorTests {
     try bench.refuses("ulimit -f 0; \(setup) saved", 11, "saved")
     try bench.refuses("enclave setup", 2, "--lockout-password-out")
     #expect(try bench.ok("cat message; test ! -e saved") == "hello\n")
-    #expect(try bench.report("status", "[.lockoutPassword, .maximumTries]") == "[false,3]")
+    #expect(try bench.report("enclave status", "[.lockoutPassword, .maximumTries]") == "[false,3]")
   }
 
   @Test func aResetTriesTheLockoutPasswordOnceAndOnlyWhenGiven() throws {

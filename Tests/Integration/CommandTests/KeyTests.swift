@@ -21,14 +21,6 @@ struct KeyTests {
 
   @Test func aKeyIsFixedToItsTPM() throws {
     let bench = try Workbench(keys: "k")
-    // The file's first OCTET STRING is the TPM2B_PUBLIC, and tpm2-tools is the one to read it.
-    let area = try bench.ok(
-      """
-      hex=$(openssl asn1parse -in \(bench.keyFile("k")) | grep 'OCTET STRING' | sed -n '1s/.*://p')
-      basenc -d --base16 <<< "$hex" > public; tpm2_print -t TPM2B_PUBLIC public
-      """)
-    #expect(area.contains("fixedtpm|fixedparent|sensitivedataorigin"))
-
     try bench.ok("enclave encrypt -k k message -o box")
     let other = try Workbench(keys: "other")
     try bench.refuses("enclave sign -k k message --tpm \(other.tpm.tcti)", 9, "another TPM")
@@ -73,37 +65,7 @@ struct KeyTests {
     #expect(rows.map { $0.contains("not generated in the TPM") } == [true, false])
     let shown = try bench.ok("enclave key show imported")
     #expect(shown.contains("software TPM") && shown.contains("not generated in the TPM"))
-    try bench.python(
-      """
-      imported, made = json.loads(enclave("key", "list", "--json"))
-      assert made == json.loads(enclave("key", "show", "made", "--json"))
-      assert made == json.loads(enclave("key", "create", "made", "--if-missing", "--json"))
-      assert (made["software"], made["generatedInTPM"], made["nonExportable"]) == (True, True, True)
-      assert (made["usage"], made["require"]) == (["sign", "agree"], [])
-      assert made["publicKey"].strip() == Path("made.pub").read_text().strip()
-      assert imported["generatedInTPM"] is False
-      status = json.loads(enclave("status", "--json"))
-      assert (status["software"], status["storageParent"]) == (True, "0x81000001")
-      """)
-  }
-
-  @Test func aDamagedKeyHidesNoOtherAndCanBeDeleted() throws {
-    let bench = try Workbench(keys: "a", "b", "c")
-    try bench.ok("truncate -s 300 \(bench.keyFile("b"))")
-    let listing = try bench.sh("enclave key list")
-    #expect(listing.status == 0 && listing.errors.contains("b.pem"))
-    let rows = listing.text.split(separator: "\n")
-    #expect(rows.map(\.first) == ["a", "b", "c"] && rows.map { $0.hasSuffix("damaged") } == [false, true, false])
-    try bench.python(
-      """
-      codes = [key.get("error", {}).get("code") for key in json.loads(enclave("key", "list", "--json"))]
-      assert codes == [None, "malformed-input", None]
-      """)
-    for command in ["sign -k b message", "key public b", "key create b --if-missing"] {
-      try bench.refuses("enclave \(command)", 10, "damaged")
-    }
-    try bench.refuses("enclave key delete b", 2, "damaged", "--yes")
-    #expect(try bench.ok("enclave key delete b --yes; enclave key list | cut -c1") == "a\nc\n")
+    try bench.ok(part("labels_in_json.py"))
   }
 
   @Test func aNameCannotLeaveTheStore() throws {

@@ -5,22 +5,6 @@ import FoundationEssentials
 import Testing
 
 struct LineTests {
-  @Test func linesAreSplitAtLFAlone() throws {
-    try Workbench(keys: "k").python(
-      """
-      key = serialization.load_pem_public_key(Path("k.pub").read_bytes())
-      lines = [b"", b"one", b"two\\r", b"", b"\\0\\xff", b"x" * 65_519, b"y" * 65_536, b"z" * 200_000, b"last"]
-      for ending in (b"", b"\\n"):
-          text = b"\\n".join(lines) + ending
-          signatures = enclave("sign", "-k", "k", "--lines", input=text)
-          for line, signature in zip(lines, signatures.splitlines(), strict=True):
-              key.verify(base64.b64decode(signature, validate=True), line, ec.ECDSA(hashes.SHA256()))
-          Path("sigs").write_bytes(b"\\xef\\xbb\\xbf\\r\\n" + signatures.replace(b"\\n", b"\\r\\n") + b"\\r\\n")
-          report = enclave("verify", "-k", "k", "--lines", "--signature", "sigs", "--json", input=text)
-          assert json.loads(report)["signatures"] == len(lines)
-      assert enclave("sign", "-k", "k", "--lines") == b""
-      """)
-  }
 
   @Test func verifyNamesTheFirstBadLine() throws {
     let bench = try Workbench(keys: "k")
@@ -47,25 +31,6 @@ struct LineTests {
     }
     #expect(try signer.finish().status == 0)
     try bench.ok("printf 'one\\ntwo\\nthree\\n' | enclave verify -k k --lines --signature sigs")
-  }
-
-  @Test func waitingForOutputHoldsNothing() throws {
-    let bench = try Workbench(keys: "k")
-    try bench.python(
-      """
-      import fcntl, os, select
-      reader, writer = os.pipe()
-      fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
-      Path("log").write_text("line\\n" * 100)
-      signer = subprocess.Popen("enclave sign -k k --lines log".split(), stdout=writer)
-      os.close(writer)
-      select.select([reader], [], [])
-      for _ in range(5):
-          enclave("sign", "-k", "k", "--timeout", "10s")
-      assert signer.poll() is None, "100 signatures cannot fit in the pipe"
-      enclave("verify", "-k", "k", "--lines", "--signature", "-", "log", input=os.fdopen(reader, "rb").read())
-      assert signer.wait() == 0
-      """)
   }
 
   @Test(arguments: ["yes", "{ echo first; cat /dev/zero; }"]) func endlessInputLetsOthersIn(source: String) throws {

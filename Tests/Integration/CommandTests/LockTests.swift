@@ -15,9 +15,9 @@ struct LockTests {
     try bench.refuses(thief, 6, "locked", "enclave unlock")
     try bench.refuses("enclave sign -k unlocked message", 6, "locked", "enclave unlock")
     try bench.signs("first")
-    #expect(try bench.report("status", state) == "[false,true]")
+    #expect(try bench.report("enclave status", state) == "[false,true]")
     try bench.refuses("enclave lock", 0, "nothing was revoked")
-    #expect(try bench.report("lock", ".revoked") == "false")
+    #expect(try bench.report("enclave lock", ".revoked") == "false")
     #expect(try bench.ok("enclave unlock --passcode-file right 2>&1") == "")
     try bench.signs("unlocked")
     try bench.refuses(thief, 6, "locked")
@@ -27,8 +27,8 @@ struct LockTests {
 
   @Test func theTimerEndsTheUnlock() throws {
     let bench = try Workbench.withPasscode()
-    #expect(try bench.report("unlock --for 2h --passcode-file right", ".unlockSeconds") == "7200")
-    #expect(try bench.report("status", ".unlockSeconds | . > 6600 and . <= 7200") == "true")
+    #expect(try bench.report("enclave unlock --for 2h --passcode-file right", ".unlockSeconds") == "7200")
+    #expect(try bench.report("enclave status", ".unlockSeconds | . > 6600 and . <= 7200") == "true")
     try bench.ok("enclave unlock --for 50ms --passcode-file right; sleep 0.05")
     try bench.refuses("enclave sign -k unlocked message", 6, "enclave unlock")
     try bench.refuses("enclave lock", 0, "nothing was revoked")
@@ -41,25 +41,15 @@ struct LockTests {
     try bench.tpm.suspend()
     for key in ["unlocked", "first"] { try bench.signs(key) }
     try bench.tpm.reboot()
-    #expect(try bench.report("status", state) == "[false,false]")
+    #expect(try bench.report("enclave status", state) == "[false,false]")
     for key in ["unlocked", "first"] { try bench.refuses("enclave sign -k \(key) message", 6, "enclave unlock") }
     // The passcode of a key that has no class counts as the first unlock, but does not unlock the home.
     try bench.signs("each", "--passcode-file right")
     try bench.signs("first")
-    #expect(try bench.report("status", state) == "[false,true]")
+    #expect(try bench.report("enclave status", state) == "[false,true]")
     try bench.signs("unlocked", "--passcode-file right")
-    #expect(try bench.report("status", ".unlockSeconds | . > 300 and . <= 900") == "true")
+    #expect(try bench.report("enclave status", ".unlockSeconds | . > 300 and . <= 900") == "true")
     #expect(try bench.triesSpent() == 0)
-  }
-
-  @Test func lockingEndsABatchThatIsUnderWay() throws {
-    let bench = try Workbench.withPasscode()
-    try bench.refuses(
-      """
-      : > sigs; { echo 1; until [ -s sigs ]; do sleep 0.01; done; enclave lock; echo 2; } |
-        enclave sign -k unlocked --lines >> sigs
-      """, 6, "locked")
-    try bench.ok("echo 1 | enclave verify -k unlocked --lines --signature sigs")
   }
 
   @Test(arguments: [false, true]) func racingUnlocksLeaveAWorkingToken(afterReboot: Bool) throws {
@@ -71,7 +61,7 @@ struct LockTests {
     }
     for racer in racers { try racer.finish().succeeded() }
     for key in ["unlocked", "first"] { try bench.signs(key) }
-    #expect(try bench.report("lock", ".revoked") == "true")
+    #expect(try bench.report("enclave lock", ".revoked") == "true")
     #expect(try bench.triesSpent() == 0)
   }
 

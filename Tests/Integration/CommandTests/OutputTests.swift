@@ -23,25 +23,6 @@ struct OutputTests {
     #expect(try bench.ok("cat message; ls -A") == "hello\nk.pub\nmessage\nother.pub\n")
   }
 
-  @Test func secretsArePrivate() throws {
-    let modes = try Workbench(keys: "k").ok(
-      """
-      umask 022; touch plain
-      enclave encrypt -k k message -o box; enclave decrypt -k k box -o plain --force
-      enclave agree -k k --public-key k.pub --raw -o shared
-      stat -c %a box plain shared
-      """)
-    #expect(modes == "644\n600\n600\n")
-  }
-
-  @Test func pipesAndDevicesAreWrittenTo() throws {
-    try Workbench(keys: "k").ok(
-      """
-      mkfifo pipe; enclave key public k -o pipe & cmp pipe k.pub; wait $!; test -p pipe
-      enclave key public k -o /dev/stdout | cmp - k.pub; enclave key public k -o - | cmp - k.pub
-      """)
-  }
-
   @Test func outputThatIsLostIsAFailure() throws {
     let bench = try Workbench(keys: "k")
     for command in ["sign -k k message", "key list", "--help", "--version"] {
@@ -54,22 +35,5 @@ struct OutputTests {
     #expect(try bench.sh("enclave key show absent 2>&-").status == 3)
     #expect(try bench.tpm.leftovers() == [])
     try bench.ok("test ! -e box")
-  }
-
-  @Test func aCrashLeavesNoCore() throws {
-    try Workbench(keys: "k").python(
-      """
-      import os, resource, signal
-      resource.setrlimit(resource.RLIMIT_CORE, (resource.getrlimit(resource.RLIMIT_CORE)[1],) * 2)
-      signer = subprocess.Popen(
-          "enclave sign -k k --lines".split(), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
-      signer.stdin.write(b"line\\n")
-      signer.stdout.readline()
-      signer.send_signal(signal.SIGXCPU)
-      status = os.waitpid(signer.pid, 0)[1]
-      assert os.WTERMSIG(status) == signal.SIGXCPU and not os.WCOREDUMP(status)
-      get_dumpable = "import ctypes; print(ctypes.CDLL(None).prctl(3))"
-      assert enclave("simulator", "exec", sys.executable, "-c", get_dumpable) == b"1\\n"
-      """)
   }
 }

@@ -6,10 +6,10 @@ import Testing
 struct PasscodeTests {
   @Test func settingItWarnsUntilThereIsALockoutPassword() throws {
     let bench = try Workbench()
-    #expect(try bench.report("status", "[.passcode, .unlocked, .lockoutPassword]") == "[false,false,false]")
+    #expect(try bench.report("enclave status", "[.passcode, .unlocked, .lockoutPassword]") == "[false,false,false]")
     try bench.refuses("enclave passcode set", 6, "passcode")
     try bench.refuses("enclave passcode set --passcode-file message", 0, "warning", "enclave setup")
-    #expect(try bench.report("status", "[.passcode, .unlocked, .unlockedSinceBoot]") == "[true,true,true]")
+    #expect(try bench.report("enclave status", "[.passcode, .unlocked, .unlockedSinceBoot]") == "[true,true,true]")
     try bench.refuses("enclave passcode set --passcode-file <(echo other)", 4, "passcode change")
     #expect(try bench.tpm.handles("nv-index").count == 3)
     let second = "enclave --home second passcode set --new-passcode-file message 2>&1"
@@ -60,7 +60,7 @@ struct PasscodeTests {
   @Test func theSamePasscodeRevivesNoKey() throws {
     let bench = try Workbench.withPasscode()
     try bench.ok("cp -a $ENCLAVE_HOME copy")
-    #expect(try bench.report("passcode remove --yes", ".destroyedKeys") == #"["each","first","unlocked"]"#)
+    #expect(try bench.report("enclave passcode remove --yes", ".destroyedKeys") == #"["each","first","unlocked"]"#)
     #expect(try bench.ok("enclave key show each").contains("this home has none now"))
     for step in ["true", "enclave passcode set --passcode-file right"] {
       try bench.ok(step)
@@ -73,19 +73,6 @@ struct PasscodeTests {
     #expect(try bench.ok("enclave key show each").contains("an earlier passcode"))
     #expect(try bench.ok("enclave key list | grep -c 'earlier passcode'") == "3\n")
     try bench.refuses("enclave passcode remove", 2, "No stored key", "wallet")
-  }
-
-  @Test func aKeyFileAndThePasscodeAreEnoughInAnEmptyHome() throws {
-    let bench = try Workbench.withPasscode()
-    try bench.ok(
-      """
-      for key in each unlocked first; do mkdir -m 700 $key $key/keys; cp $ENCLAVE_HOME/keys/$key.pem $key/keys; done
-      enclave passcode change --passcode-file right --new-passcode-file new; rm -r $ENCLAVE_HOME $ENCLAVE_RUNTIME_DIR
-      """)
-    for key in ["each", "unlocked", "first"] { try bench.signs(key, "--home \(key) --passcode-file new") }
-    #expect(try bench.report("status --home each", ".passcode") == "true")
-    try bench.ok("enclave --home each passcode remove --yes")
-    #expect(try bench.tpm.handles("nv-index") == [])
   }
 
   @Test func eachWrongGuessCostsOneTryAndALockoutSparesKeysWithNothingToGuess() throws {
@@ -101,7 +88,8 @@ struct PasscodeTests {
     try bench.refuses("enclave unlock --passcode-file wrong", 5, "17 minutes")
     for (command, _) in guesses { try bench.refuses("enclave \(command) right", 7, "17 minutes", "lockout reset") }
     #expect(
-      try bench.report("status", "[.lockedOut, .triesLeft, .maximumTries, .recoverySeconds]") == "[true,0,3,1000]")
+      try bench.report("enclave status", "[.lockedOut, .triesLeft, .maximumTries, .recoverySeconds]")
+        == "[true,0,3,1000]")
     for key in ["plain", "unlocked", "first"] { try bench.signs(key) }
     try bench.ok("enclave lock; enclave lockout reset")
     #expect(try bench.triesSpent() == 0)
@@ -126,21 +114,5 @@ struct PasscodeTests {
     try bench.refuses("ENCLAVE_ASKPASS=false enclave sign -k each message", 6, "cancelled")
     #expect(try [bench.triesSpent(), other.triesSpent()] == [0, 0])
     try bench.signs("each", "--passcode-file right")
-  }
-
-  @Test func linesAskOnceAndReadAPipeOnce() throws {
-    let bench = try Workbench.withPasscode()
-    try bench.folder.write("askpass", "#!/bin/sh\necho \"$1\" >> asked; cat right\n", mode: 0o700)
-    // Each line waits for the signature before it, so the key is loaded afresh for every one.
-    let slowly = "for n in 1 2 3; do echo $n; until [ $(wc -l < sigs) = $n ]; do sleep 0.01; done; done"
-    for flags in ["--reason 'Close the books'", "--passcode-file <(cat right)"] {
-      try bench.ok(
-        """
-        : > sigs; \(slowly) | ENCLAVE_ASKPASS=./askpass enclave sign -k each --lines \(flags) >> sigs
-        seq 3 | enclave verify -k each --lines --signature sigs
-        """)
-    }
-    #expect(try bench.folder.text("asked").ranges(of: "Close the books").count == 1)
-    #expect(try bench.folder.text("asked").ranges(of: "\"each\"").count == 1)
   }
 }

@@ -3,21 +3,6 @@ import EnclaveTestSupport
 import Glibc
 import Testing
 
-extension Workbench {
-  /// A home with this passcode, which is also in the file `passcode`, and a key `k` that needs it.
-  init(promptingFor passcode: String) throws {
-    try self.init()
-    try folder.write("passcode", passcode)
-    try ok("enclave passcode set --passcode-file passcode; enclave key create k --require passcode")
-  }
-
-  /// The TPM's own count of wrong guesses.
-  func wrongGuesses() throws -> Int? {
-    let line = try ok("tpm2_getcap properties-variable | grep TPM2_PT_LOCKOUT_COUNTER")
-    return line.split(separator: "0x").last.flatMap { Int($0.dropLast(), radix: 16) }
-  }
-}
-
 struct PromptTests {
   static let sign = "enclave sign -k k message -o sig --force"
   /// Ends a script with its last status, or with 99 if the terminal's settings have changed.
@@ -57,7 +42,7 @@ struct PromptTests {
     #expect(try converse(bench, Self.sign, ("Passcode: ", passcode + "more\u{15}" + passcode + "\r")).status == 0)
     let shown = try converse(bench, Self.sign, ("Passcode: ", passcode + "x\r"))
     #expect(shown.status == 10 && shown.text.contains("limit of 4096 bytes"), "\(shown)")
-    #expect(try bench.wrongGuesses() == 0)
+    #expect(try bench.triesSpent() == 0)
   }
 
   @Test func aNewSecretIsTypedTwiceInThreeTries() throws {
@@ -84,7 +69,7 @@ struct PromptTests {
     let bench = try Workbench(promptingFor: "sesame")
     let shown = try converse(bench, "\(Self.sign) || echo status $?; ! read -t 0", ("Passcode: ", keys))
     #expect(shown.status == 0 && shown.text.contains("cancelled") && shown.text.hasSuffix("status 6\n"), "\(shown)")
-    #expect(try bench.wrongGuesses() == 0 && !Files.exists(bench.folder.file("sig")))
+    #expect(try bench.triesSpent() == 0 && !Files.exists(bench.folder.file("sig")))
   }
 
   @Test(arguments: [SIGTERM, SIGHUP, SIGINT, SIGALRM]) func aSignalEndsItWithTheTerminalRestored(number: Int32) throws {
@@ -165,8 +150,8 @@ struct PromptTests {
       try bench.refuses("enclave passcode change --passcode-file passcode --new-passcode-file form", 10, "empty")
     }
     #expect(try converse(bench, Self.sign, ("Passcode: ", "\r")).status == 10)
-    #expect(try bench.wrongGuesses() == 0)
+    #expect(try bench.triesSpent() == 0)
     try bench.refuses("\(Self.sign) --passcode-file <(head -c 999 passcode)", 5, "wrong")
-    #expect(try bench.wrongGuesses() == 1)
+    #expect(try bench.triesSpent() == 1)
   }
 }

@@ -27,25 +27,6 @@ struct RefusalTests {
     try bench.ok("test ! -e out")
   }
 
-  @Test func unusablePublicKeys() throws {
-    let bench = try Workbench(keys: "k", "other")
-    try bench.ok(
-      """
-      printf '04%0128d' 1 > off-curve; cat k.pub other.pub > several
-      for curve in secp384r1 secp256k1; do
-        openssl ecparam -name $curve -genkey -noout | openssl pkey -pubout > $curve
-      done
-      """)
-    for (file, words) in [
-      ("off-curve", "not a point"), ("secp384r1", "not on P-256"), ("secp256k1", "not on P-256"),
-      ("several", "several keys"), ("message", "not a public key"),
-    ] {
-      try bench.refuses("enclave agree -k k --public-key \(file) --raw", 10, file, words)
-      try bench.refuses("enclave encrypt --public-key \(file) message", 10, words)
-    }
-    try bench.refuses("enclave verify -k k --signature k.pub message", 10, "k.pub", "not a P-256 signature")
-  }
-
   @Test func anAbsentFrozenOrDeadTPM() throws {
     let bench = try Workbench(keys: "k")
     for command in ["status", "key create new", "sign -k k message"] {
@@ -93,20 +74,5 @@ struct RefusalTests {
       #expect([2, 3].contains(result.status) && result.errors.contains("password-file"))
       #expect(!result.errors.contains("hunter2"))
     }
-  }
-
-  @Test func underJSONErrorsAreJSON() throws {
-    try Workbench().python(
-      """
-      for arguments, code, status in [
-          (["sign", "-k", "absent"], "not-found", 3), (["--bogus"], "invalid-argument", 2),
-          (["encrypt", "--public-key", 'a"\\\\\\n\\x1b'], "not-found", 3),
-          (["simulator", "exec", "./absent"], "not-found", 127),
-      ]:
-          result = subprocess.run(["enclave", "--json", *arguments], capture_output=True)
-          error = json.loads(result.stderr)["error"]
-          assert (error["code"], error["status"], result.returncode) == (code, status, status), result
-          assert error["message"] and not result.stdout
-      """)
   }
 }

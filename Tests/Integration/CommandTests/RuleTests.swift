@@ -31,7 +31,7 @@ struct RuleTests {
     let rules = "--require 'Password, passcode' --accessible when-passcode-set --pcrs 11+7 --password-file new"
     try bench.ok("enclave key create all \(rules); enclave key create presence --require user-presence")
     #expect(
-      try bench.report("key show all", "[(.require | sort), .any, .accessible, .pcrs, .earlierPasscode]")
+      try bench.report("enclave key show all", "[(.require | sort), .any, .accessible, .pcrs, .earlierPasscode]")
         == #"[["passcode","password"],false,"when-passcode-set",[7,11],false]"#)
     try bench.signs("all", "--passcode-file right --password-file new")
     try bench.refuses("enclave sign -k all message --passcode-file right", 6, "password")

@@ -4,18 +4,6 @@ import Glibc
 import Testing
 
 struct SimulatorTests {
-  @Test func execGivesAThrowawayTPMAndHome() throws {
-    let bench = try Workbench(keys: "k")
-    let lines = try bench.ok(
-      """
-      enclave simulator exec -- sh -ec 'enclave key create new; enclave key list; tpm2_getcap handles-persistent
-        cat - /dev/fd/3; echo "$ENCLAVE_HOME"' < message 3< message
-      """
-    ).split(separator: "\n")
-    #expect(lines.map { $0.prefix(5) }.dropLast() == ["new  ", "- 0x8", "hello", "hello"])
-    #expect(try !Files.exists(String(try #require(lines.last))))
-    #expect(try bench.ok("enclave key list | cut -d' ' -f1") == "k\n")
-  }
 
   @Test func execKeepsItsOwnFailuresApart() throws {
     let bench = try Workbench()
@@ -45,20 +33,5 @@ struct SimulatorTests {
       try bench.ok("nohup enclave simulator exec sh -c 'kill -HUP $PPID $$; enclave key list; echo on'") == "on\n")
     try bench.refuses("enclave simulator exec sh -c 'kill -HUP $$'", 128 + SIGHUP)
     try bench.refuses("ulimit -c 0; nohup enclave simulator exec sh -c 'kill -XFSZ $$'", 128 + SIGXFSZ)
-  }
-
-  @Test func theHomesSimulatorKeepsItsOwnKeysAcrossAStop() throws {
-    let bench = try Workbench(keys: "other")
-    defer { _ = try? bench.sh("enclave simulator stop") }
-    let output = try bench.ok(
-      """
-      enclave simulator stop --json
-      export ENCLAVE_TPM=simulator
-      enclave key create k; enclave encrypt -k k message -o box
-      enclave simulator stop --json; enclave key list | cut -d' ' -f1; enclave simulator stop --json
-      enclave decrypt -k k box
-      """)
-    #expect(output == "{\"stopped\":false}\n{\"stopped\":true}\nk\n{\"stopped\":false}\nhello\n")
-    #expect(try bench.ok("enclave key list | cut -d' ' -f1") == "other\n")
   }
 }

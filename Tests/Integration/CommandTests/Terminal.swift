@@ -64,4 +64,18 @@ extension Workbench {
     try terminal.type(keys)
     return (try terminal.finish(), terminal.text)
   }
+
+  /// Runs a script on a terminal, and types each answer as soon as its label is shown.
+  func converse(_ script: String, _ steps: (label: String, keys: String)...) throws -> (status: Int32, text: String) {
+    try converse(script, steps)
+  }
+
+  func converse(_ script: String, _ steps: [(label: String, keys: String)]) throws -> (status: Int32, text: String) {
+    let terminal = try Terminal(self, script)
+    for step in steps {
+      try terminal.wait(for: step.label)
+      try terminal.type(step.keys)
+    }
+    return (try terminal.finish(), terminal.text)
+  }
 }

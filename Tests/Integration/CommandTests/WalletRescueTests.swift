@@ -17,28 +17,11 @@ struct WalletRescueTests {
     try other.refuses("enclave wallet check b --backup-password-file right", 5, "password", "wrong")
     try other.refuses("enclave wallet check b --recovery-file recovery", 2, "--backup-password-file")
     try other.refuses("enclave wallet check w", 6, "--recovery-file")
-    try other.ok(
-      """
-      enclave passcode set --passcode-file right
-      enclave wallet restore w w --force --recovery-file recovery --passcode-file right
-      enclave wallet restore b new --backup-password-file words --recovery-out next --passcode-file right
-      for wallet in w new; do enclave wallet open $wallet --passcode-file right | cmp - seed; done
-      age -d -i recovery w | cmp - seed; age -d -i next new | cmp - seed
-      """)
+    try other.ok(part("wallet-rescue.sh"))
   }
 
-  @Test func restoresWhatAgeWrote() throws {
+  @Test func restoresWhatAgeWroteWithAPassphrase() throws {
     let bench = try Workbench()
-    try bench.ok(
-      """
-      age-keygen -o key; age -r $(age-keygen -y key) -o binary message; age -a -r $(age-keygen -y key) -o text message
-      for source in binary text; do
-        enclave wallet restore $source $source.wallet --recovery-file key --require none --armor
-        enclave wallet open $source.wallet | cmp - message; age -d -i key $source.wallet | cmp - message
-      done
-      enclave wallet create w message --require none --recovery-recipient $(age-keygen -y key)
-      age -d -i key w | cmp - message
-      """)
     let restored = try bench.converse(
       "age -p -o b message; enclave wallet restore b new --require none --no-recovery",
       ("Enter passphrase", "rye\n"), ("Confirm passphrase", "rye\n"), ("Backup password: ", "rye\r"))
@@ -48,20 +31,13 @@ struct WalletRescueTests {
 
   @Test func restoresAVivoPayBackup() throws {
     let bench = try Workbench()
-    try bench.python(
-      """
-      import hashlib, os
-      from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
-      key, nonce = hashlib.sha256("grüß dich".encode()).hexdigest()[:32].encode(), os.urandom(12)
-      Path("b").write_bytes(nonce + ChaCha20Poly1305(key).encrypt(nonce, b"hello\\n", None))
-      Path("words").write_text("grüß dich\\n")
-      """)
+    try bench.ok(part("vivopay_backup.py"))
     let restore = "enclave wallet restore b w --require none --no-recovery --backup-password-file"
     try bench.refuses("\(restore) message --from vivopay", 5, "wrong")
     try bench.refuses("\(restore) words", 10)
     try bench.refuses("\(restore) words --from other", 2, "vivopay")
     try bench.ok("\(restore) words --from VivoPay; enclave wallet open w | cmp - message")
-    #expect(try bench.report("wallet check b --from vivopay --backup-password-file words", ".length") == "6")
+    #expect(try bench.report("enclave wallet check b --from vivopay --backup-password-file words", ".length") == "6")
   }
 
   @Test func aRecoveryFileIsReadInAnyOrdinaryFormWithNoTPM() throws {

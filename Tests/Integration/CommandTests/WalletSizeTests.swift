@@ -3,26 +3,12 @@ import EnclaveTesting
 import Testing
 
 struct WalletSizeTests {
-  @Test func sizesAroundAChunkRoundTrip() throws {
-    try Workbench().ok(
-      """
-      for size in 0 1 65535 65536 65537; do
-        head -c $size /dev/urandom > in; enclave wallet create w$size in --require none --recovery-out r$size
-        enclave wallet open w$size | cmp - in; age -d -i r$size w$size | cmp - in
-        [ $(enclave wallet show w$size --json | jq .length) = $size ]
-      done
-      """)
-  }
 
   @Test func aGibibyteTakesLittleMemoryAndNoMoreOfTheTPM() throws {
     let bench = try Workbench.withWallet()
     func roundTrip(_ size: String) throws -> [UInt32] {
       try bench.tpm.recordBus {
-        try bench.ok(
-          """
-          truncate -s \(size) in; measured='/usr/bin/time -f %M -a -o kibibytes enclave wallet'
-          $measured create big in --require none --no-recovery --force; $measured open big --stream | cmp - in
-          """)
+        try bench.ok(part("wallet-measured.sh", size))
       }.commandCodes
     }
     let small = try roundTrip("1")

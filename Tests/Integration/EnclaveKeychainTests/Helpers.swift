@@ -15,11 +15,6 @@ extension SoftwareTPM {
   /// Runs SQL on the keychain's file through Python's SQLite, and gives the last statement's rows.
   @discardableResult
   func sql(_ statements: String...) throws -> String {
-    let script = """
-      import sqlite3, sys
-      db = sqlite3.connect(sys.argv[1], isolation_level=None)
-      print([db.execute(statement).fetchall() for statement in sys.argv[2:]][-1], end="")
-      """
-    return try tool([python, "-c", script, keychainFile] + statements).succeeded().text
+    try tool([python, partPath("sql.py"), keychainFile] + statements).succeeded().text
   }
 }

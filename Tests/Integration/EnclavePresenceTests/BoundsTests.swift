@@ -83,7 +83,7 @@ import Testing
     let crowd = try Crowd(service.path, count: 1000, sending: bytes)
     let newcomer = try service.connect()
     _ = try newcomer.binding(.presence)
-    #expect(try crowd.stillOpen() == 64 - 3)
+    #expect(try Crowd.stillOpen(in: crowd, onceAtMost: 64 - 3) == [64 - 3])
     #expect(try oldest.reply() == .denied(.unavailable, "The presence service has too many connections."))
     _ = try approved.signature()
     service.script.release(.approve)
@@ -91,7 +91,7 @@ import Testing
     try newcomer.approve(approval())
   }
 
-  @Test(.asOtherUsers, arguments: [[], [1, 2, 0, 200, 1], try Frame.encode(PresenceRequest.approve(approval()))])
+  @Test(.needsRoot, arguments: [[], [1, 2, 0, 200, 1], try Frame.encode(PresenceRequest.approve(approval()))])
   func aThousandConnectionsCostAnotherUserNothing(bytes: [UInt8]) throws {
     let service = try Service()
     let earlier = try ChildClient(service.path, user: bob)
@@ -101,17 +101,17 @@ import Testing
     let crowd = try Crowd(service.path, count: 1000, sending: bytes, user: alice)
     if crowdPrompts { try #require(service.script.waitForPrompts(1)) }
     for client in [try ChildClient(service.path, user: bob), earlier] { try client.approve(approval()) }
-    #expect(try crowd.stillOpen() == 64)
+    #expect(try Crowd.stillOpen(in: crowd, onceAtMost: 64) == [64])
   }
 
-  @Test(.asOtherUsers) func whenTheServiceIsFullWhoeverHoldsMostMakesRoom() throws {
+  @Test(.needsRoot) func whenTheServiceIsFullWhoeverHoldsMostMakesRoom() throws {
     let service = try Service { $0.connections = 41 }
     let modest = try service.connect()
     let crowds = try [alice, bob].map { try Crowd(service.path, count: 100, user: $0) }
     let newcomer = try ChildClient(service.path, user: bob + 1)
     try newcomer.approve(approval())
     try modest.approve(approval())
-    #expect(try crowds.map { try $0.stillOpen() }.sorted() == [19, 20])
+    #expect(try Crowd.stillOpen(in: crowds[0], crowds[1], onceAtMost: 39).sorted() == [19, 20])
   }
 
   @Test func junkFillsNoLogAndHidesNoRefusal() throws {

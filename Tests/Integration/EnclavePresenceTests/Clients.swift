@@ -84,20 +84,7 @@ final class ChildClient: Client {
   let program: RunningProgram
 
   init(_ path: String, user: UInt32? = nil) throws {
-    program = try runPython(
-      as: user, [path],
-      """
-      import socket, sys
-      service = socket.socket(socket.AF_UNIX)
-      service.connect(sys.argv[1])
-      for line in sys.stdin:
-          if line.strip():
-              service.sendall(bytes.fromhex(line))
-              continue
-          head = service.recv(4, socket.MSG_WAITALL)
-          length = int.from_bytes(head[2:], "big")
-          print((head + (service.recv(length, socket.MSG_WAITALL) if length else b"")).hex(), flush=True)
-      """)
+    program = try runPython("client.py", [path], as: user)
   }
 
   func send(bytes: [UInt8]) throws { try program.send(Data((bytes.hex + "\n").utf8)) }
@@ -114,21 +101,7 @@ final class Crowd {
   private let program: RunningProgram
 
   init(_ path: String, count: Int, sending bytes: [UInt8] = [], user: UInt32? = nil) throws {
-    program = try runPython(
-      as: user, [path, "\(count)", bytes.hex],
-      """
-      import contextlib, resource, select, socket, sys
-      resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-      crowd, hung_up = [], select.poll()
-      for _ in range(int(sys.argv[2])):
-          crowd.append(socket.socket(socket.AF_UNIX))
-          crowd[-1].connect(sys.argv[1])
-          with contextlib.suppress(ConnectionError):
-              crowd[-1].send(bytes.fromhex(sys.argv[3]))
-          hung_up.register(crowd[-1], select.POLLHUP)
-      for _ in sys.stdin:
-          print(len(crowd) - len(hung_up.poll(0)), flush=True)
-      """)
+    program = try runPython("crowd.py", [path, "\(count)", bytes.hex], as: user)
     _ = try stillOpen()
   }
 
@@ -137,10 +110,19 @@ final class Crowd {
     return try #require(try program.readLine().flatMap { Int($0) })
   }
 
+  /// Waits for the count to fall that far. The service is in this process, so a connection that it has closed stays
+  /// open in any child that another test is starting, until that child runs its program.
+  static func stillOpen(in crowds: Crowd..., onceAtMost total: Int) throws -> [Int] {
+    _ = try eventually { try crowds.map { try $0.stillOpen() }.reduce(0, +) <= total }
+    return try crowds.map { try $0.stillOpen() }
+  }
+
   func leave() throws { try program.finish().succeeded() }
 }
 
-private func runPython(as user: UInt32?, _ arguments: [String], _ source: String) throws -> RunningProgram {
+private func runPython(_ name: String, _ arguments: [String], as user: UInt32?) throws -> RunningProgram {
+  // Another user may have no way into the checkout, so the program goes as an argument.
+  let source = String(decoding: try Files.read(partPath(name), limit: 1 << 20), as: UTF8.self)
   let prefix = user.map { ["setpriv", "--reuid=\($0)", "--regid=\($0)", "--clear-groups"] } ?? []
   return try RunningProgram(prefix + [python, "-I", "-c", source] + arguments, directory: "/")
 }

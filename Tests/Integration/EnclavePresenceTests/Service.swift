@@ -22,10 +22,6 @@ func approval(
   ApprovalRequest(factor: factor, keyName: key, keyLabel: label, command: command, reason: reason, reuseSeconds: reuse)
 }
 
-extension Trait where Self == ConditionTrait {
-  static var asOtherUsers: Self { .enabled(if: geteuid() == 0, "Only root can act as other users.") }
-}
-
 /// A server on a socket that every user can reach, with a clock that moves only when it is told to.
 final class Service {
   let script: ScriptedPresence

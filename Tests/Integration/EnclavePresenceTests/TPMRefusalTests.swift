@@ -18,42 +18,42 @@ import Testing
   let policyFailed: UInt32 = 0x99d
 
   @Test(arguments: PresenceFactor.allCases) func anApprovalWorksOnce(factor: PresenceFactor) throws {
-    try Bench.run { bench in
-      let key = try bench.key(factor)
+    try ApprovalRig.run { rig in
+      let key = try rig.key(factor)
       var first: Signed?
-      try bench.use(key) { nonce in
-        let signed = try bench.approved(key, nonce: nonce)
+      try rig.use(key) { nonce in
+        let signed = try rig.approved(key, nonce: nonce)
         first = signed
         return signed
       }
       let used = try #require(first)
-      #expect(refusal { try bench.use(key) { _ in used } } == staleNonce)
-      #expect(refusal { try bench.use(key) { try used.claiming(nonce: $0) } } == badSignature)
+      #expect(refusal { try rig.use(key) { _ in used } } == staleNonce)
+      #expect(refusal { try rig.use(key) { try used.claiming(nonce: $0) } } == badSignature)
     }
   }
 
   @Test func anApprovalWorksOnceInItsOwnSessionToo() throws {
-    try Bench.run { bench in
-      let (key, tpm) = (try bench.key(), bench.tpm)
-      let (handle, session) = (try tpm.load(key.blob, under: bench.parent), try bench.session())
-      let signed = try bench.approved(key, nonce: tpm.nonce(of: session))
-      try bench.present(signed, in: session)
-      try bench.perform(payload, with: handle, in: session)
-      #expect(refusal { try bench.perform(payload, with: handle, in: session) } == policyFailed)
-      #expect(refusal { try bench.present(signed, in: session) } == staleNonce)
+    try ApprovalRig.run { rig in
+      let (key, tpm) = (try rig.key(), rig.tpm)
+      let (handle, session) = (try tpm.load(key.blob, under: rig.parent), try rig.session())
+      let signed = try rig.approved(key, nonce: tpm.nonce(of: session))
+      try rig.present(signed, in: session)
+      try rig.perform(payload, with: handle, in: session)
+      #expect(refusal { try rig.perform(payload, with: handle, in: session) } == policyFailed)
+      #expect(refusal { try rig.present(signed, in: session) } == staleNonce)
     }
   }
 
   @Test(arguments: [0, 60] as [UInt32]) func anApprovalIsForOnePayload(reuse: UInt32) throws {
     let peers = try (0..<2).map { _ in KeyCommand.agree(peer: try SoftwareP256Key().publicKey) }
     for (command, other) in [(payload, otherPayload), (peers[0], peers[1]), (payload, peers[0])] {
-      try Bench.run { bench in
-        let key = try bench.key()
-        let signed = { (nonce: [UInt8]) in try bench.approved(key, command, nonce: nonce, reuse: reuse) }
-        try bench.use(key, for: command, signed)
-        #expect(refusal { try bench.use(key, for: other, signed) } == policyFailed)
+      try ApprovalRig.run { rig in
+        let key = try rig.key()
+        let signed = { (nonce: [UInt8]) in try rig.approved(key, command, nonce: nonce, reuse: reuse) }
+        try rig.use(key, for: command, signed)
+        #expect(refusal { try rig.use(key, for: other, signed) } == policyFailed)
         for claim in [try other.digest(keyName: key.name), []] {
-          let code = refusal { try bench.use(key, for: other) { try signed($0).claiming(command: claim) } }
+          let code = refusal { try rig.use(key, for: other) { try signed($0).claiming(command: claim) } }
           #expect(code == badSignature)
         }
       }
@@ -61,52 +61,53 @@ import Testing
   }
 
   @Test func anApprovalIsForOneKey() throws {
-    try Bench.run { bench in
-      let (key, twin) = (try bench.key(), try bench.key())
-      try bench.use(twin) { try bench.approved(twin, nonce: $0) }
-      #expect(refusal { try bench.use(twin) { try bench.approved(key, nonce: $0) } } == policyFailed)
+    try ApprovalRig.run { rig in
+      let (key, twin) = (try rig.key(), try rig.key())
+      try rig.use(twin) { try rig.approved(twin, nonce: $0) }
+      #expect(refusal { try rig.use(twin) { try rig.approved(key, nonce: $0) } } == policyFailed)
       let claim = try payload.digest(keyName: twin.name)
       #expect(
-        refusal { try bench.use(twin) { try bench.approved(key, nonce: $0).claiming(command: claim) } } == badSignature)
+        refusal { try rig.use(twin) { try rig.approved(key, nonce: $0).claiming(command: claim) } } == badSignature)
     }
   }
 
   @Test(arguments: PresenceFactor.allCases) func anApprovalIsForOneFactor(factor: PresenceFactor) throws {
-    try Bench.run { bench in
-      let key = try bench.key(factor)
-      try bench.use(key) { try bench.approved(key, nonce: $0) }
+    try ApprovalRig.run { rig in
+      let key = try rig.key(factor)
+      try rig.use(key) { try rig.approved(key, nonce: $0) }
       for other in PresenceFactor.allCases where other != factor {
-        try expectRefusals(of: key, on: bench) { try bench.approved(key, nonce: $0, factor: other) }
+        try expectRefusals(of: key, on: rig) { try rig.approved(key, nonce: $0, factor: other) }
       }
     }
   }
 
   @Test func anApprovalIsForOneSetOfPrints() throws {
-    try Bench.run { bench in
-      let (current, any) = (try bench.key(.biometryCurrentSet), try bench.key(.biometry))
-      try bench.use(current) { try bench.approved(current, nonce: $0) }
-      bench.service.script.changeEnrolledPrints()
-      try expectRefusals(of: current, on: bench) { try bench.approved(current, nonce: $0) }
-      try bench.use(any) { try bench.approved(any, nonce: $0) }
+    try ApprovalRig.run { rig in
+      let (current, any) = (try rig.key(.biometryCurrentSet), try rig.key(.biometry))
+      try rig.use(current) { try rig.approved(current, nonce: $0) }
+      rig.service.script.changeEnrolledPrints()
+      try expectRefusals(of: current, on: rig) { try rig.approved(current, nonce: $0) }
+      try rig.use(any) { try rig.approved(any, nonce: $0) }
     }
   }
 
-  @Test(.asOtherUsers) func anApprovalIsForOneUser() throws {
-    try Bench.run { bench in
+  @Test(.needsRoot) func anApprovalIsForOneUser() throws {
+    try ApprovalRig.run { rig in
       let (owner, other) = (
-        try ChildClient(bench.service.path, user: alice), try ChildClient(bench.service.path, user: bob)
+        try ChildClient(rig.service.path, user: alice), try ChildClient(rig.service.path, user: bob)
       )
-      let key = try bench.key(of: owner)
-      try bench.use(key) { try bench.approved(key, nonce: $0, by: owner) }
-      try expectRefusals(of: key, on: bench) { try bench.approved(key, nonce: $0, by: other) }
-      try expectRefusals(of: key, on: bench) { try bench.approved(key, nonce: $0) }
+      let key = try rig.key(of: owner)
+      try rig.use(key) { try rig.approved(key, nonce: $0, by: owner) }
+      try expectRefusals(of: key, on: rig) { try rig.approved(key, nonce: $0, by: other) }
+      try expectRefusals(of: key, on: rig) { try rig.approved(key, nonce: $0) }
     }
   }
 
   /// An approval under another reference fails as it stands, and fails when it claims the key's own.
-  private func expectRefusals(of key: Bench.Key, on bench: Bench, _ signed: ([UInt8]) throws -> Signed) throws {
-    #expect(refusal { try bench.use(key, signed) } == policyFailed)
-    #expect(refusal { try bench.use(key) { try signed($0).claiming(reference: key.reference) } } == badSignature)
+  private func expectRefusals(of key: ApprovalRig.Key, on rig: ApprovalRig, _ signed: ([UInt8]) throws -> Signed) throws
+  {
+    #expect(refusal { try rig.use(key, signed) } == policyFailed)
+    #expect(refusal { try rig.use(key) { try signed($0).claiming(reference: key.reference) } } == badSignature)
   }
 
   private func refusal(_ body: () throws -> Void) -> UInt32? {

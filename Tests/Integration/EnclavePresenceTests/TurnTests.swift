@@ -38,7 +38,7 @@ import Testing
     #expect(try asking.answer() == .approved)
   }
 
-  @Test(.asOtherUsers) func usersDoNotWaitForEachOther() throws {
+  @Test(.needsRoot) func usersDoNotWaitForEachOther() throws {
     let (slow, quick) = (try ChildClient(service.path, user: alice), try ChildClient(service.path, user: bob))
     service.script.enqueue(.hold)
     try slow.send(.approve(approval()))

@@ -85,9 +85,10 @@ struct HomeSimulatorTests {
   @Test func aProcessLeftStartingByAnotherCallerIsNotDoubled() async {
     await #expect(processExitsWith: .success) {
       let home = try SimulatorHome()
-      let (real, gate) = (try ChildProcess.find("swtpm"), home.scratch.file("gate"))
-      let script = "#!/bin/sh\necho >> launches\nuntil [ -e '\(gate)' ]; do sleep 0.01; done\nexec '\(real)' \"$@\""
+      let script = try Files.read(partPath("gated-swtpm.sh"), limit: 1 << 20)
       try home.scratch.write("bin/swtpm", script, mode: 0o700)
+      try FileManager.default.createSymbolicLink(
+        atPath: home.scratch.file("bin/real"), withDestinationPath: ChildProcess.find("swtpm"))
       setenv("PATH", home.scratch.file("bin") + ":" + ChildProcess.defaultSearchPath, 1)
       for _ in 0..<2 { expectError(.timedOut, "simulator") { try home.simulator.start(timeout: .milliseconds(100)) } }
       try home.scratch.write("gate", "")

@@ -5,22 +5,22 @@ import Testing
 
 /// Two machines work apart, and then a third and a fourth receive their files in each order.
 struct MergeTests {
-  let (left, right): (Machine, Machine)
+  let (left, right): (Replica, Replica)
 
   init() throws {
-    left = try Machine.withVault()
+    left = try Replica.withVault()
     right = try left.copy()
   }
 
   @discardableResult
-  private func expectMerged(_ passphrase: String, _ expected: [String: [String]]) throws -> Machine {
+  private func expectMerged(_ passphrase: String, _ expected: [String: [String]]) throws -> Replica {
     let (one, other) = (try left.copy(), try right.copy())
     try one.receive(from: right)
     try other.receive(from: left)
     #expect(try one.files() == other.files())
-    for machine in [one, other] {
-      #expect(try machine.state(passphrase) == expected)
-      #expect(try machine.vault(passphrase).blocking.list().problems == [])
+    for replica in [one, other] {
+      #expect(try replica.state(passphrase) == expected)
+      #expect(try replica.vault(passphrase).blocking.list().problems == [])
     }
     #expect(try one.vault(passphrase).blocking.history(of: "a") == other.vault(passphrase).blocking.history(of: "a"))
     return one
@@ -72,9 +72,9 @@ struct MergeTests {
   }
 
   @Test func twoPassphraseChangesForkUntilTheyAreJoined() throws {
-    for (machine, name) in [(left, "left"), (right, "right")] {
-      try machine.change("one", to: name)
-      try machine.put(name, "a", name)
+    for (replica, name) in [(left, "left"), (right, "right")] {
+      try replica.change("one", to: name)
+      try replica.put(name, "a", name)
     }
     try left.receive(from: right)
     let side = try left.vault("right").blocking.list()
@@ -102,7 +102,7 @@ struct MergeTests {
     try left.vault("one").blocking.delete("b")
     try left.change("one", to: "two")
     try right.receive(from: left)
-    for machine in [left, right] { #expect(try machine.vault("two").blocking.migrate() == 3) }
+    for replica in [left, right] { #expect(try replica.vault("two").blocking.migrate() == 3) }
     let merged = try expectMerged("two", ["a": ["first a"]])
     #expect(try merged.vault("two").blocking.history(of: "b").map(\.isDeletion) == [true, false])
   }

@@ -5,7 +5,7 @@ import Testing
 /// Who may enrol a key for an account, and how enrollments and tokens end.
 struct AccountTests {
   @Test func anEnrollmentNeedsSomeoneToVouchForIt() throws {
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     try bench.ok("tokens alice,bob 1 2; request k > bare; request k --otp-file alice.1 > vouched")
     try bench.refuses("challenge bare", "not-vouched")
     try bench.refuses("request k --otp-file alice.other-key | challenge --account alice", "otp-invalid")
@@ -18,24 +18,8 @@ struct AccountTests {
     #expect(try bench.report("respond k c | accept", ".account") == "alice")
   }
 
-  @Test func anOTPAloneVouchesOnlyForTheFirstEnrollment() throws {
-    let bench = try Bench()
-    try bench.ok(
-      """
-      tokens alice 1 2 3; enclave key create second
-      request k --otp-file alice.1 | challenge | respond k > first
-      request second --otp-file alice.2 | challenge | respond second > overtaken
-      accept first > k.id; request second --otp-file alice.3 > later
-      """)
-    try bench.refuses("accept overtaken", "already-enrolled")
-    try bench.refuses("challenge later", "already-enrolled")
-    try bench.refuses("CLOCK=+31d challenge later", "already-enrolled")
-    try bench.refuses("verifier revoke $(cat k.id); challenge later", "already-enrolled")
-    try bench.ok("challenge --account alice later | respond second | accept")
-  }
-
   @Test func aKeyBelongsToOneAccount() throws {
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     try bench.ok("answer k bob; mv k.response overtaken; enrol k alice")
     try bench.refuses("accept overtaken", "key-taken")
     for other in ["bob", "Alice"] { try bench.refuses("challenge --account \(other) k.request", "key-taken") }
@@ -44,7 +28,7 @@ struct AccountTests {
   }
 
   @Test func anEnrollmentLastsThirtyDaysAndIsRenewed() throws {
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     try bench.ok("enrol k alice")
     #expect(try bench.report("CLOCK=+719h verifier list", "[.enrollments[].state]") == #"["active"]"#)
     #expect(try bench.report("CLOCK=+721h verifier list", "[.enrollments[].state]") == #"["expired"]"#)
@@ -56,28 +40,8 @@ struct AccountTests {
     #expect(try bench.report("verifier list", ".enrollments | length") == "1")
   }
 
-  @Test func aRevokedKeyIsRefusedForGood() throws {
-    let bench = try Bench()
-    try bench.ok(
-      """
-      enclave key create spare; enrol spare alice; enrol k alice; sign k > before; answer k alice
-      verifier revoke $(cat k.id); verifier revoke $(cat k.id)
-      """)
-    try bench.refuses("check before", "revoked")
-    try bench.refuses("accept k.response", "revoked")
-    try bench.refuses("challenge --account alice k.request", "revoked")
-    try bench.ok("sign spare | check")
-    #expect(
-      try bench.report("verifier list", "[.enrollments[] | [.state, .revoked != null]] | sort")
-        == #"[["active",false],["revoked",true]]"#)
-    // By then all that can be pruned has been.
-    try bench.refuses("CLOCK=+400d; enrol spare alice; challenge --account alice k.request", "revoked")
-    // An ID can start with a dash, and is then no flag.
-    for id in ["nobody", "-" + String(repeating: "A", count: 42)] { try bench.refuses("verifier revoke \(id)", 3) }
-  }
-
   @Test func aRevokedTokenIsRefusedEverywhere() throws {
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     try bench.ok("tokens alice,bob 1; enrol k alice; verifier revoke $(cut -d, -f2 alice.csv)")
     try bench.refuses("verifier check-otp alice.1", "otp-token-revoked")
     try bench.refuses("sign k --otp-file alice.1 | check", "otp-token-revoked")
@@ -87,7 +51,7 @@ struct AccountTests {
   }
 
   @Test func aListHoldsOneAccountAndNoSecrets() throws {
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     try bench.ok("tokens al,alice; enrol k alice")
     let accounts = "[[.enrollments[].account], ([.tokens[].account] | sort)]"
     #expect(try bench.report("verifier list", accounts) == #"[["alice"],["al","alice"]]"#)
@@ -98,7 +62,7 @@ struct AccountTests {
   }
 
   @Test func revokingATokenEndsTheChallengeThatItVouchedFor() throws {
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     try bench.ok("tokens alice 1; request k --otp-file alice.1 | challenge | respond k > response")
     try bench.refuses("verifier revoke $(cut -d, -f2 alice.csv); accept response", "otp-token-revoked")
   }

@@ -7,17 +7,14 @@ struct EndorsementTests {
   /// The verifier has the root alone, so each of these also shows that the issuer is found in the TPM and sent.
   @Test(arguments: ["low-rsa", "high-rsa", "high-p256", "zero-padded", "ff-padded", "nonce", "template"])
   func aTPMEnrolsHoweverItsMakerLaidItOut(layout: String) throws {
-    let bench = try Bench.made(layout)
-    try bench.ok(
-      """
-      enrol k alice
-      test $(jq -r .endorsementCertificate k.request) = $(basenc -w0 --base64url ek.der | tr -d =)
-      """)
+    let bench = try Workbench.made(layout)
+    try bench.ok("enrol k alice")
+    #expect(try bench.ok("jq -j .endorsementCertificate k.request") == bench.ok("base64url ek.der"))
     #expect(try bench.tpm.leftovers() == [])
   }
 
   @Test func aTPMWithoutACertificateTakesOneFromAFile() throws {
-    let bench = try Bench.made("online")
+    let bench = try Workbench.made("online")
     for flags in ["", "--endorsement-key rsa2048", "--endorsement-key p256"] {
       try bench.refuses("request k \(flags)", 3, "--endorsement-certificate")
     }
@@ -33,32 +30,25 @@ struct EndorsementTests {
   }
 
   @Test func anIndexThatHoldsNoCertificateIsReported() throws {
-    let bench = try Bench.made("garbage")
+    let bench = try Workbench.made("garbage")
     try bench.refuses("request k", 10, "certificate")
     try bench.ok("enrol k alice --endorsement-certificate chain.pem")
   }
 
   @Test func onlyTheGivenRootsAreTrusted() throws {
-    let (ours, theirs) = (try Bench(), try Bench.made("zero-padded"))
-    let twin = try Bench.made("online")
+    let (ours, theirs) = (try Workbench.enrolling(), try Workbench.made("zero-padded"))
+    let twin = try Workbench.made("online")
     try theirs.ok("request k > k.request; challenge --account alice k.request")
     // The twin's authority has the same names, and other keys.
     for stranger in [ours, twin] {
       try theirs.refuses(
         "verifier challenge --roots '\(stranger.folder.file("roots.pem"))' --account alice k.request", "unknown-root")
     }
-    try ours.refuses(
-      """
-      der() { openssl x509 -in '\(theirs.folder.path)/'$1 -outform der; }
-      jq --arg chain $({ der issuer.pem; der roots.pem; } | basenc -w0 --base64url | tr -d =) \
-        '.endorsementChain = $chain' '\(theirs.folder.file("k.request"))' > own-root
-      challenge --account alice own-root
-      """, "unknown-root")
-    try ours.ok("cat '\(theirs.folder.file("roots.pem"))' >> roots.pem; challenge --account alice own-root")
+    try ours.ok(part("own-root.sh", theirs.folder.path))
   }
 
   @Test func aCertificateServesOnlyItsOwnKey() throws {
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     try bench.ok("request k --endorsement-key rsa2048 > rsa; request k --endorsement-key p256 > p256")
     for (key, certificate) in [("rsa", "p256"), ("p256", "rsa")] {
       let swap = "jq --argjson c $(jq .endorsementCertificate $1) '.endorsementCertificate = $c' \(key)"
@@ -67,27 +57,8 @@ struct EndorsementTests {
     }
   }
 
-  @Test func aCertificateForAnotherPurposeIsRefused() throws {
-    let bench = try Bench.made("online")
-    try bench.ok(
-      """
-      openssl x509 -in ek.pem -noout -pubkey > ek.pub
-      openssl req -x509 -newkey ec -pkeyopt group:P-256 -nodes -keyout ca.key -out roots.pem -subj /CN=maker
-      """)
-    func challenge(_ extensions: String) -> String {
-      """
-      openssl x509 -new -force_pubkey ek.pub -subj /CN=ek -CA roots.pem -CAkey ca.key -extfile <(echo \(extensions)) > c
-      request k --endorsement-certificate c | challenge --account alice
-      """
-    }
-    for other in ["basicConstraints=CA:true", "keyUsage=digitalSignature", "extendedKeyUsage=serverAuth"] {
-      try bench.refuses(challenge(other), "wrong-certificate")
-    }
-    try bench.ok(challenge("extendedKeyUsage=2.23.133.8.1"))
-  }
-
   @Test func anEndorsementPasswordIsAskedForAndStaysOffTheBus() throws {
-    let bench = try Bench.onItsOwnTPM()
+    let bench = try Workbench.onItsOwnTPM()
     let (password, activateCredential) = ("the owner of privacy", UInt32(0x147))
     let changing = try bench.tpm.recordBus { try bench.ok("tpm2_changeauth -c e '\(password)'") }
     #expect(changing.contains(Array(password.utf8)))

@@ -6,8 +6,8 @@ import Testing
 struct ForgeryTests {
   private static let model = "enclave key create model --pcrs 7; request model > model.request"
 
-  private func forger() throws -> Bench {
-    let bench = try Bench.made("online")
+  private func forger() throws -> Workbench {
+    let bench = try Workbench.made("online")
     try bench.ok(Self.model + " --endorsement-certificate ek.der")
     try bench.ok("cat issuer.pem >> roots.pem; peer client $ENCLAVE_TPM requests model.request")
     return bench
@@ -58,32 +58,19 @@ struct ForgeryTests {
   }
 
   @Test func anotherTPMCannotAnswerForACertificate() throws {
-    let (owner, other) = (try Bench(), try Bench(on: SoftwareTPM()))
+    let (owner, other) = (try Workbench.enrolling(), try Workbench.enrolling(on: SoftwareTPM()))
     try owner.ok(Self.model)
-    try other.ok(
-      """
-      cp '\(owner.folder.path)'/{model.request,roots.pem} .
-      peer client $ENCLAVE_TPM requests model.request; challenge --account alice honest.request > honest.challenge
-      peer client $ENCLAVE_TPM answer honest \(audience) > response 2> log; grep 'did not activate' log
-      """)
-    try other.refuses("accept response", "wrong-tpm")
+    try other.ok(part("answer-for-another-tpm.sh", owner.folder.path))
   }
 
   @Test func ourClientSaysWhenAChallengeIsForAnotherTPM() throws {
-    let (owner, other) = (try Bench(), try Bench.made("zero-padded"))
+    let (owner, other) = (try Workbench.enrolling(), try Workbench.made("zero-padded"))
     try owner.ok("request k > k.request")
-    try other.ok(
-      """
-      cp '\(owner.folder.path)'/{k.request,roots.pem} .
-      request k | jq --slurpfile theirs k.request '. + ($theirs[0] | {endorsementKey, endorsementCertificate})' > mixed
-      challenge --account alice mixed > c
-      """)
-    try other.refuses("respond k c", 9, "TPM")
-    #expect(try other.tpm.leftovers() == [])
+    try other.ok(part("challenge-for-another-tpm.sh", owner.folder.path))
   }
 
   @Test func aResponseServesOneAudience() throws {
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     try bench.ok("answer k alice")
     for other in [audience + "/", audience.uppercased(), "https://shop.example"] {
       try bench.refuses("verifier accept --audience \(other) k.response", "wrong-audience")

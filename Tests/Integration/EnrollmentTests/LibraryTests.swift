@@ -7,13 +7,13 @@ import Testing
 
 /// Both ends through the Swift API, on a storage that is not ours, and with a clock that stands still.
 struct LibraryTests {
-  private let bench: Bench
+  private let bench: Workbench
   private let key: EnclaveKey
   private let roots: EndorsementRoots
   private let storage = MemoryStorage()
 
   init() async throws {
-    bench = try Bench()
+    bench = try Workbench.enrolling()
     key = try await bench.tpm.enclaveWithNewHome().createKey()
     roots = try EndorsementRoots(pem: bench.folder.read("roots.pem"))
   }

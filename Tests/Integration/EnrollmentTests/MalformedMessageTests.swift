@@ -11,7 +11,7 @@ struct MalformedMessageTests {
   ]
 
   @Test(arguments: 0..<3) func anEnrollmentMessage(step: Int) throws {
-    let (bench, (command, file, binary)) = (try Bench(), Self.steps[step])
+    let (bench, (command, file, binary)) = (try Workbench.enrolling(), Self.steps[step])
     try bench.ok("answer k alice")
     var makers = [
       "true", "echo hello", "echo []", "echo {}", "head -c 200 \(file)", "cat \(file) \(file)",
@@ -31,7 +31,7 @@ struct MalformedMessageTests {
   }
 
   @Test func aChallengeThatWasChangedOnItsWay() throws {
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     for kind in ["rsa2048", "p256"] {
       try bench.ok("request k --endorsement-key \(kind) | challenge --account alice > honest")
       for member in ["credential", "seed"] {
@@ -43,7 +43,7 @@ struct MalformedMessageTests {
   }
 
   @Test func aClaimOfAccessControl() throws {
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     try bench.ok("enclave key create boot --pcrs 7; request boot > honest; challenge --account alice honest")
     for change in [
       "null", #".user = "iris""#, #".accessible = "never""#, #".password = "no""#, #".user = "passcode""#,
@@ -54,7 +54,7 @@ struct MalformedMessageTests {
   }
 
   @Test func aSignedRequest() throws {
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     try bench.ok("enrol k alice; sign k > signed")
     for maker in [
       "true", "echo ..", "cut -d. -f1,2 signed", "sed 's/$/.x/' signed", "sed 's/^/!/' signed", "cat signed signed",
@@ -67,7 +67,7 @@ struct MalformedMessageTests {
   }
 
   @Test func aFileOfRoots() throws {
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     try bench.ok("request k > k.request; : > empty; enclave key public k > key.pem; sed 3d roots.pem > damaged.pem")
     for roots in ["empty", "message", "key.pem", "damaged.pem", "/dev/zero"] {
       try bench.refuses("verifier challenge --roots \(roots) --account alice k.request", 10)

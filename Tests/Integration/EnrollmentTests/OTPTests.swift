@@ -5,7 +5,7 @@ import Testing
 /// `verifier check-otp`, on OTPs that peer/yubikey.py makes.
 struct OTPTests {
   @Test func anOTPFindsItsAccountOnce() throws {
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     try bench.ok("tokens alice,bob 1 2; peer yubikey carol 1")
     #expect(try bench.ok("verifier check-otp alice.1; verifier check-otp < bob.1") == "alice\nbob\n")
     try bench.refuses("verifier check-otp alice.1", "otp-replayed")
@@ -26,7 +26,7 @@ struct OTPTests {
       ("\(capsLock + 6).0", false), ("\(capsLock + 2).0", false), ("\(capsLock + 6).1", true), ("6.1", false),
       ("6.2", true), ("255.255", true), ("256.0", true), ("32767.255", true), ("65535.255", false), ("1.0", false),
     ]
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     try bench.ok("tokens alice \(presses.map(\.0).joined(separator: " "))")
     for (counter, isFresh) in presses {
       let script = "verifier check-otp alice.\(counter)"
@@ -34,28 +34,8 @@ struct OTPTests {
     }
   }
 
-  @Test func everyFormOfAnOTPIsTheSameOTP() throws {
-    let forms = [
-      "printf %s $otp", #"printf '%s\r\n' $otp"#, #"printf ' %s \n\n' $otp"#, "echo ${otp^^}",
-      "echo https://my.yubico.com/yk/#$otp", "echo https://my.yubico.com/neo/$otp",
-      "echo 'https://bank.example/login?otp='${otp^^}",
-    ]
-    let bench = try Bench()
-    try bench.ok("tokens alice {0..\(forms.count + 1)}; enrol k alice")
-    for (counter, form) in forms.enumerated() {
-      try bench.ok("otp=$(cat alice.\(counter)); \(form) | verifier check-otp")
-      try bench.refuses("verifier check-otp alice.\(counter)", "otp-replayed")
-    }
-    try bench.ok(
-      """
-      tapped() { echo https://my.yubico.com/yk/#$(tr a-z A-Z < alice.$1) > url; }
-      tapped \(forms.count); sign k --otp-file url | check --require-otp
-      tapped \(forms.count + 1); request k --otp-file url | challenge --account alice
-      """)
-  }
-
   @Test func whatIsNoOTPIsMalformedAndIsNotEchoed() throws {
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     try bench.ok("tokens alice 1")
     let middle = try bench.folder.text("alice.1").dropFirst(14).prefix(16)
     for text in ["", "${otp:0:30}", "${otp:0:43}", "${otp:0:43}a", "$otp$otp", "https://my.yubico.com/yk/#"] {

@@ -5,7 +5,7 @@ import Testing
 /// The registry's file, and what keeps it small.
 struct RegistryTests {
   @Test func onlyAddingToARegistryCreatesIt() throws {
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     try bench.ok(
       "peer yubikey alice 1; answer k alice; sign k > signed; request k --otp-file alice.1 > vouched; rm registry*")
     for command in [
@@ -18,7 +18,7 @@ struct RegistryTests {
   }
 
   @Test func itIsReadableByItsOwnerAlone() throws {
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     let modes = "stat -c %a registry* | sort -u"
     #expect(try bench.ok("umask 0; tokens alice; \(modes)") == "600\n")
     #expect(try bench.ok("chmod 644 registry; tokens bob; \(modes)") == "600\n")
@@ -26,7 +26,7 @@ struct RegistryTests {
   }
 
   @Test func aNewerOrForeignFileIsLeftAlone() throws {
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     try bench.ok("tokens alice 1; peer yubikey bob")
     for (change, code) in [
       ("sqlite3 registry 'pragma user_version = 99'", "newer-format"),
@@ -42,7 +42,7 @@ struct RegistryTests {
   }
 
   @Test func seenRequestsAndChallengesArePruned() throws {
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     try bench.ok("enrol k alice")
     for hours in [0, 2, 4] {
       try bench.ok("CLOCK=+\(hours)h; for n in 1 2 3; do sign k | check; challenge --account alice k.request; done")
@@ -52,7 +52,7 @@ struct RegistryTests {
   }
 
   @Test func aClockSetBackDoesNotReviveAPrunedRequest() throws {
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     try bench.ok("enrol k alice; sign k > signed; check signed; CLOCK=+1h; sign k | check")
     #expect(try bench.records("seen/") == 1)
     try bench.refuses("check signed", "stale")
@@ -60,7 +60,7 @@ struct RegistryTests {
   }
 
   @Test func theVerifierNeedsNoTPM() throws {
-    let bench = try Bench.made("zero-padded")
+    let bench = try Workbench.made("zero-padded")
     try bench.ok("answer k alice; sign k > signed")
     bench.tpm.kill()
     try bench.ok("challenge --account alice k.request; accept k.response; check signed")

@@ -6,21 +6,15 @@ import Testing
 struct RequirementTests {
   private static let rules = ["passcode", "user-presence", "biometry", "biometry-current-set", "password"]
 
-  private func benchWithPasscode() throws -> (Bench, ScriptedPresence) {
-    let bench = try Bench.made("zero-padded")
+  private func benchWithPasscode() throws -> (Workbench, ScriptedPresence) {
+    let bench = try Workbench.made("zero-padded")
     let presence = try bench.tpm.startPresence()
     try bench.ok("echo sesame > code; echo barley > word; enclave passcode set --passcode-file code")
     return (bench, presence)
   }
 
-  private func answer(_ flags: String, as key: String, on bench: Bench) throws {
-    let password = flags.contains("password") ? "--password-file word" : ""
-    try bench.ok(
-      """
-      enclave key create \(key) \(flags) \(password)
-      request \(key) | challenge --account alice > c
-      respond \(key) c --passcode-file code \(password) > response
-      """)
+  private func answer(_ flags: String, as key: String, on bench: Workbench) throws {
+    try bench.ok(part("answer-with-rules.sh", key, flags))
   }
 
   @Test func aRequirementHoldsOnlyIfEveryBranchDemandsIt() throws {
@@ -83,12 +77,7 @@ struct RequirementTests {
 
   @Test func respondingAuthenticatesAsSigningDoes() throws {
     let (bench, presence) = try benchWithPasscode()
-    try bench.ok(
-      """
-      enclave key create each --require passcode; enclave key create finger --require biometry
-      enclave key create own --require password --password-file word; enclave key create boot --pcrs 11
-      for key in each finger own boot; do request $key | challenge --account alice > $key.challenge; done
-      """)
+    try bench.ok(part("challenge-each-kind.sh"))
     #expect(presence.prompts.isEmpty)
     try bench.refuses("respond each each.challenge", 6, "passcode")
     try bench.refuses("respond each each.challenge --passcode-file word", 5, "passcode")

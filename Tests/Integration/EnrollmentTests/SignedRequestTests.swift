@@ -4,8 +4,8 @@ import Testing
 
 /// What `verifier check` refuses.
 struct SignedRequestTests {
-  private func enrolled() throws -> Bench {
-    let bench = try Bench()
+  private func enrolled() throws -> Workbench {
+    let bench = try Workbench.enrolling()
     try bench.ok("tokens alice,bob 1 2 3; enrol k alice")
     return bench
   }

@@ -4,8 +4,8 @@ import Testing
 
 /// The CSV that `verifier add-token` reads.
 struct TokenFileTests {
-  private func benchWithRows() throws -> Bench {
-    let bench = try Bench()
+  private func benchWithRows() throws -> Workbench {
+    let bench = try Workbench.enrolling()
     try bench.ok("peer yubikey one,two,three 1; cat one.csv two.csv > rows")
     return bench
   }

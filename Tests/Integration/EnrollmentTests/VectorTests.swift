@@ -48,7 +48,7 @@ import Testing
   }
 
   @Test func theCommandAgreesOnThoseWithAPublicID() throws {
-    let bench = try Bench()
+    let bench = try Workbench.enrolling()
     for vector in vectors where !vector.publicId.isEmpty {
       let token = try #require(vectors.first { $0.valid && $0.publicId == vector.publicId })
       let row = "1,\(token.publicId),\(try #require(token.uidHex)),\(token.aesKeyHex)"

@@ -5,7 +5,7 @@ import Foundation
 import TPMEnclave
 import Testing
 
-@Suite(.softwareTPM) struct AdoptionTests {
+@Suite(.managedTPM) struct AdoptionTests {
   let tpm: SoftwareTPM
   let scratch: Scratch
   var keys: KeyStore.Blocking { tpm.enclave.keys.blocking }
@@ -85,7 +85,7 @@ import Testing
   }
 
   @Test func anotherTPMsKeyIsRefusedAndChangesNothing() throws {
-    let (file, other) = (try madeByOpenSSL(), try SoftwareTPM())
+    let (file, other) = (try madeByOpenSSL(), try SoftwareTPM.managed())
     expectError(.wrongTPM, "another TPM") { try other.enclave.keys.blocking.adopt("k", keyFile: file) }
     #expect(try other.handles("persistent").isEmpty)
     #expect(try other.enclave.keys.list().isEmpty)

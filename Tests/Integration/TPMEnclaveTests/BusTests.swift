@@ -6,7 +6,7 @@ import Testing
 
 @testable import TPMEnclave
 
-@Suite(.softwareTPM) struct BusTests {
+@Suite(.managedTPM) struct BusTests {
   let tpm: SoftwareTPM
 
   init() throws { tpm = try SoftwareTPM.current }

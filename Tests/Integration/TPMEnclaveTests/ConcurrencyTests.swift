@@ -4,7 +4,7 @@ import Foundation
 import TPMEnclave
 import Testing
 
-@Suite(.softwareTPM) struct ConcurrencyTests {
+@Suite(.managedTPM) struct ConcurrencyTests {
   let tpm: SoftwareTPM
 
   init() throws { tpm = try SoftwareTPM.current }

@@ -24,7 +24,7 @@ func passcode(_ text: String) -> AuthenticationContext {
   AuthenticationContext(credentials: .fixed(passcode: SecretBytes(text)))
 }
 
-@Suite(.softwareTPM) struct ContextTests {
+@Suite(.managedTPM) struct ContextTests {
   let tpm: SoftwareTPM
   let key: EnclaveKey
   let user = User()

@@ -16,17 +16,7 @@ import Testing
 
   @Test(arguments: names) func keysWorkAndOnlyABareDeviceIsLocked(name: String) throws {
     let device = try PseudoDevice(named: name)
-    let script = """
-      echo secret > passcode
-      enclave passcode set --passcode-file passcode
-      enclave key create k --require passcode
-      enclave key public k > k.pem
-      enclave sign -k k passcode --passcode-file passcode > signature
-      openssl dgst -sha256 -verify k.pem -signature signature passcode
-      enclave encrypt -k k passcode | enclave decrypt -k k --passcode-file passcode
-      tpm2_getcap handles-transient; tpm2_getcap handles-loaded-session
-      """
-    #expect(try device.shell(script).succeeded().text == "Verified OK\nsecret\n")
+    try device.shell(part("device-keys.sh")).succeeded()
     #expect(try FileManager.default.fileExists(atPath: device.lockPath) == (name == "tpm0"))
   }
 
@@ -50,37 +40,14 @@ import Testing
   /// another key's password uses it up.
   @Test func aPasscodeIsTheFirstUnlockAfterHibernationThoughNoRetryShows() throws {
     let device = try PseudoDevice(named: "tpmrm0")
-    try device.shell(
-      """
-      echo secret > secret
-      enclave passcode set --passcode-file secret
-      enclave key create guarded --require passcode
-      enclave key create background --accessible after-first-unlock
-      enclave key create other --require password --password-file secret
-      enclave unlock --passcode-file secret
-      """
-    ).succeeded()
+    try device.shell(part("before-hibernation.sh")).succeeded()
     try device.hibernate()
-    try device.shell(
-      """
-      enclave sign -k other secret --password-file secret > signature
-      enclave sign -k guarded secret --passcode-file secret > signature
-      enclave sign -k background secret --no-prompt > signature
-      """
-    ).succeeded()
+    try device.shell(part("after-hibernation.sh")).succeeded()
   }
 
   /// The kernel keeps its clients' sessions saved, and they show on /dev/tpm0 too.
   @Test func savedSessionsOnADeviceAreNeverFlushed() throws {
     let device = try PseudoDevice(named: "tpm0")
-    let script = """
-      enclave key create k
-      echo hello | enclave encrypt -k k > message
-      while tpm2_startauthsession -S session 2> /dev/null; do :; done
-      tpm2_getcap handles-saved-session > before
-      enclave decrypt -k k message
-      """
-    expectUnavailable(try device.shell(script), "too busy")
-    #expect(try device.shell("tpm2_getcap handles-saved-session").text == device.scratch.text("before"))
+    try device.shell(part("saved-sessions.sh")).succeeded()
   }
 }

@@ -5,7 +5,7 @@ import Foundation
 import TPMEnclave
 import Testing
 
-@Suite(.softwareTPM) struct KeyAccessTests {
+@Suite(.managedTPM) struct KeyAccessTests {
   static let classes: [AccessControl.Accessibility] = [.always, .afterFirstUnlock, .whenUnlocked, .whenPasscodeSet]
   let tpm: SoftwareTPM
   var enclave: Enclave.Blocking { tpm.enclave.blocking }

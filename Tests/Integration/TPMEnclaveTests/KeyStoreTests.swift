@@ -6,7 +6,7 @@ import Testing
 
 @testable import TPMEnclave
 
-@Suite(.softwareTPM) struct KeyStoreTests {
+@Suite(.managedTPM) struct KeyStoreTests {
   let tpm: SoftwareTPM
   var keys: KeyStore { tpm.enclave.keys }
 

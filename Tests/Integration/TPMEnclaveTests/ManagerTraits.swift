@@ -1,7 +1,7 @@
-import EnclaveTesting
+import EnclaveTestSupport
 import Testing
 
-/// Whether Scripts/test-abrmd has put a resource manager in front of every TPM.
+/// Whether with-abrmd-bus has put a resource manager in front of every TPM.
 private let isBehindManager = ResourceManager.isRequested()
 
 extension Trait where Self == ConditionTrait {

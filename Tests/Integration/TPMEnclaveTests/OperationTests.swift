@@ -5,7 +5,7 @@ import Foundation
 import TPMEnclave
 import Testing
 
-@Suite(.softwareTPM) struct OperationTests {
+@Suite(.managedTPM) struct OperationTests {
   let tpm: SoftwareTPM
 
   init() throws { tpm = try SoftwareTPM.current }

@@ -5,7 +5,7 @@ import Foundation
 import TPMEnclave
 import Testing
 
-@Suite(.softwareTPM) struct ParentTests {
+@Suite(.managedTPM) struct ParentTests {
   static let suitable = "-a '\(SoftwareTPM.storageAttributes)|noda'"
   let tpm: SoftwareTPM
 
@@ -96,7 +96,7 @@ import Testing
   }
 
   @Test(arguments: [false, true]) func anotherTPMRefusesAndIsLeftUnchanged(hasKeys: Bool) throws {
-    let (key, other) = (try tpm.enclave.blocking.createKey(), try SoftwareTPM())
+    let (key, other) = (try tpm.enclave.blocking.createKey(), try SoftwareTPM.managed())
     if hasKeys { _ = try other.enclave.blocking.createKey() }
     let moved = try other.enclave.key(dataRepresentation: key.dataRepresentation)
     let bus = try other.recordBus {

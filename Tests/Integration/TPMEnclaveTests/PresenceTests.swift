@@ -6,7 +6,7 @@ import Foundation
 import TPMEnclave
 import Testing
 
-@Suite(.softwareTPM) struct PresenceTests {
+@Suite(.managedTPM) struct PresenceTests {
   let tpm: SoftwareTPM
   let presence: ScriptedPresence
   let user = User()
@@ -100,7 +100,7 @@ import Testing
   }
 
   @Test func anotherServicesKeyIsNamedAndPromptsNobody() throws {
-    let (saved, other) = (try key(.biometryAny).dataRepresentation, try SoftwareTPM())
+    let (saved, other) = (try key(.biometryAny).dataRepresentation, try SoftwareTPM.managed())
     let stranger = try other.startPresence()
     let enclave = try Enclave.open(presenceSocket: other.environment["ENCLAVE_PRESENCE_SOCKET"])
     expectError(.policyNotMet, "another key") { try sign(enclave.key(dataRepresentation: saved), system) }

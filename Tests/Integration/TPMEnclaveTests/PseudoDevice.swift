@@ -4,42 +4,28 @@ import EnclaveTestSupport
 import EnclaveThrowaway
 import Foundation
 import TPMEnclave
+import Testing
 
 /// A swtpm behind a pseudo-terminal: a character device that the `device:` TCTI can open.
 final class PseudoDevice {
   let scratch: Scratch
   /// A link to the device. A name that starts with `tpmrm` makes it pass for the kernel's resource manager.
   let path: String
-  private let terminal: FileDescriptor
   private let process: TetheredProcess
   private let state: TemporaryFolder
 
   init(named name: String) throws {
     (scratch, state) = (try Scratch(), try TemporaryFolder())
-    var (primary, secondary, settings): (Int32, Int32, termios) = (0, 0, termios())
-    cfmakeraw(&settings)
-    try systemCall("open a pseudo-terminal") { openpty(&primary, &secondary, nil, &settings, nil) }
-    let back = FileDescriptor(rawValue: primary, name: "the TPM's end")
-    defer { back.close() }
-    // Held open, since swtpm would take the last close for the end.
-    terminal = FileDescriptor(rawValue: secondary, name: "the device")
     path = scratch.file(name)
-    try FileManager.default.createSymbolicLink(
-      atPath: path,
-      withDestinationPath: FileManager.default.destinationOfSymbolicLink(atPath: "/proc/self/fd/\(secondary)"))
-    let swtpm = """
-      exec swtpm chardev --tpm2 --fd 5 --tpmstate dir=. --ctrl type=unixio,path=control \
-        --flags not-need-init,startup-clear 5<&2 2> log
-      """
-    process = try TetheredProcess(["sh", "-c", swtpm], in: state, log: back)
+    let log = try FileDescriptor.open(state.path + "/log", flags: O_WRONLY | O_CREAT)
+    defer { log.close() }
+    process = try TetheredProcess(
+      [repositoryRoot + "/Tests/Support/with-swtpm", "--device", path], in: state, log: log)
     // The TCTI gives a device one second to answer, which a start on a busy machine may exceed.
-    _ = try eventually { try control("-c").status == 0 }
+    try #require(try eventually { try control("-c").status == 0 })
   }
 
-  deinit {
-    terminal.close()
-    _ = try? unlink(lockPath)
-  }
+  deinit { _ = try? unlink(lockPath) }
 
   var tcti: String { "device:" + path }
 
@@ -67,6 +53,6 @@ final class PseudoDevice {
   }
 
   private func control(_ flag: String) throws -> RunResult {
-    try run(["swtpm_ioctl", "--unix", "control", flag], directory: state.path)
+    try run(["swtpm_ioctl", "--unix", "tpm.ctrl", flag], directory: state.path)
   }
 }

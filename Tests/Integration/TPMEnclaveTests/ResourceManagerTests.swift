@@ -6,7 +6,7 @@ import EnclaveThrowaway
 import Foundation
 import Testing
 
-/// The command through tpm2-abrmd, on a bus of each test's own. Scripts/test-abrmd sends the other suites that way too.
+/// The command through tpm2-abrmd, on a bus of each test's own. Under with-abrmd-bus, the other suites use one too.
 @Suite struct ResourceManagerTests {
   private let scratch: Scratch
   private let simulator: ThrowawaySimulator
@@ -33,18 +33,7 @@ import Testing
 
   @Test func processesShareTheTPMWithNoLock() throws {
     let manager = try ResourceManager(for: simulator, variables: variables)
-    let script = """
-      echo secret > passcode
-      enclave passcode set --passcode-file passcode
-      enclave key create k --require passcode
-      use() {
-        echo "$1" | enclave encrypt -k k | enclave decrypt -k k --passcode-file passcode
-        enclave verify -k k passcode --signature <(enclave sign -k k passcode --passcode-file passcode) > /dev/null
-      }
-      export -f use
-      seq 6 | xargs -P 6 -n 1 bash -euo pipefail -c 'use $0' | sort
-      """
-    #expect(try start(script, through: manager).finish().succeeded().text == "1\n2\n3\n4\n5\n6\n")
+    try start(part("six-at-once.sh"), through: manager).finish().succeeded()
     #expect(!FileManager.default.fileExists(atPath: simulator.directory + "/tpm.lock"))
     withExtendedLifetime(manager) {}
   }

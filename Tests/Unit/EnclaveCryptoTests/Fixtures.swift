@@ -55,17 +55,9 @@ func variations(ofText clean: String) -> [Data] {
 
 /// Bytes as they are, and as other programs encode them.
 func variations(ofBinary binary: Data) throws -> [Data] {
-  let script = """
-    cat > in
-    for style in '--base64 -w0' --base64 '--base64 -w7' '--base64url -w0' '--base16 -w0' '--base16 -w33'; do
-      basenc $style in; printf '|'
-    done
-    basenc --base64url -w0 in | tr -d =; printf '|'
-    basenc --base16 -w60 in | tr A-F a-f; printf '|'
-    od -An -v -tx1 in
-    """
   let folder = try Scratch()
-  let encodings = text(try output(of: ["sh", "-ec", script], input: binary, in: folder)).split(separator: "|")
+  let encodings = text(try output(of: strictShell(part("encodings.sh")), input: binary, in: folder)).split(
+    separator: "|")
   try #require(encodings.count == 9)
   return withExtendedLifetime(folder) { [binary] + encodings.flatMap { variations(ofText: String($0)) } }
 }
