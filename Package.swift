@@ -138,21 +138,22 @@ let package: Package = Package(
       ]),
 
     shim(.programs, "CEnclaveProgram", linking: ["crypto"]),
+    shim(.programs, "CEnclaveSharedContext", ["CEnclaveProgram"], linking: ["crypto"]),
     module(.programs, "EnclaveProgram", ["CEnclaveProgram", "EnclaveSystem"]),
     module(.programs, "EnclaveCommandLine", ["EnclaveCoding", "EnclaveCrypto"]),
     program(
       .programs, "enclave",
       [
-        "EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine", "EnclaveCrypto", "EnclaveEnrollment",
-        "EnclaveKeychain", "EnclavePKI", "EnclaveProgram", "EnclaveSimulator", "EnclaveSSH", "EnclaveSystem",
-        "EnclaveThrowaway", "EnclaveTPMDriver", "EnclaveTPMStructures", "EnclaveVault", "EnclaveVerifier",
-        "EnclaveWallet", "TPMEnclave",
+        "CEnclaveSharedContext", "EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine", "EnclaveCrypto",
+        "EnclaveEnrollment", "EnclaveKeychain", "EnclavePKI", "EnclaveProgram", "EnclaveSimulator", "EnclaveSSH",
+        "EnclaveSystem", "EnclaveThrowaway", "EnclaveTPMDriver", "EnclaveTPMStructures", "EnclaveVault",
+        "EnclaveVerifier", "EnclaveWallet", "TPMEnclave",
       ]),
     program(
       .programs, "age-plugin-enclave",
       [
-        "EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine", "EnclaveCrypto", "EnclaveProgram", "EnclaveSystem",
-        "TPMEnclave",
+        "CEnclaveSharedContext", "EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine", "EnclaveCrypto",
+        "EnclaveProgram", "EnclaveSystem", "TPMEnclave",
       ]),
     shim(.programs, "CEnclavePAM", linking: ["pam"]),
     program(
@@ -178,7 +179,8 @@ let package: Package = Package(
     tests(.unit, "EnclaveSystemTests", ["EnclaveCrypto", "EnclavePrompt", "EnclaveSystem", "EnclaveTestSupport"]),
     tests(.unit, "EnclaveAgeTests", ["EnclaveAge", "EnclaveCrypto", "EnclaveTestSupport"]),
     tests(.unit, "LayerTests", ["EnclaveTestSupport"]),
-    tests(.unit, "EnclaveCommandLineTests", ["EnclaveCommandLine", "EnclaveCrypto", "EnclaveTestSupport"]),
+    tests(
+      .unit, "EnclaveCommandLineTests", ["EnclaveCoding", "EnclaveCommandLine", "EnclaveCrypto", "EnclaveTestSupport"]),
 
     tests(
       .integration, "TPMEnclaveTests",

@@ -31,7 +31,7 @@ struct PluginIdentity {
       guard let record = Self.encoding.bytes(in: text) else {
         throw EnclaveError(.malformedInput, "It is not sound Bech32 that starts with AGE-PLUGIN-ENCLAVE-1.")
       }
-      var fields = try Self.format.decode(record)
+      var fields = try Self.format.decode(record).fields
       let data = try fields.take(Tag.key)
       let name = fields.takeIfPresent(Tag.name).map { String(decoding: $0, as: UTF8.self).printable }
       let (home, simulator) = (try fields.takeText(Tag.home), try fields.takeNumber(Tag.simulator))
@@ -68,4 +68,36 @@ struct PluginIdentity {
   }
 
   private var isInSimulator: Bool { stored.enclave.tpm == Self.simulator }
+}
+
+let recipientFormat: Bech32 = Bech32(name: "age1tag")
+
+extension P256PublicKey {
+  /// The `age1tag1…` recipient, to which age 1.3 or later encrypts with no plugin.
+  ///
+  /// Only a key whose usage includes `agree` can decrypt the result.
+  public var ageRecipient: String { recipientFormat.text(for: Array(compressedRepresentation)) }
+}
+
+extension EnclaveKey {
+  /// The text of an identity file, with which `age -d -i FILE` decrypts through `age-plugin-enclave`.
+  ///
+  /// It holds the key's `dataRepresentation`, so it works even after the key is deleted from its store. Making it needs
+  /// no TPM. A key that only signs is refused with `invalidArgument`.
+  public func ageIdentity() throws -> String {
+    try require(.agree)
+    return """
+      # key: \(description)
+      # recipient: \(publicKey.ageRecipient)
+      \(try PluginIdentity(self).text())
+
+      """
+  }
+}
+
+// The causes for which a front end may have a hint of its own.
+extension EnclaveError.Cause {
+  package static let damagedIdentity: Self = Self("damaged-identity")
+  package static let damagedRecipient: Self = Self("damaged-recipient")
+  package static let ageCannotAsk: Self = Self("age-cannot-ask")
 }

@@ -1,3 +1,4 @@
+import EnclaveCoding
 import TPMEnclave
 
 /// The agent protocol's two requests that a TPM key can serve: to list keys, and to sign.
@@ -18,11 +19,11 @@ struct Responder: Sendable {
   let signer: Signer
   let report: @Sendable (EnclaveError) -> Void
 
-  func reply(to request: [UInt8]) -> [UInt8] {
+  func reply(to request: some Collection<UInt8>) -> [UInt8] {
     do {
       switch request.first {
       case Message.requestIdentities: return try identities()
-      case Message.requestSignature: return try signature(for: request.dropFirst())
+      case Message.requestSignature: return try signature(for: ArraySlice(request.dropFirst()))
       // Not reported: ssh tries an extension at every login.
       default: return [Message.failure]
       }
@@ -46,12 +47,12 @@ struct Responder: Sendable {
           .inputTooLarge, "Only the first \(listed.count) of \(all.count) keys were listed.",
           hint: "Name the keys to serve."))
     }
-    let entries = listed.flatMap { Wire.string($0.publicKey.openSSHBlob) + Wire.string(($0.name ?? "").utf8) }
-    return [Message.identities] + Wire.integer(listed.count) + entries
+    let entries = listed.flatMap { SSHWire.string($0.publicKey.openSSHBlob) + SSHWire.string(($0.name ?? "").utf8) }
+    return [Message.identities] + SSHWire.integer(listed.count) + entries
   }
 
   private func signature(for request: ArraySlice<UInt8>) throws -> [UInt8] {
-    var reader = WireReader(request)
+    var reader = SSHReader(request)
     // The flags choose among RSA's hashes, and mean nothing for ECDSA.
     guard let blob = reader.string(), let data = reader.string(), reader.integer() != nil, reader.rest.isEmpty else {
       throw EnclaveError(.malformedInput, "A client sent a malformed request for a signature.")
@@ -65,7 +66,7 @@ struct Responder: Sendable {
     guard let key = try keys(onUnreadable: { _ in }).first(where: { $0.publicKey.openSSHBlob[...] == blob }) else {
       throw EnclaveError(.notFound, "A client asked for a key that the agent does not serve.")
     }
-    return [Message.signature] + Wire.string(Wire.blob(of: try signer.signature(for: data, by: key)))
+    return [Message.signature] + SSHWire.string(SSHWire.blob(of: try signer.signature(for: data, by: key)))
   }
 
   /// One damaged file does not hide the other keys.
@@ -78,5 +79,40 @@ struct Responder: Sendable {
       guard case .success(let key) = result, key.supports(.sign) else { return nil }
       return seen.insert(key.publicKey).inserted ? key : nil
     }
+  }
+}
+
+/// Signs under a context for each request, so that no request waits for another's prompt or reuses its answer.
+struct Signer: Sendable {
+  private static let userAuthenticationRequest: UInt8 = 50
+  private static let longestQuotation: Int = 32
+
+  private let credentials: CredentialProvider
+  private let reason: String?
+
+  init(credentials: CredentialProvider, reason: String?) {
+    self.credentials = credentials.neverResendingRefusedSecrets()
+    self.reason = reason
+  }
+
+  func signature(for data: ArraySlice<UInt8>, by key: EnclaveKey) throws -> P256Signature {
+    let context = AuthenticationContext(reason: reason ?? Self.purpose(of: data), credentials: credentials)
+    return try key.blocking.signature(for: data, context: context)
+  }
+
+  /// Read from the very bytes that get signed: a login (RFC 4252, 7), or the format of `ssh-keygen -Y sign`.
+  private static func purpose(of data: ArraySlice<UInt8>) -> String {
+    func quoted(_ text: ArraySlice<UInt8>) -> String {
+      let shown = String(decoding: text.prefix(longestQuotation), as: UTF8.self).printable
+      return "\"\(shown)\(text.count > longestQuotation ? "..." : "")\""
+    }
+    var (file, login) = (SSHReader(data), SSHReader(data))
+    if file.bytes(6)?.elementsEqual("SSHSIG".utf8) == true, let namespace = file.string() {
+      return "An SSH signature for \(quoted(namespace))"
+    }
+    if login.string() != nil, login.byte() == userAuthenticationRequest, let user = login.string() {
+      return "An SSH login as \(quoted(user))"
+    }
+    return "A request to the SSH agent"
   }
 }

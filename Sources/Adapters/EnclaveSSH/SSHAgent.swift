@@ -1,3 +1,5 @@
+// EnclaveSSH: an SSH agent for a home's signing keys.
+
 import EnclaveSystem
 import Glibc
 import TPMEnclave
@@ -10,8 +12,8 @@ public final class SSHAgent: Sendable {
 
   /// The socket's absolute path, for `SSH_AUTH_SOCK`.
   public let socket: String
-  private let inode: ino_t?
-  private let stopBell: Monitor<FileDescriptor?>
+  /// Nil once it is stopped, so that the descriptors are closed then.
+  private let running: Monitor<(bound: BoundSocket, mailbox: Mailbox<Never>)?>
   private let hasEnded: Monitor<Bool> = Monitor(false)
 
   /// Starts an agent. Clients can connect as soon as this returns.
@@ -31,21 +33,17 @@ public final class SSHAgent: Sendable {
     let responder = Responder(
       store: enclave.keys, names: names, signer: Signer(credentials: credentials, reason: reason), report: onFailure)
     let path = try Files.absolute(socket)
-    let (listener, inode) = try Files.whileLocked(folderOf: path, timeout: Self.patience) {
-      try UnixSocket.removeStale(at: path, hintIfLive: "Use the agent that is there, or stop it first.")
-      return (try UnixSocket.listen(at: path, mode: 0o600), Files.status(of: path)?.st_ino)
-    }
-    let bell = try FileDescriptor.pipe()
-    (self.socket, self.inode, stopBell) = (path, inode, Monitor(bell.writer))
+    let mailbox = try Mailbox<Never>()
+    let bound = try BoundSocket(
+      at: path, mode: 0o600, lockingFolderOf: path, hintIfLive: "Use the agent that is there, or stop it first.")
+    self.socket = path
+    running = Monitor((bound, mailbox))
     do {
       try WorkerThread.detach { [hasEnded] in
-        var reception = Reception(listener: listener, responder: responder)
-        reception.run(until: bell.reader)
-        bell.reader.close()
+        AgentLoop(listener: bound.listener, mailbox: mailbox, responder: responder).run()
         hasEnded.withLock { $0 = true }
       }
     } catch {
-      bell.reader.close()
       hasEnded.withLock { $0 = true }
       throw error
     }
@@ -55,12 +53,10 @@ public final class SSHAgent: Sendable {
 
   /// Removes the socket, hangs up on every client, and waits for their prompts to be withdrawn.
   public func stop() {
-    stopBell.withLock { bell in
-      guard let open = bell.take() else { return }
-      // Another agent may have the path by now. While the listener is open, no other file can have its inode.
-      if Files.status(of: socket)?.st_ino == inode { try? Files.remove(socket) }
-      try? open.write([0] as [UInt8])
-      open.close()
+    running.withLock { running in
+      guard let (bound, mailbox) = running.take() else { return }
+      bound.removeName()
+      mailbox.stop()
     }
     _ = hasEnded.wait(until: Deadline(after: Self.patience)) { $0 ? true : nil }
   }

@@ -79,25 +79,34 @@ EnclaveDecode enclave_hex_decode(EnclaveBytes text, uint8_t *output, size_t capa
   return EnclaveDecodeDone;
 }
 
-EnclaveDecode enclave_base64_decode(EnclaveBytes text, uint8_t *output, size_t capacity, size_t *count) {
+// Turns each four digits into three bytes. False if any was not a digit.
+static bool decode_groups(const uint8_t *values, const uint8_t *next, size_t groups, uint8_t *output) {
+  uint32_t seen = 0;
+  for (const uint8_t *end = next + 4 * groups; next < end; next += 4, output += 3) {
+    uint32_t a = values[next[0]], b = values[next[1]], c = values[next[2]], d = values[next[3]];
+    uint32_t bits = a << 18 | b << 12 | c << 6 | d;
+    seen |= a | b | c | d;
+    output[0] = (uint8_t)(bits >> 16);
+    output[1] = (uint8_t)(bits >> 8);
+    output[2] = (uint8_t)bits;
+  }
+  return !(seen & NOT_DIGIT);
+}
+
+EnclaveDecode enclave_base64_decode(EnclaveBytes text, bool strict, uint8_t *output, size_t capacity, size_t *count) {
   need_tables();
+  const uint8_t *values = strict ? strict_base64_values : base64_values;
   const uint8_t *next = start_of(text), *end = next + text.count;
   size_t written = 0;
   uint32_t pending = 0, pending_bits = 0;
   while (next < end) {
-    if (pending_bits == 0 && end - next >= 4 && capacity - written >= 3) {
-      uint32_t a = base64_values[next[0]], b = base64_values[next[1]];
-      uint32_t c = base64_values[next[2]], d = base64_values[next[3]];
-      if (!((a | b | c | d) & NOT_DIGIT)) {
-        output[written] = (uint8_t)(a << 2 | b >> 4);
-        output[written + 1] = (uint8_t)(b << 4 | c >> 2);
-        output[written + 2] = (uint8_t)(c << 6 | d);
-        written += 3;
-        next += 4;
-        continue;
-      }
+    bool group_fits = pending_bits == 0 && end - next >= 4 && capacity - written >= 3;
+    if (group_fits && decode_groups(values, next, 1, output + written)) {
+      written += 3;
+      next += 4;
+      continue;
     }
-    uint8_t value = base64_values[*next];
+    uint8_t value = values[*next];
     if (value == INVALID) return EnclaveDecodeInvalid;
     if (value == PADDING) break;
     next++;
@@ -112,43 +121,15 @@ EnclaveDecode enclave_base64_decode(EnclaveBytes text, uint8_t *output, size_t c
   }
   size_t padding = 0;
   for (; next < end; next++) {
-    if (base64_values[*next] == PADDING)
+    if (values[*next] == PADDING)
       padding++;
-    else if (base64_values[*next] != SKIPPED)
+    else if (values[*next] != SKIPPED)
       return EnclaveDecodeInvalid;
   }
   // Spare bits must be zero, so that a changed last character never reads like the original.
   if (pending_bits == 6 || pending != 0 || padding > pending_bits / 2) return EnclaveDecodeInvalid;
   *count = written;
   return EnclaveDecodeDone;
-}
-
-// Turns each four digits into three bytes. False if any was not a digit.
-static bool decode_groups(const uint8_t *next, size_t groups, uint8_t *output) {
-  const uint8_t *values = strict_base64_values;
-  uint32_t seen = 0;
-  for (const uint8_t *end = next + 4 * groups; next < end; next += 4, output += 3) {
-    uint32_t a = values[next[0]], b = values[next[1]], c = values[next[2]], d = values[next[3]];
-    uint32_t bits = a << 18 | b << 12 | c << 6 | d;
-    seen |= a | b | c | d;
-    output[0] = (uint8_t)(bits >> 16);
-    output[1] = (uint8_t)(bits >> 8);
-    output[2] = (uint8_t)bits;
-  }
-  return !(seen & NOT_DIGIT);
-}
-
-ptrdiff_t enclave_base64_decode_strict(EnclaveBytes text, uint8_t *output) {
-  need_tables();
-  size_t groups = text.count / 4, rest = text.count % 4;
-  if (rest == 1 || !decode_groups(start_of(text), groups, output)) return -1;
-  if (rest == 0) return (ptrdiff_t)(3 * groups);
-  uint8_t digits[4] = {'A', 'A', 'A', 'A'}, bytes[3];
-  memcpy(digits, start_of(text) + 4 * groups, rest);
-  // The spare bits land in the byte after the last.
-  if (!decode_groups(digits, 1, bytes) || bytes[rest - 1] != 0) return -1;
-  memcpy(output + 3 * groups, bytes, rest - 1);
-  return (ptrdiff_t)(3 * groups + rest - 1);
 }
 
 size_t enclave_base64_encode_lines(EnclaveBytes input, uint8_t *text) {
@@ -167,18 +148,13 @@ size_t enclave_base64_decode_lines(EnclaveBytes text, uint8_t *output, size_t ca
   size_t written = 0;
   while (end - next > LINE_DIGITS && capacity - written >= LINE_BYTES) {
     const uint8_t *feed = next + LINE_DIGITS + (next[LINE_DIGITS] == '\r');
-    if (feed == end || *feed != '\n' || !decode_groups(next, LINE_DIGITS / 4, output + written)) break;
+    if (feed == end || *feed != '\n') break;
+    if (!decode_groups(strict_base64_values, next, LINE_DIGITS / 4, output + written)) break;
     written += LINE_BYTES;
     next = feed + 1;
   }
   *consumed = (size_t)(next - start_of(text));
   return written;
-}
-
-void enclave_narrow_utf16(const void *units, size_t count, bool big_endian, uint8_t *text) {
-  const uint8_t *unit = units;
-  for (const uint8_t *end = text + count; text < end; unit += 2)
-    *text++ = unit[!big_endian] == 0 && unit[big_endian] < 0x80 ? unit[big_endian] : '?';
 }
 
 ptrdiff_t enclave_find(EnclaveBytes text, size_t from, const char *needle) {

@@ -18,18 +18,17 @@ package struct JSONObject: Sendable {
 
   package init() {}
 
-  /// Takes RFC 8259 strictly, after a byte-order mark or in UTF-16 with one.
+  /// Takes RFC 8259 strictly, in whichever way it was saved.
   package init(parsing input: some DataProtocol) throws {
     guard input.count <= Self.maximumLength else { throw Self.tooLarge }
-    // Damaged UTF-16 is left for the scanner to refuse.
-    let bytes = SecretBytes(input).convertingUTF16()?.withUnsafeBytes(Array.init) ?? Array(input)
-    let markLength = bytes.starts(with: UTF8.byteOrderMark) ? UTF8.byteOrderMark.count : 0
-    var scanner = try JSONScanner(bytes.dropFirst(markLength))
+    let (text, isDamaged) = SecretBytes(input).asUTF8()
+    guard !isDamaged else { throw JSONScanner.notUTF8 }
+    var scanner = try JSONScanner(text.withUnsafeBytes { ArraySlice($0) })
     members = try scanner.object(depth: 0)
     try scanner.finish()
   }
 
-  package var text: [UInt8] { Self.text(of: members) }
+  package var text: [UInt8] { JSON.bytes(ofObject: members.map { ($0.quotedName, $0.value) }) }
 
   package func has(_ name: String) -> Bool { value(name) != nil }
 
@@ -50,35 +49,22 @@ package struct JSONObject: Sendable {
     value(name).map { !(0x30...0x39).contains($0.last ?? 0) } ?? false
   }
 
-  /// Adds a member at the end, unless there is one of that name. `json` is any one value.
+  /// Adds a member at the end, unless there is one of that name.
+  package mutating func fillIn(_ name: String, _ value: JSON) {
+    if !has(name) { append(name, value: value.bytes) }
+  }
+
+  /// The same for any one value that is written already, which is checked and kept as it is.
   package mutating func fillIn(_ name: String, json: String) throws {
     guard !has(name) else { return }
     var scanner = try JSONScanner(ArraySlice(json.utf8))
     let value = try scanner.value(depth: 1)
     try scanner.finish()
-    members.append(Member(name: Array(name.utf8), quotedName: Array(Self.quoted(name).utf8), value: value))
+    append(name, value: value)
   }
 
-  package mutating func fillIn(_ name: String, string: String) throws { try fillIn(name, json: Self.quoted(string)) }
-
-  /// A JSON string. Beyond what RFC 8259 demands, it escapes whatever would steer a terminal or reorder the text on it.
-  package static func quoted(_ text: String) -> String {
-    var result = "\""
-    for scalar in text.unicodeScalars {
-      switch scalar.value {
-      case 0x22, 0x5c: result += "\\\(scalar)"
-      case 0x0a: result += "\\n"
-      case ..<0x20, 0x7f...0x9f, 0x061c, 0x200e, 0x200f, 0x2028...0x202e, 0x2066...0x2069:
-        result += "\\u" + String(0x10000 + scalar.value, radix: 16).dropFirst()
-      default: result.unicodeScalars.append(scalar)
-      }
-    }
-    return result + "\""
-  }
-
-  static func text(of members: [Member]) -> [UInt8] {
-    let texts: [[UInt8]] = members.map { $0.quotedName + [UInt8(ascii: ":")] + $0.value }
-    return [UInt8(ascii: "{")] + texts.joined(separator: [UInt8(ascii: ",")]) + [UInt8(ascii: "}")]
+  private mutating func append(_ name: String, value: [UInt8]) {
+    members.append(Member(name: Array(name.utf8), quotedName: JSON.string(name).bytes, value: value))
   }
 
   private func value(_ name: String) -> [UInt8]? { members.first { $0.name.elementsEqual(name.utf8) }?.value }

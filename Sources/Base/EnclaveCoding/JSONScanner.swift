@@ -2,6 +2,8 @@ import EnclaveCrypto
 
 /// Checks JSON against RFC 8259, and gives back each value's own text.
 struct JSONScanner {
+  static let notUTF8: EnclaveError = EnclaveError(
+    .malformedInput, "The JSON is not in UTF-8.", hint: "Save it as UTF-8.")
   private static let maximumDepth: Int = 64
   private static let escapes: [UInt8: UInt16] = [
     0x22: 0x22, 0x5C: 0x5C, 0x2F: 0x2F, 0x62: 8, 0x66: 12, 0x6E: 10, 0x72: 13, 0x74: 9,
@@ -11,9 +13,7 @@ struct JSONScanner {
   private var rest: ArraySlice<UInt8>
 
   init(_ bytes: ArraySlice<UInt8>) throws {
-    guard String(validating: bytes, as: UTF8.self) != nil else {
-      throw EnclaveError(.malformedInput, "The JSON is not in UTF-8.", hint: "Save it as UTF-8.")
-    }
+    guard String(validating: bytes, as: UTF8.self) != nil else { throw Self.notUTF8 }
     (whole, rest) = (bytes, bytes)
   }
 
@@ -40,7 +40,9 @@ struct JSONScanner {
       throw EnclaveError(.inputTooLarge, "The JSON is nested more than \(Self.maximumDepth) deep.")
     }
     skipSpace()
-    if rest.first == UInt8(ascii: "{") { return JSONObject.text(of: try object(depth: depth)) }
+    if rest.first == UInt8(ascii: "{") {
+      return JSON.bytes(ofObject: try object(depth: depth).map { ($0.quotedName, $0.value) })
+    }
     if rest.first == UInt8(ascii: "\"") { return try string().text }
     if take("[") {
       var items: [[UInt8]] = []
@@ -48,7 +50,7 @@ struct JSONScanner {
         repeat { items.append(try value(depth: depth + 1)) } while take(",")
         guard take("]") else { throw expected("a comma or ]") }
       }
-      return [UInt8(ascii: "[")] + items.joined(separator: [UInt8(ascii: ",")]) + [UInt8(ascii: "]")]
+      return JSON.bytes(ofArray: items)
     }
     let start = rest.startIndex
     if let word = ["true", "false", "null"].first(where: { rest.starts(with: $0.utf8) }) {

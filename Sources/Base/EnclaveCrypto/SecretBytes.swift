@@ -1,3 +1,6 @@
+// EnclaveCrypto: the cryptography that needs no TPM. It wraps libcrypto, reads and writes P-256 keys and signatures,
+// and has the two types that every other module uses: SecretBytes and EnclaveError.
+
 internal import CEnclaveCrypto
 import FoundationEssentials
 
@@ -6,8 +9,11 @@ public struct SecretBytes: Sendable, ContiguousBytes {
   // Written only while it is being made, so sharing it between threads is safe.
   private final class Storage: @unchecked Sendable {
     let buffer: UnsafeMutableRawBufferPointer
+    /// How much of `buffer` is in use.
+    var count: Int
 
     init(count: Int) {
+      self.count = count
       buffer = .allocate(byteCount: count, alignment: 16)
       buffer.initializeMemory(as: UInt8.self, repeating: 0)
     }
@@ -21,7 +27,7 @@ public struct SecretBytes: Sendable, ContiguousBytes {
   private let storage: Storage
 
   /// The number of bytes.
-  public var count: Int { storage.buffer.count }
+  public var count: Int { storage.count }
 
   /// Whether there are no bytes.
   public var isEmpty: Bool { count == 0 }
@@ -38,13 +44,21 @@ public struct SecretBytes: Sendable, ContiguousBytes {
 
   /// Lends the bytes to `body`, which must not keep the pointer.
   public func withUnsafeBytes<Result>(_ body: (UnsafeRawBufferPointer) throws -> Result) rethrows -> Result {
-    try withExtendedLifetime(storage) { try body(UnsafeRawBufferPointer(storage.buffer)) }
+    try withExtendedLifetime(storage) {
+      try body(UnsafeRawBufferPointer(start: storage.buffer.baseAddress, count: count))
+    }
   }
 
   /// Makes `count` zero bytes, and lets `fill` write them in place.
   package init(count: Int, fill: (UnsafeMutableRawBufferPointer) throws -> Void) rethrows {
     storage = Storage(count: count)
     try fill(storage.buffer)
+  }
+
+  /// Lets `fill` write up to `capacity` bytes in place, and keeps as many as it returns.
+  package init(capacity: Int, fill: (UnsafeMutableRawBufferPointer) throws -> Int) rethrows {
+    storage = Storage(count: capacity)
+    storage.count = min(try fill(storage.buffer), capacity)
   }
 
   package init(joining pieces: [SecretBytes]) {
@@ -76,6 +90,11 @@ public struct SecretBytes: Sendable, ContiguousBytes {
 
   package func dropFirst(_ length: Int) -> SecretBytes { withUnsafeBytes { SecretBytes($0.dropFirst(length)) } }
 
+  /// Whether `text` is among the first `length` bytes.
+  package func contains(_ text: String, within length: Int = .max) -> Bool {
+    withUnsafeBytes { enclave_find(EnclaveBytes(start: $0.baseAddress, count: min(count, length)), 0, text) >= 0 }
+  }
+
   package static func + (first: SecretBytes, second: SecretBytes) -> SecretBytes {
     SecretBytes(joining: [first, second])
   }
@@ -105,5 +124,61 @@ extension SecretBytes {
     piece.withUnsafeBytes { buffer.copyMemory(from: $0) }
     self = dropFirst(piece.count)
     return piece.count
+  }
+}
+
+extension SecretBytes {
+  /// Less one LF or CRLF at the end.
+  package var withoutLineEnd: SecretBytes {
+    withUnsafeBytes { bytes in
+      guard bytes.last == UInt8(ascii: "\n") else { return self }
+      return prefix(count - (bytes.dropLast().last == UInt8(ascii: "\r") ? 2 : 1))
+    }
+  }
+}
+
+extension SecretBytes {
+  /// The text in Unicode's composed form, so that it is the same secret on every keyboard. Bytes that are not UTF-8
+  /// stay as they are.
+  package func normalizedToNFC() -> SecretBytes {
+    guard withUnsafeBytes({ $0.contains { $0 >= 0x80 } }), let prepared = splittingTibetanVowels() else { return self }
+    // Only a String can be normalised. This one is ours alone, so its memory can be wiped; the normaliser's own
+    // buffer of a few characters cannot.
+    var text = prepared.withUnsafeBytes { String(decoding: $0, as: UTF8.self) }
+    defer { text.withUTF8 { Self.wipe(UnsafeMutableRawBufferPointer(mutating: UnsafeRawBufferPointer($0))) } }
+    return SecretBytes(collecting: { text._withNFCCodeUnits($0) })
+  }
+
+  /// Swift's normaliser misplaces the marks around three vowels, which are not marks but decompose into marks.
+  /// Splitting them first gives Unicode's result, which stays the same when Swift is put right. Nil if not UTF-8.
+  private func splittingTibetanVowels() -> SecretBytes? {
+    var isDamaged = false
+    let split = SecretBytes(collecting: { emit in
+      func encode(_ value: UInt32) { Unicode.Scalar(value)?.utf8.forEach(emit) }
+      isDamaged = withUnsafeBytes { bytes in
+        transcode(bytes.makeIterator(), from: UTF8.self, to: UTF32.self, stoppingOnError: true) { value in
+          if value == 0x0F73 || value == 0x0F75 || value == 0x0F81 {
+            encode(0x0F71)
+            encode(value - 1)
+          } else {
+            encode(value)
+          }
+        }
+      }
+    })
+    return isDamaged ? nil : split
+  }
+
+  /// Runs `produce` twice, to count its bytes and to keep them, so that no buffer has to grow and leave a copy behind.
+  private init(collecting produce: ((UInt8) -> Void) -> Void) {
+    var length = 0
+    produce { _ in length += 1 }
+    self.init(count: length) { output in
+      var position = 0
+      produce {
+        output[position] = $0
+        position += 1
+      }
+    }
   }
 }

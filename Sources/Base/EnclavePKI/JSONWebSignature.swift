@@ -49,7 +49,7 @@ package struct JSONWebSignature: Sendable {
     {
       var header = header
       for (name, value) in [("alg", algorithm), ("typ", type), ("kid", key.thumbprint)] {
-        try header.fillIn(name, string: value)
+        header.fillIn(name, .string(value))
       }
       signed = TextEncoding.base64url.encode(header.text) + Self.dot + TextEncoding.base64url.encode(payload)
       digest = try HashAlgorithm.sha256.hash(signed)

@@ -1,3 +1,5 @@
+// EnclavePrompt: asks a person for a secret or an approval, on the terminal or through an askpass program.
+
 import EnclaveCoding
 import EnclaveCrypto
 import EnclaveSystem

@@ -1,3 +1,4 @@
+internal import CEnclaveSystem
 import EnclaveCrypto
 import Glibc
 
@@ -16,5 +17,56 @@ package enum CurrentProcess {
       return errno
     }
     throw EnclaveError.system(failure, "run \(path)")
+  }
+}
+
+/// This process's environment variables.
+package enum Environment {
+  /// What the driver sets TSS2_LOG to. The second part names no module of tss2: it marks the value as ours.
+  package static let quietTSSLog: String = "all+none,enclave+none"
+
+  /// A variable's value. An empty one counts as unset.
+  package static func value(_ name: String) -> String? {
+    guard let value = getenv(name), value.pointee != 0 else { return nil }
+    return String(cString: value)
+  }
+
+  /// The variable that turns prompts off.
+  package static let noPrompt: String = "ENCLAVE_NO_PROMPT"
+
+  /// Any value of `noPrompt` but a plain "no" turns prompts off, so that a script with a typo never waits on one.
+  package static var allowsPrompts: Bool { ["0", "false", "no"].contains(value(noPrompt)?.lowercased() ?? "0") }
+
+  /// The environment as the user gave it, so that other TPM tools still report their errors.
+  package static var forChildren: [String: String] {
+    var variables: [String: String] = [:]
+    var cursor = enclave_environment()
+    while let entry = cursor?.pointee {
+      cursor = cursor?.successor()
+      let bytes = String(cString: entry).utf8
+      guard let equals = bytes.firstIndex(of: UInt8(ascii: "=")) else { continue }
+      let name = String(decoding: bytes[..<equals], as: UTF8.self)
+      if variables[name] == nil { variables[name] = String(decoding: bytes[equals...].dropFirst(), as: UTF8.self) }
+    }
+    if variables["TSS2_LOG"] == quietTSSLog { variables["TSS2_LOG"] = nil }
+    return variables
+  }
+}
+
+/// Entries of the user database.
+package enum Account {
+  /// This process's home folder, for services and cron jobs that are started without HOME.
+  package static var homeDirectory: String? { field(of: geteuid()) { $0.pw_dir } }
+
+  package static func name(of user: uid_t) -> String? { field(of: user) { $0.pw_name } }
+
+  private static func field(of user: uid_t, _ choose: (passwd) -> UnsafeMutablePointer<CChar>?) -> String? {
+    withUnsafeTemporaryAllocation(of: CChar.self, capacity: 16_384) { strings in
+      var (entry, found): (passwd, UnsafeMutablePointer<passwd>?) = (passwd(), nil)
+      guard let base = strings.baseAddress, getpwuid_r(user, &entry, base, strings.count, &found) == 0,
+        found != nil, let text = choose(entry), text.pointee != 0
+      else { return nil }
+      return String(cString: text)
+    }
   }
 }

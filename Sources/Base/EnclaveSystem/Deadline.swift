@@ -26,3 +26,27 @@ package struct Deadline: Sendable, Comparable {
 
   package static func < (first: Deadline, second: Deadline) -> Bool { first.sinceBoot < second.sinceBoot }
 }
+
+extension Deadline {
+  /// Repeats `attempt`, with growing pauses, until it gives a value. Nil if it gave none by this moment.
+  package func poll<Value>(_ attempt: () throws -> Value?) rethrows -> Value? {
+    var pause = Duration.microseconds(200)
+    while true {
+      if let value = try attempt() { return value }
+      if hasPassed { return nil }
+      min(self, Deadline(after: pause)).sleep()
+      pause = min(pause * 5 / 4, .milliseconds(20))
+    }
+  }
+}
+
+/// The time since boot, which nobody can set and which runs on during a suspend.
+package enum BootClock {
+  package static var now: Duration { read(CLOCK_BOOTTIME) }
+
+  static func read(_ clock: clockid_t) -> Duration {
+    var time = timespec()
+    clock_gettime(clock, &time)
+    return .seconds(time.tv_sec) + .nanoseconds(time.tv_nsec)
+  }
+}

@@ -111,9 +111,7 @@ package struct FileDescriptor: Sendable {
 
   /// Reads all that is left. More than `limit` bytes is `.inputTooLarge`, with `hint`. The result is the only copy.
   package func readToEnd(limit: Int, hint: String? = nil) throws -> Data {
-    let status = try status()
-    let expected = status.isRegularFile ? max(status.st_size - max(lseek(rawValue, 0, SEEK_CUR), 0), 0) : 0
-    guard expected <= limit else { throw tooLarge(limit: limit, hint: hint) }
+    let expected = try remainingLength(upTo: limit, hint: hint)
     // Data would keep a few bytes inline, and would leave its old memory unwiped if it grew by itself.
     var capacity = max(expected, 256)
     var data = Data(capacity: capacity)
@@ -139,6 +137,43 @@ package struct FileDescriptor: Sendable {
     }
     isComplete = true
     return data
+  }
+
+  /// As `readToEnd`, straight into memory that is wiped.
+  package func readSecretToEnd(limit: Int, hint: String? = nil) throws -> SecretBytes {
+    // One byte more than the content, so that its end shows.
+    var capacity = min(max(try remainingLength(upTo: limit, hint: hint), 4096), limit) + 1
+    var content = SecretBytes.empty
+    while true {
+      content = try SecretBytes(capacity: capacity) { [content] buffer in
+        content.withUnsafeBytes { buffer.copyMemory(from: $0) }
+        return try content.count + fill(UnsafeMutableRawBufferPointer(rebasing: buffer.dropFirst(content.count)))
+      }
+      guard content.count <= limit else { throw tooLarge(limit: limit, hint: hint) }
+      if content.count < capacity { return content }
+      capacity = min(2 * capacity, limit + 1)
+    }
+  }
+
+  /// Reads `count` bytes into memory that is wiped, or fewer if the input ends first.
+  package func readSecret(count: Int) throws -> SecretBytes { try SecretBytes(capacity: count) { try fill($0) } }
+
+  private func fill(_ buffer: UnsafeMutableRawBufferPointer) throws -> Int {
+    var filled = 0
+    while filled < buffer.count {
+      let count = try read(into: UnsafeMutableRawBufferPointer(rebasing: buffer.dropFirst(filled)))
+      if count == 0 { break }
+      filled += count
+    }
+    return filled
+  }
+
+  /// Zero for anything but a regular file.
+  private func remainingLength(upTo limit: Int, hint: String?) throws -> Int {
+    let status = try status()
+    let length = status.isRegularFile ? max(status.st_size - max(lseek(rawValue, 0, SEEK_CUR), 0), 0) : 0
+    guard length <= limit else { throw tooLarge(limit: limit, hint: hint) }
+    return length
   }
 
   /// Returns once the content is on the disk, where the file system has a way to tell.

@@ -1,3 +1,5 @@
+// EnclaveSystem: Linux for the other modules: files, locks, processes, threads, clocks, the keyring and Unix sockets.
+
 import EnclaveCoding
 import EnclaveCrypto
 import FoundationEssentials
@@ -16,49 +18,44 @@ package enum Files {
 
   /// Reads a regular file, and refuses at once a pipe or device, which could keep the reader waiting for ever.
   package static func readStored(_ path: String, limit: Int) throws -> Data {
-    let file = try FileDescriptor.open(path, flags: O_RDONLY | O_NONBLOCK)
+    let file = try openStored(path)
     defer { file.close() }
-    guard try file.status().isRegularFile else {
-      throw EnclaveError(
-        .inputOutput, "Could not read \(path.printable): it is not a regular file.", hint: "Move it out of the way.")
-    }
     return try file.readToEnd(limit: limit)
   }
 
-  /// Reads a password, less a byte-order mark and one line end, straight into memory that is wiped. UTF-16 with a
-  /// byte-order mark comes back as UTF-8.
+  /// As `readStored`, into memory that is wiped.
+  package static func readStoredSecret(_ path: String, limit: Int) throws -> SecretBytes {
+    let file = try openStored(path)
+    defer { file.close() }
+    return try file.readSecretToEnd(limit: limit)
+  }
+
+  private static func openStored(_ path: String) throws -> FileDescriptor {
+    let file = try FileDescriptor.open(path, flags: O_RDONLY | O_NONBLOCK)
+    do {
+      guard try file.status().isRegularFile else {
+        throw EnclaveError(
+          .inputOutput, "Could not read \(path.printable): it is not a regular file.", hint: "Move it out of the way.")
+      }
+      return file
+    } catch {
+      file.close()
+      throw error
+    }
+  }
+
+  /// Reads a password as UTF-8, less one line end, straight into memory that is wiped.
   package static func readSecret(_ path: String) throws -> SecretBytes {
     let file = try FileDescriptor.open(path)
     defer { file.close() }
-    var length = 0
-    let buffer = try SecretBytes(count: maximumSecretLength + 1) { buffer in
-      while length < buffer.count {
-        let count = try file.read(into: UnsafeMutableRawBufferPointer(rebasing: buffer.dropFirst(length)))
-        if count == 0 { break }
-        length += count
-      }
-    }
-    guard length <= maximumSecretLength else {
-      throw file.tooLarge(limit: maximumSecretLength, hint: "The file should hold the secret alone.")
-    }
-    guard let text = buffer.prefix(length).convertingUTF16() else {
+    let saved = try file.readSecretToEnd(limit: maximumSecretLength, hint: "The file should hold the secret alone.")
+    let (text, isDamaged) = saved.asUTF8()
+    guard !isDamaged else {
       throw EnclaveError(
         .malformedInput, "The file \(path.printable) starts as UTF-16 text, but is not valid UTF-16.",
         hint: "Save it again as UTF-8.")
     }
-    return trimmed(secret: text)
-  }
-
-  /// A line of text, less a byte-order mark and one line end.
-  package static func trimmed(secret text: SecretBytes) -> SecretBytes {
-    text.withUnsafeBytes { bytes in
-      var secret = bytes[...]
-      if secret.starts(with: UTF8.byteOrderMark) { secret = secret.dropFirst(UTF8.byteOrderMark.count) }
-      if secret.last == UInt8(ascii: "\n") {
-        secret = secret.dropLast(secret.dropLast().last == UInt8(ascii: "\r") ? 2 : 1)
-      }
-      return SecretBytes(UnsafeRawBufferPointer(rebasing: secret))
-    }
+    return text.withoutLineEnd
   }
 
   /// Stores a file, whole or not at all. Unless `replacing`, anything of that name is `.alreadyExists`, even a pipe.
@@ -138,4 +135,27 @@ package enum Files {
     defer { folder.close() }
     try folder.synchronize()
   }
+}
+
+extension Files {
+  /// What `path` leads to, if it can be reached.
+  package static func status(of path: String) -> stat? {
+    var status = stat()
+    return stat(path, &status) == 0 ? status : nil
+  }
+
+  /// Takes away whatever a file allows its group and others.
+  package static func restrictToOwner(_ path: String) throws {
+    guard let mode = status(of: path)?.st_mode, mode & 0o077 != 0 else { return }
+    try systemCall("make \(path) private") { chmod(path, mode & 0o700) }
+  }
+}
+
+extension stat {
+  package var isRegularFile: Bool { st_mode & S_IFMT == S_IFREG }
+  package var isDirectory: Bool { st_mode & S_IFMT == S_IFDIR }
+  package var isSymbolicLink: Bool { st_mode & S_IFMT == S_IFLNK }
+  package var isPipeOrSocket: Bool { st_mode & S_IFMT == S_IFIFO || st_mode & S_IFMT == S_IFSOCK }
+  var isStream: Bool { st_mode & S_IFMT == S_IFIFO || st_mode & S_IFMT == S_IFCHR }
+  package var isCharacterDevice: Bool { st_mode & S_IFMT == S_IFCHR }
 }

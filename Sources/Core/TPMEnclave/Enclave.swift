@@ -1,3 +1,6 @@
+// TPMEnclave: keys that cannot leave a TPM, with the home that stores them and the rules that guard their use. Start at
+// Enclave, then EnclaveKey.
+
 import EnclaveCoding
 @_exported import EnclaveCrypto
 import EnclaveSimulator

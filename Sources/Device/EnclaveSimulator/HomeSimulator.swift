@@ -1,3 +1,5 @@
+// EnclaveSimulator: runs the swtpm that stands in for a TPM in a home that has chosen one.
+
 import EnclaveCoding
 import EnclaveCrypto
 import EnclaveSystem

@@ -19,7 +19,6 @@ package struct ResponseCode: Hashable, Sendable {
 
   package static let wrongValue: Self = Self(0x084)
   package static let badSignature: Self = Self(0x09B)
-  package static let policyFailed: Self = Self(0x09D)
   package static let pcrChanged: Self = Self(0x128)
   package static let indexUnwritten: Self = Self(0x14A)
   package static let hierarchyDisabled: Self = Self(0x085)

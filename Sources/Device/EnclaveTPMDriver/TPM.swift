@@ -1,3 +1,5 @@
+// EnclaveTPMDriver: sends commands to a TPM through ESAPI, and owns its sessions and handles.
+
 import EnclaveCrypto
 import EnclaveSystem
 

@@ -38,8 +38,11 @@ extension Vault.Blocking {
   /// Adds a revision of up to 64 MiB, which replaces `base`, or without it all that are there.
   @discardableResult
   public func put(_ contents: Data, as name: String, base: [String]? = nil) throws -> Vault.Revision {
-    guard contents.count <= Vault.maximumNoteLength else { throw Vault.noteTooLarge }
-    return try append(contents, to: name, base: base)
+    try contents.withUnsafeBytes { try append($0, to: name, base: base) }
+  }
+
+  package func put(secret: SecretBytes, as name: String, base: [String]?) throws -> Vault.Revision {
+    try secret.withUnsafeBytes { try append($0, to: name, base: base) }
   }
 
   /// Adds a revision that marks the note as deleted. Its history stays readable.
@@ -82,7 +85,9 @@ extension Vault.Blocking {
   }
 
   /// `contents` is nil for a deletion.
-  private func append(_ contents: Data?, to name: String, base: [String]?) throws -> Vault.Revision {
+  private func append(_ contents: UnsafeRawBufferPointer?, to name: String, base: [String]?) throws -> Vault.Revision {
+    let body = contents ?? UnsafeRawBufferPointer(start: nil, count: 0)
+    guard body.count <= Vault.maximumNoteLength else { throw Vault.noteTooLarge }
     let open = try vault.open()
     let (note, (record, key)) = (try open.note(name), try open.writingKey())
     if let fault = note.fault { throw fault }
@@ -97,7 +102,7 @@ extension Vault.Blocking {
       name: note.name, identifier: try randomBytes(count: RevisionFile.identifierLength),
       parents: parents.sorted { $0.lexicographicallyPrecedes($1) }, isDeletion: contents == nil,
       date: Date.now.milliseconds)
-    return try RevisionFile.add(content, body: contents ?? Data(), under: record, key: key, to: open.folder).revision
+    return try RevisionFile.add(content, body: body, under: record, key: key, to: open.folder).revision
   }
 }
 

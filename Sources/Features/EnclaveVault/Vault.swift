@@ -1,3 +1,5 @@
+// EnclaveVault: notes encrypted under a passphrase, in a folder that machines share by file sync.
+
 import EnclaveCoding
 import EnclaveSystem
 import FoundationEssentials
@@ -16,8 +18,8 @@ public struct Vault: Sendable {
   let enclave: Enclave
   let passphrases: [SecretBytes]
   let context: AuthenticationContext?
-  /// The base-2 logarithm of scrypt's cost for a new passphrase. Tests lower it.
-  package var workFactor: Int = 18
+  /// The base-2 logarithm of scrypt's cost for a new passphrase.
+  let workFactor: Int
 
   /// Names a vault, and touches nothing.
   ///
@@ -28,6 +30,13 @@ public struct Vault: Sendable {
   ///     for many of them `unlock` first and leave this empty.
   ///   - context: Asked for a passphrase that is lacking, and for what a remembered key demands.
   public init(path: String, enclave: Enclave, passphrases: [SecretBytes] = [], context: AuthenticationContext? = nil) {
+    self.init(path: path, enclave: enclave, passphrases: passphrases, context: context, workFactor: 18)
+  }
+
+  package init(
+    path: String, enclave: Enclave, passphrases: [SecretBytes], context: AuthenticationContext? = nil, workFactor: Int
+  ) {
+    self.workFactor = workFactor
     self.path = path
     self.enclave = enclave
     self.passphrases = passphrases

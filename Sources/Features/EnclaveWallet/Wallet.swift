@@ -1,3 +1,5 @@
+// EnclaveWallet: age files that this machine's TPM opens, and the ways to get them back without it.
+
 import EnclaveSystem
 import FoundationEssentials
 @_exported import TPMEnclave

@@ -1,3 +1,6 @@
+// EnclaveCommandLine: parses arguments against a table of commands, and makes help, manual pages and completions from
+// the same table.
+
 import EnclaveCrypto
 
 /// Reads a command line to its end, even past a mistake, so that `--help`, `--json` and completion still work.

@@ -1,3 +1,5 @@
+// EnclaveProgram: what each of our programs does to its own process as it starts.
+
 internal import CEnclaveProgram
 import EnclaveSystem
 import Glibc

@@ -1,3 +1,6 @@
+// age-plugin-enclave: the program that age starts for a TPM key. EnclaveAgePlugin does the work.
+
+internal import CEnclaveSharedContext
 import EnclaveAgePlugin
 import EnclaveCoding
 import EnclaveCommandLine
@@ -26,6 +29,7 @@ enum Program {
 
   static func main() {
     Startup.prepare()
+    enclave_share_libcrypto_context()
     let arguments = Arguments(parsing: Array(CommandLine.arguments.dropFirst()), root: root)
     do {
       if arguments.has(.help) || arguments.has(.version) {

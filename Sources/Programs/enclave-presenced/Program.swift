@@ -1,3 +1,5 @@
+// enclave-presenced: the presence service as root runs it, with polkit and PAM to ask the user.
+
 import EnclaveCoding
 import EnclaveCommandLine
 import EnclaveCrypto
@@ -60,7 +62,7 @@ enum Program {
     let endingSignals = blockEndingSignals()
     raiseLimitOnOpenFiles()
     let key = try ServiceKey.loadOrMake(log: log)
-    let listener = try Listener.inherited() ?? Listener.make(at: path)
+    let listener = try UnixSocket.passedBySystemd(unit: "\(name).socket") ?? listen(at: path)
     let server = try PresenceServer(listening: listener, key: key, authenticator: SystemAuthenticator(), log: log)
     try WorkerThread.detach {
       var (awaited, number): (sigset_t, Int32) = (endingSignals, 0)
@@ -69,6 +71,16 @@ enum Program {
     }
     log("Listening at \(listener.file.name).")
     try server.run()
+  }
+
+  private static func listen(at path: String) throws -> UnixSocket {
+    let folder = Files.parent(of: try Files.absolute(path))
+    if try !Files.exists(folder) {
+      try systemCall("make the folder \(folder)") { mkdir(folder, 0o700) }
+      try systemCall("set the mode of \(folder)") { chmod(folder, 0o755) }
+    }
+    let hint = "Stop it first. If systemd started it: sudo systemctl stop enclave-presenced.socket enclave-presenced"
+    return try BoundSocket(at: path, mode: 0o666, lockingFolderOf: ServiceKey.path, hintIfLive: hint).listener
   }
 
   /// Before any thread starts, so that all of them inherit the mask.

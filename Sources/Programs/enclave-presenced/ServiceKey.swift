@@ -27,8 +27,7 @@ enum ServiceKey {
   }
 
   private static func load() throws -> SoftwareP256Key {
-    var data = try Files.readStored(path, limit: 4096)
-    defer { data.withUnsafeMutableBytes(SecretBytes.wipe) }
+    let record = try Files.readStoredSecret(path, limit: 4096)
     var status = stat()
     try systemCall("examine \(path)") { stat(path, &status) }
     guard status.st_uid == 0, status.st_mode & 0o077 == 0 else {
@@ -36,9 +35,10 @@ enum ServiceKey {
         .inputOutput, "The service's key, \(path), is not root's alone. Whoever has read it can forge approvals.",
         hint: "Run: sudo chown root: \(path) && sudo chmod 600 \(path)")
     }
-    let record = SecretBytes(data)
     let body = record.prefix(max(record.count - checksumLength, 0))
-    guard !body.isEmpty, try checksum(of: body) == record.dropFirst(body.count), let found = data.first else {
+    guard !body.isEmpty, try checksum(of: body) == record.dropFirst(body.count),
+      let found = body.withUnsafeBytes({ $0.first })
+    else {
       throw damaged
     }
     guard found <= version else {
@@ -52,7 +52,7 @@ enum ServiceKey {
   }
 
   private static func checksum(of body: SecretBytes) throws -> SecretBytes {
-    SecretBytes(try body.withUnsafeBytes { try HashAlgorithm.sha256.hash($0) })
+    try HashAlgorithm.sha256.hash(secret: body)
   }
 
   private static let damaged: EnclaveError = EnclaveError(

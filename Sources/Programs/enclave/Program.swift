@@ -1,3 +1,7 @@
+// enclave: the command. It turns arguments into calls of the libraries, and their results and errors into text.
+
+internal import CEnclaveSharedContext
+import EnclaveCoding
 import EnclaveCommandLine
 import EnclaveCrypto
 import EnclaveProgram
@@ -59,6 +63,7 @@ enum Program {
 
   static func main() {
     Startup.prepare()
+    enclave_share_libcrypto_context()
     let words = Array(CommandLine.arguments.dropFirst())
     let arguments = Arguments(parsing: words, root: root)
     do {

@@ -1,3 +1,5 @@
+// EnclaveAge: the age v1 file format and its plugin protocol. It streams, and knows nothing of the TPM.
+
 import EnclaveCrypto
 import EnclaveSystem
 
@@ -78,12 +80,13 @@ package final class AgeReader {
 
   private static func removingArmor(from file: Source) throws -> Source {
     guard try !file.peek(1).isEmpty else { throw EnclaveError.notAge("The file is empty.") }
-    let narrowed = try file.narrowed()
-    let text = narrowed ?? file
+    let mark = ByteOrderMark(startOf: try file.peek(3))
+    let text = mark.map(file.converted(after:)) ?? file
     guard let armor = try ArmorReader(text) else {
       guard try text.starts(with: Header.family.utf8) else { throw EnclaveError.notAge() }
       throw EnclaveError.mangled(
-        by: narrowed == nil ? "a byte-order mark or white space was put in front" : "it was converted to UTF-16")
+        by: mark == nil || mark == .utf8
+          ? "a byte-order mark or white space was put in front" : "it was converted to UTF-16")
     }
     let contents = Source(armor.read)
     guard try startsLikeHeader(contents) else {
@@ -91,4 +94,37 @@ package final class AgeReader {
     }
     return contents
   }
+}
+
+// Each message can follow a sentence that names the file.
+extension EnclaveError {
+  private static let tryAnotherCopy: String = "Try another copy of the file, or a backup."
+
+  static func badHeader(_ fault: String) -> EnclaveError {
+    EnclaveError(.malformedInput, "Its header is damaged: \(fault).", hint: tryAnotherCopy)
+  }
+
+  static func badArmor(_ fault: String) -> EnclaveError {
+    EnclaveError(.malformedInput, "Its ASCII armor is damaged: \(fault).", hint: tryAnotherCopy)
+  }
+
+  static func notAuthentic(_ message: String) -> EnclaveError {
+    EnclaveError(.verificationFailed, message, hint: tryAnotherCopy)
+  }
+
+  static func notAge(_ message: String = "It is not an age file.") -> EnclaveError {
+    EnclaveError(.malformedInput, message, hint: "Check that this is the right file.")
+  }
+
+  static func pastLimit(_ message: String) -> EnclaveError {
+    EnclaveError(.inputTooLarge, message, hint: "Check that this is the right file.")
+  }
+
+  static func mangled(by change: String) -> EnclaveError {
+    EnclaveError(
+      .malformedInput, "It is a binary file that was damaged by being handled as text: \(change).",
+      hint: "Copy the original again in binary mode. ASCII armor survives such handling.")
+  }
+
+  static func misuse(_ message: String) -> EnclaveError { EnclaveError(.internalError, message) }
 }

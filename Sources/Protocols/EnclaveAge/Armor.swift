@@ -1,8 +1,9 @@
 import EnclaveCrypto
 
 /// age's ASCII armor: strict PEM, with white space allowed around it and CRLF within.
-enum Armor {
-  static let firstLine: [UInt8] = Array("-----BEGIN AGE ENCRYPTED FILE-----".utf8)
+package enum Armor {
+  package static let beginning: String = "BEGIN AGE ENCRYPTED FILE"
+  static let firstLine: [UInt8] = Array("-----\(beginning)-----".utf8)
   static let lastLine: [UInt8] = Array("-----END AGE ENCRYPTED FILE-----".utf8)
   static let maximumWhiteSpace: Int = 16 << 10
 }
@@ -16,7 +17,6 @@ final class ArmorReader {
   /// Nil if the input is not armor.
   init?(_ source: Source) throws {
     self.source = source
-    if try source.starts(with: Source.byteOrderMark) { source.skip(Source.byteOrderMark.count) }
     try skipWhiteSpace("starts")
     guard try source.starts(with: "-----".utf8) else { return nil }
     guard try nextLine() == Armor.firstLine else {

@@ -1,3 +1,6 @@
+// EnclaveEnrollment: the messages that a client and a verifier exchange, to enrol a key and then to sign requests with
+// it.
+
 import EnclaveCoding
 import EnclaveCrypto
 import FoundationEssentials
@@ -45,7 +48,7 @@ package struct Message: Sendable {
     try requireKnown(version: version, upTo: Self.version)
   }
 
-  mutating func put(_ name: String, _ text: String?) throws { if let text { try members.fillIn(name, string: text) } }
+  mutating func put(_ name: String, _ text: String?) throws { if let text { members.fillIn(name, .string(text)) } }
 
   mutating func put(_ name: String, bytes: [UInt8]?) throws { try put(name, bytes.map(TextEncoding.base64url.string)) }
 

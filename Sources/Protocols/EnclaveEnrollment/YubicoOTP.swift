@@ -18,16 +18,39 @@ package struct YubicoOTP: Sendable {
       if text.contains(UInt8(ascii: "/")), let mark = text.lastIndex(where: "/#=?".utf8.contains) {
         text = text[(mark + 1)...]
       }
-      return Digits.modhex.decode(text)
+      return Modhex.decode(text)
     }
     guard let decoded, (0...Self.longestPublicID).contains(decoded.count - Self.blockLength) else {
       throw EnclaveError(
         .malformedInput, "That is not a Yubico OTP, which is usually 44 letters from \"cbdefghijklnrtuv\".",
         hint: "Touch the key again. Under a keyboard layout such as Dvorak it types other letters.")
     }
-    publicID = Digits.modhex.encode(decoded.prefix(decoded.count - Self.blockLength))
+    publicID = Modhex.encode(decoded.prefix(decoded.count - Self.blockLength))
     block = decoded.dropFirst(decoded.count - Self.blockLength)
   }
 
-  package var text: String { publicID + Digits.modhex.encode(block) }
+  package var text: String { publicID + Modhex.encode(block) }
+}
+
+/// Yubico's spelling of hex, in letters that most keyboard layouts have in the same place.
+package enum Modhex {
+  private static let letters: [UInt8] = Array("cbdefghijklnrtuv".utf8)
+  private static let hexDigits: [UInt8] = Array("0123456789abcdef".utf8)
+
+  /// Takes either letter case.
+  package static func decode(_ text: some Collection<UInt8>) -> SecretBytes? {
+    let hex = SecretBytes(count: text.count) { hex in
+      for (place, letter) in text.enumerated() {
+        // Any other letter leaves a zero byte, which is no hex digit.
+        if let value = letters.firstIndex(of: letter.lowercased) { hex[place] = hexDigits[value] }
+      }
+    }
+    return hex.withUnsafeBytes { SecretBytes(hex: $0) }
+  }
+
+  package static func encode(_ bytes: SecretBytes) -> String {
+    bytes.withUnsafeBytes {
+      String(decoding: $0.flatMap { [letters[Int($0 >> 4)], letters[Int($0 & 15)]] }, as: UTF8.self)
+    }
+  }
 }

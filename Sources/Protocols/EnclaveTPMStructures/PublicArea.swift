@@ -1,3 +1,5 @@
+// EnclaveTPMStructures: the TPM's public areas, templates and policies, worked out without opening a TPM.
+
 package import CEnclaveMU
 import EnclaveCrypto
 
@@ -70,4 +72,48 @@ package struct PublicArea: Hashable, Sendable {
   package static func == (first: Self, second: Self) -> Bool { first.bytes == second.bytes }
 
   package func hash(into hasher: inout Hasher) { hasher.combine(bytes) }
+}
+
+/// TPMA_OBJECT (TPM 2.0 Library, part 2, 8.3).
+package struct ObjectAttributes: OptionSet, Hashable, Sendable {
+  package let rawValue: UInt32
+
+  package init(rawValue: UInt32) { self.rawValue = rawValue }
+
+  package static let fixedTPM: Self = Self(rawValue: 1 << 1)
+  package static let fixedParent: Self = Self(rawValue: 1 << 4)
+  package static let sensitiveDataOrigin: Self = Self(rawValue: 1 << 5)
+  package static let userWithAuth: Self = Self(rawValue: 1 << 6)
+  package static let adminWithPolicy: Self = Self(rawValue: 1 << 7)
+  package static let noDA: Self = Self(rawValue: 1 << 10)
+  package static let restricted: Self = Self(rawValue: 1 << 16)
+  package static let decrypt: Self = Self(rawValue: 1 << 17)
+  package static let sign: Self = Self(rawValue: 1 << 18)
+
+  /// Made inside this TPM, and unable to leave it.
+  package static let confined: Self = [.fixedTPM, .fixedParent, .sensitiveDataOrigin]
+  /// A parent that anyone may use, and whose use never counts toward a lockout.
+  package static let storageParent: Self = [.confined, .userWithAuth, .noDA, .restricted, .decrypt]
+}
+
+/// A key as it is kept outside the TPM: its public area, and its private area encrypted by its parent.
+package struct KeyBlob: Hashable, Sendable {
+  package let publicArea: PublicArea
+  /// The marshalled TPM2B_PRIVATE.
+  package let privateArea: [UInt8]
+
+  package init(publicArea: PublicArea, privateArea: [UInt8]) throws {
+    self.publicArea = publicArea
+    self.privateArea = privateArea
+    _ = try privateFields()
+  }
+
+  package init(publicArea: PublicArea, privateFields: TPM2B_PRIVATE) throws {
+    self.publicArea = publicArea
+    privateArea = try Wire.encode(privateFields, Tss2_MU_TPM2B_PRIVATE_Marshal)
+  }
+
+  package func privateFields() throws -> TPM2B_PRIVATE {
+    try Wire.decode(privateArea, as: TPM2B_PRIVATE(), Tss2_MU_TPM2B_PRIVATE_Unmarshal)
+  }
 }

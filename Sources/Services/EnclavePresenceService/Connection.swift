@@ -1,9 +1,11 @@
+import EnclaveCoding
 import EnclaveCrypto
 import EnclavePresence
 import EnclaveSystem
+import Glibc
 
 /// One client. Only the loop's thread touches it.
-final class Connection {
+final class Connection: SocketClient {
   enum Phase {
     case idle
     /// For its user's turn.
@@ -21,11 +23,13 @@ final class Connection {
   /// When the first byte of an unfinished request came.
   private var messageStart: Duration?
 
-  init(_ socket: UnixSocket, at now: Duration) throws {
+  init(_ socket: UnixSocket, caller: PresenceCaller, at now: Duration) {
     self.socket = socket
-    caller = try PresenceCaller(socket.peer())
+    self.caller = caller
     since = now
   }
+
+  var user: UInt32 { caller.user }
 
   func enter(_ phase: Phase, at now: Duration) { (self.phase, since) = (phase, now) }
 
@@ -60,12 +64,12 @@ final class Connection {
     }
   }
 
-  /// How much its client would lose if it were dropped to make room. Nil for a prompt, which never is.
-  func worth(at now: Duration) -> Int? {
+  /// A prompt is never dropped to make room.
+  func stake(at now: Duration) -> (worth: Int, quietSince: Duration)? {
     switch phase {
-    case .idle: 0
-    case .approved(let permit): now < permit.end ? 2 : 0
-    case .waiting: 1
+    case .idle: (0, since)
+    case .approved(let permit): (now < permit.end ? 2 : 0, since)
+    case .waiting: (1, since)
     case .prompting: nil
     }
   }
@@ -74,21 +78,41 @@ final class Connection {
     .malformedInput, "A request came before the last one was answered.")
 }
 
-extension [Connection] {
-  /// Which connection has to go so that the last one, which is new, fits the limits.
-  ///
-  /// A user over their share pays for it alone. When the service is full, whoever holds the most does. Of theirs, the
-  /// one that is worth least goes, and of those the one that has been quiet longest.
-  func surplus(under limits: PresenceLimits, at now: Duration) -> Connection? {
-    guard let newest = last else { return nil }
-    let held = reduce(into: [UInt32: Int]()) { $0[$1.caller.user, default: 0] += 1 }
-    let isOverShare = held[newest.caller.user, default: 0] > limits.connectionsPerUser
-    guard isOverShare || count > limits.connections else { return nil }
-    let candidates = dropLast().compactMap { connection -> (Connection, rank: (Int, Int, Duration))? in
-      let user = connection.caller.user
-      guard let worth = connection.worth(at: now), !isOverShare || user == newest.caller.user else { return nil }
-      return (connection, (-held[user, default: 0], worth, connection.since))
-    }
-    return candidates.min { $0.rank < $1.rank }?.0 ?? newest
+/// Who is at the other end of a connection, as the kernel tells it.
+package struct PresenceCaller: Hashable, Sendable {
+  package let user: UInt32
+  package let process: Int32
+  /// In clock ticks since boot. It tells this process from a later one with its number.
+  package let startTime: UInt64
+  /// The path of its executable, made printable. Where the kernel withholds that, the name that it gave itself.
+  package let program: String
+
+  package init(user: UInt32, process: Int32, startTime: UInt64, program: String) {
+    self.user = user
+    self.process = process
+    self.startTime = startTime
+    self.program = program.printable
   }
+}
+
+extension PresenceCaller {
+  /// Among the fields of /proc/PID/stat that follow the name.
+  private static let startTimeField: Int = 19
+
+  init(_ peer: UnixSocket.Peer) throws {
+    // The name stands in brackets, and may itself hold brackets and spaces.
+    guard let status = try? [UInt8](Files.read("/proc/\(peer.process)/stat", limit: 4096)),
+      let nameEnd = status.lastIndex(of: UInt8(ascii: ")")),
+      let field = status[nameEnd...].dropFirst().split(separator: UInt8(ascii: " ")).dropFirst(Self.startTimeField)
+        .first,
+      let startTime = UInt64(String(decoding: field, as: UTF8.self))
+    else { throw PresenceDenial(.unavailable, "The presence service cannot see the process that connected to it.") }
+    var path = [UInt8](repeating: 0, count: Int(PATH_MAX))
+    let length = readlink("/proc/\(peer.process)/exe", &path, path.count)
+    let program = length > 0 ? path.prefix(length) : status[..<nameEnd].drop { $0 != UInt8(ascii: "(") }.dropFirst()
+    self.init(
+      user: peer.user, process: peer.process, startTime: startTime, program: String(decoding: program, as: UTF8.self))
+  }
+
+  var inLog: String { "user \(user), process \(process), program \(program.quoted(toBytes: Quotation.programLength))" }
 }

@@ -2,7 +2,7 @@ import EnclaveCoding
 import EnclaveCrypto
 import EnclavePresence
 import EnclaveSystem
-import Glibc
+import EnclaveTPMStructures
 
 /// Waits on every connection at once, and keeps them within the limits. Nothing in it blocks on a client.
 final class ServiceLoop {
@@ -12,23 +12,29 @@ final class ServiceLoop {
     let cancellation: Cancellation
   }
 
-  /// Few enough that a new client is heard before a flood behind it can push it out.
-  private static let acceptsPerRound: Int = 8
-  private static let pauseAfterFailure: Duration = .milliseconds(100)
+  /// What a prompt's thread tells the loop. A user has one authentication at a time, so the user names it.
+  enum Event: Sendable {
+    case notice(user: UInt32, String)
+    case finished(user: UInt32, Result<PresenceBinding, PresenceDenial>)
+  }
+
   private static let timeToWithdraw: Duration = .seconds(5)
 
   let server: PresenceServer
-  private(set) var connections: [Connection] = []
+  private let sockets: SocketServer<Connection, Event>
   var authentications: [UInt32: Authentication] = [:]
   var unansweredLog: ThrottledLog
   var junkLog: ThrottledLog
-  private var pauseEnd: Deadline?
-  private var isStopped: Bool = false
+  var connections: [Connection] { sockets.clients }
 
   var now: Duration { server.clock() }
 
   init(_ server: PresenceServer) {
     self.server = server
+    sockets = SocketServer(
+      listener: server.listener, mailbox: server.mailbox, waitingFor: .input,
+      limits: .init(
+        clients: server.limits.connections, clientsPerUser: server.limits.connectionsPerUser, acceptsPerRound: 8))
     let rate = server.limits.logLinesPerMinute
     unansweredLog = ThrottledLog(about: "unanswered prompts", linesPerMinute: rate, to: server.log)
     junkLog = ThrottledLog(about: "bad requests and dropped connections", linesPerMinute: rate, to: server.log)
@@ -36,13 +42,12 @@ final class ServiceLoop {
 
   func run() throws {
     defer { shutDown() }
-    while !isStopped {
-      let (isListenerReady, ready) = try wait()
-      for connection in ready { read(from: connection) }
+    while !sockets.isStopped {
+      for connection in try sockets.wait(atMost: timeToNextDeadline) { read(from: connection) }
       readMail()
       expire()
-      if isListenerReady { accept() }
-      if !isStopped { startPrompts() }
+      accept()
+      if !sockets.isStopped { startPrompts() }
     }
   }
 
@@ -57,7 +62,7 @@ final class ServiceLoop {
       running.cancellation.cancel()
     }
     connection.enter(.idle, at: now)
-    connections.removeAll { $0 === connection }
+    sockets.remove(connection)
   }
 
   func expel(_ connection: Connection, _ denial: PresenceDenial) {
@@ -65,57 +70,35 @@ final class ServiceLoop {
     drop(connection, saying: denial)
   }
 
-  private func wait() throws -> (isListenerReady: Bool, ready: [Connection]) {
-    if pauseEnd?.hasPassed == true { pauseEnd = nil }
-    // poll ignores a negative descriptor.
-    let own = [pauseEnd == nil ? server.listener.file.rawValue : -1, server.mailbox.bell.rawValue]
-    var watched = (own + connections.map(\.socket.file.rawValue)).map {
-      pollfd(fd: $0, events: Int16(POLLIN), revents: 0)
-    }
+  private var timeToNextDeadline: Duration? {
     let deadlines = connections.map { $0.deadline(under: server.limits) } + [junkLog.deadline, unansweredLog.deadline]
-    let waits = [deadlines.compactMap { $0 }.min().map { max($0 - now, .zero) }, pauseEnd?.remaining]
-    let timeout = waits.compactMap { $0 }.min().map { Int32(clamping: Int64($0 / .milliseconds(1)) + 1) } ?? -1
-    try systemCall("wait for clients") { poll(&watched, nfds_t(watched.count), timeout) }
-    let ready = zip(connections, watched.dropFirst(own.count)).filter { $1.revents != 0 }.map(\.0)
-    return (watched.first?.revents != 0, ready)
+    return deadlines.compactMap { $0 }.min().map { $0 - now }
   }
 
   private func accept() {
-    for _ in 0..<Self.acceptsPerRound {
-      do {
-        guard let socket = try acceptLeavingADescriptor() else { return }
-        admit(socket)
-      } catch {
-        // The listener stays readable while descriptors are short, so trying again at once would spin.
-        junkLog.write("paused: \(PresenceDenial(because: error).explanation.printable)", at: now)
-        pauseEnd = Deadline(after: Self.pauseAfterFailure)
-        return makeRoom()
-      }
+    do {
+      while let (socket, peer) = try sockets.accept() { admit(socket, from: peer) }
+    } catch {
+      junkLog.write("paused: \(PresenceDenial(because: error).explanation.printable)", at: now)
+      makeRoom()
     }
   }
 
-  /// Identifying the peer takes one more.
-  private func acceptLeavingADescriptor() throws -> UnixSocket? {
-    let spare = try server.listener.file.duplicate()
-    defer { spare.close() }
-    return try server.listener.accept()
-  }
-
-  private func admit(_ socket: UnixSocket) {
-    do { connections.append(try Connection(socket, at: now)) } catch {
+  private func admit(_ socket: UnixSocket, from peer: UnixSocket.Peer) {
+    do {
+      let connection = Connection(socket, caller: try PresenceCaller(peer), at: now)
+      if let surplus = sockets.add(connection, at: now) { expel(surplus, Self.crowded) }
+    } catch {
       let denial = PresenceDenial(because: error)
       junkLog.write("turned away: \(denial.explanation.printable)", at: now)
       try? socket.send(Frame.encode(denial.reply))
-      return
     }
-    if let surplus = connections.surplus(under: server.limits, at: now) { expel(surplus, Self.crowded) }
   }
 
   /// Frees descriptors when the system has fewer to give than the limits allow for.
   private func makeRoom() {
-    var limits = server.limits
-    limits.connections = max(connections.count / 2, 1)
-    while let surplus = connections.surplus(under: limits, at: now), surplus.worth(at: now) == 0 {
+    let half = max(connections.count / 2, 1)
+    while let surplus = sockets.surplus(over: half, at: now), surplus.stake(at: now)?.worth == 0 {
       expel(surplus, Self.crowded)
     }
   }
@@ -127,7 +110,6 @@ final class ServiceLoop {
         if let connection = authentications[user]?.connection { send(.notice(text.printable), to: connection) }
       case .finished(let user, let outcome):
         if let connection = authentications.removeValue(forKey: user)?.connection { finish(connection, outcome) }
-      case .stop: isStopped = true
       }
     }
   }
@@ -151,10 +133,108 @@ final class ServiceLoop {
       drop(connection, saying: PresenceDenial(.unavailable, "The presence service has stopped."))
     }
     let deadline = Deadline(after: Self.timeToWithdraw)
-    while !authentications.isEmpty, server.mailbox.bell.waitToRead(until: deadline) { readMail() }
+    while !authentications.isEmpty, server.mailbox.wait(until: deadline) { readMail() }
     junkLog.flush()
     unansweredLog.flush()
   }
 
   static let crowded: PresenceDenial = PresenceDenial(.unavailable, "The presence service has too many connections.")
+}
+
+extension ServiceLoop {
+  func read(from connection: Connection) {
+    guard let bytes = try? connection.socket.receive(atMost: Frame.maximumLength) else { return drop(connection) }
+    guard !bytes.isEmpty else { return }
+    do {
+      if let request = try connection.request(adding: bytes, at: now) { answer(request, on: connection) }
+    } catch {
+      let cause = PresenceDenial(because: error).explanation
+      expel(connection, PresenceDenial(.malformed, "The presence service could not read a request. \(cause)"))
+    }
+  }
+
+  func send(_ reply: PresenceReply, to connection: Connection) {
+    do { try connection.socket.send(Frame.encode(reply)) } catch { drop(connection) }
+  }
+
+  /// Gives each user who has no prompt the one that has waited longest.
+  func startPrompts() {
+    for connection in connections.filter({ $0.pending != nil }).sorted(by: { $0.since < $1.since }) {
+      guard case .waiting(let request) = connection.phase, authentications[connection.caller.user] == nil else {
+        continue
+      }
+      connection.enter(.prompting(request), at: now)
+      do { try start(PresencePrompt(for: request, from: connection.caller), on: connection) } catch {
+        finish(connection, .failure(PresenceDenial(because: error)))
+      }
+    }
+  }
+
+  func finish(_ connection: Connection, _ outcome: Result<PresenceBinding, PresenceDenial>) {
+    guard case .prompting(let request) = connection.phase else { return }
+    switch outcome {
+    case .success(let binding):
+      server.log("approved: \(connection.caller.inLog): \(request.inLog)")
+      connection.enter(.approved(Permit(request, binding, at: now, firstUseTime: server.limits.firstUseTime)), at: now)
+      send(.approved, to: connection)
+    case .failure(let denial):
+      record(denial, of: request, from: connection.caller)
+      connection.enter(.idle, at: now)
+      send(denial.reply, to: connection)
+    }
+  }
+
+  /// A failed authentication is always logged, so that no flood can hide one.
+  func record(_ denial: PresenceDenial, of request: ApprovalRequest, from caller: PresenceCaller) {
+    var details: String { "\(caller.inLog): \(request.inLog): \(denial.explanation.printable.cut(toBytes: 512))" }
+    switch denial.denial {
+    case .refused: server.log("refused: \(details)")
+    case .cancelled: unansweredLog.write("cancelled: \(details)", at: now)
+    default: unansweredLog.write("not approved: \(details)", at: now)
+    }
+  }
+
+  private func answer(_ request: PresenceRequest, on connection: Connection) {
+    do {
+      switch request {
+      case .describe(let factor):
+        send(.description(try server.signer.binding(for: factor, of: connection.caller)), to: connection)
+      case .approve(let request): connection.enter(.waiting(request), at: now)
+      case .sign(let nonce, let command): send(.signed(try sign(command, nonce: nonce, on: connection)), to: connection)
+      }
+    } catch {
+      send(PresenceDenial(because: error).reply, to: connection)
+    }
+  }
+
+  /// Any failure ends the approval.
+  private func sign(_ command: KeyCommand, nonce: [UInt8], on connection: Connection) throws -> P256Signature {
+    do {
+      guard case .approved(var permit) = connection.phase else { throw Permit.lacking }
+      connection.enter(.idle, at: now)
+      let approval = try permit.spend(on: command, nonce: nonce, at: now)
+      let signature = try server.signer.sign(approval, under: permit, for: connection.caller)
+      if now < permit.end { connection.enter(.approved(permit), at: now) }
+      return signature
+    } catch {
+      let cause = PresenceDenial(because: error).explanation
+      junkLog.write("not signed: \(connection.caller.inLog): \(cause.printable)", at: now)
+      throw error
+    }
+  }
+
+  private func start(_ prompt: PresencePrompt, on connection: Connection) throws {
+    // Threads that are slow to end must not pile up behind the connections that they have lost.
+    guard authentications.count < server.limits.connections else { throw Self.crowded }
+    let (cancellation, user) = (Cancellation(), prompt.caller.user)
+    try WorkerThread.detach { [signer = server.signer, mailbox = server.mailbox] in
+      let outcome = Result {
+        try Cancellation.$current.withValue(cancellation) {
+          try signer.authenticate(prompt) { mailbox.post(.notice(user: user, $0)) }
+        }
+      }
+      mailbox.post(.finished(user: user, outcome.mapError(PresenceDenial.init(because:))))
+    }
+    authentications[user] = Authentication(connection: connection, cancellation: cancellation)
+  }
 }

@@ -1,3 +1,5 @@
+// EnclaveThrowaway: a swtpm that lasts for one test or one command, with a test CA for its endorsement keys.
+
 import EnclaveCoding
 import EnclaveCrypto
 import EnclaveSimulator

@@ -80,7 +80,7 @@ struct AgeEntries {
       while case let count = try piece.withUnsafeMutableBytes(reader.read), count > 0 { bytes += piece[..<count] }
       try demand("armor has one encoding, but for white space") {
         try armoring(bytes).filter { !$0.isWhiteSpace }
-          == input.trimmingPrefix(UTF8.byteOrderMark).filter { !$0.isWhiteSpace }
+          == input.filter { !$0.isWhiteSpace }
       }
     }
   }

@@ -55,7 +55,7 @@ struct JSONEntries {
       try Self.demandStable({ Data(object.text) }, { Data(try JSONObject(parsing: $0).text) })
       guard let subject = object.string("sub") else { return }
       try demand("a string survives being quoted") {
-        try JSONObject(parsing: "{\"a\":\(JSONObject.quoted(subject))}".octets).string("a")?.octets == subject.octets
+        try JSONObject(parsing: "{\"a\":\(JSON.string(subject).text)}".octets).string("a")?.octets == subject.octets
       }
       try demand("Foundation reads the same string") {
         try JSONDecoder().decode(Subject.self, from: Data(object.text)).sub == subject

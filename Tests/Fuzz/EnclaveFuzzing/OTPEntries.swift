@@ -30,7 +30,7 @@ struct OTPEntries {
       var last = -1
       for end in stride(from: 14, through: min(input.count, 14 * 8), by: 14) {
         let clear = Array(input[end - 14..<end])
-        let otp = try YubicoOTP(parsing: SecretBytes("cb" + Digits.modhex.encode(SecretBytes(sealing(clear)))))
+        let otp = try YubicoOTP(parsing: SecretBytes("cb" + Modhex.encode(SecretBytes(sealing(clear)))))
         let position = Int(clear[7] & 0x7F) << 16 | Int(clear[6]) << 8 | Int(clear[11])
         let spent = Result { try token.spend(otp, of: nil) }
         try demand("an OTP is accepted just when it is the token's, and newer than the last") {

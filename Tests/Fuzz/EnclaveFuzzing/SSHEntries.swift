@@ -23,23 +23,23 @@ struct SSHEntries {
   }
 
   func all() -> [FuzzEntry] {
-    let login = Wire.string([1, 2]) + [50] + Wire.string("ann".utf8)
-    let signing = [login, "SSHSIG".octets + Wire.string("git".utf8)].map(signatureRequest)
+    let login = SSHWire.string([1, 2]) + [50] + SSHWire.string("ann".utf8)
+    let signing = [login, "SSHSIG".octets + SSHWire.string("git".utf8)].map(signatureRequest)
     return [
       FuzzEntry("agent request", seeds: signing + [[11]], check: answer),
       FuzzEntry("data to sign", seeds: [login]) { try answer(signatureRequest($0)) },
-      FuzzEntry("agent stream", seeds: [([[11], [27]] + signing).flatMap(Wire.string)], check: converse),
+      FuzzEntry("agent stream", seeds: [([[11], [27]] + signing).flatMap(SSHWire.string)], check: converse),
     ]
   }
 
   private func signatureRequest(_ data: [UInt8]) -> [UInt8] {
-    [[13], Wire.string(blob), Wire.string(data), Wire.integer(0)].flatMap { $0 }
+    [[13], SSHWire.string(blob), SSHWire.string(data), SSHWire.integer(0)].flatMap { $0 }
   }
 
   private func answer(_ request: [UInt8]) throws {
     let reply = responder.reply(to: request)
     try demand("the agent lists its key, or says that it failed") {
-      request.first == 11 ? reply.starts(with: [12] + Wire.integer(1) + Wire.string(blob)) : reply == [5]
+      request.first == 11 ? reply.starts(with: [12] + SSHWire.integer(1) + SSHWire.string(blob)) : reply == [5]
     }
     try throwWhatWasReported()
   }

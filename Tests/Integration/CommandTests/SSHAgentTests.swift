@@ -26,7 +26,7 @@ struct SSHAgentTests {
     let plain = [UInt8](repeating: 0x22, count: 32)
     let (value, expected) = (bytes(start) + tail, field(bytes(encoded) + tail))
     for (raw, pair) in [(value + plain, expected + field(plain)), (plain + value, field(plain) + expected)] {
-      let blob = EnclaveSSH.Wire.blob(of: try P256Signature(rawRepresentation: raw))
+      let blob = SSHWire.blob(of: try P256Signature(rawRepresentation: raw))
       #expect(blob == field(Array("ecdsa-sha2-nistp256".utf8)) + field(pair))
     }
   }

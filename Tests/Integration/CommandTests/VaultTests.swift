@@ -8,8 +8,8 @@ struct VaultTests {
   let bench: Workbench
   /// At a low cost of stretching, which the command has no way to ask for.
   var vault: Vault.Blocking {
-    var vault = Vault(path: bench.folder.file("v"), enclave: bench.tpm.enclave, passphrases: [SecretBytes("one")])
-    vault.workFactor = 4
+    let vault = Vault(
+      path: bench.folder.file("v"), enclave: bench.tpm.enclave, passphrases: [SecretBytes("one")], workFactor: 4)
     return vault.blocking
   }
 

@@ -24,9 +24,9 @@ struct Replica {
   }
 
   func vault(_ passphrases: [String], context: AuthenticationContext? = nil) -> Vault {
-    var vault = Vault(
-      path: path, enclave: tpm.enclave, passphrases: passphrases.map { SecretBytes($0) }, context: context)
-    vault.workFactor = 4
+    let vault = Vault(
+      path: path, enclave: tpm.enclave, passphrases: passphrases.map { SecretBytes($0) }, context: context,
+      workFactor: 4)
     return vault
   }
 

@@ -141,18 +141,16 @@ typedef ENCLAVE_ENUM { EnclaveDecodeDone, EnclaveDecodeInvalid, EnclaveDecodeOve
 void enclave_hex_encode(EnclaveBytes input, uint8_t *text);
 // `text` needs one byte more than the padded length. The URL form is not padded.
 size_t enclave_base64_encode(EnclaveBytes input, bool url, uint8_t *text);
-// Both skip white space. Hex may have colons and a leading 0x; base64 may use either alphabet and omit its padding.
+// Skips white space, colons and a leading 0x.
 EnclaveDecode enclave_hex_decode(EnclaveBytes text, uint8_t *output, size_t capacity, size_t *count);
-EnclaveDecode enclave_base64_decode(EnclaveBytes text, uint8_t *output, size_t capacity, size_t *count);
-// Takes canonical, unpadded base64 in the standard alphabet alone. Returns the count of bytes written, or -1.
-ptrdiff_t enclave_base64_decode_strict(EnclaveBytes text, uint8_t *output);
+// Skips white space, and takes either alphabet, padded or not. If `strict`, it takes the standard alphabet's digits
+// and nothing else.
+EnclaveDecode enclave_base64_decode(EnclaveBytes text, bool strict, uint8_t *output, size_t capacity, size_t *count);
 // Padded base64 in lines of 64 characters, each with its LF. `text` needs 65 bytes for each line.
 size_t enclave_base64_encode_lines(EnclaveBytes input, uint8_t *text);
 // Decodes lines of 64 digits and an LF or CRLF, up to the first that is anything else or does not fit. Returns the
 // count of bytes written.
 size_t enclave_base64_decode_lines(EnclaveBytes text, uint8_t *output, size_t capacity, size_t *consumed);
-// Writes `count` characters, with a question mark for each that is not ASCII.
-void enclave_narrow_utf16(const void *units, size_t count, bool big_endian, uint8_t *text);
 // Copies all but white space, and returns the count of bytes written.
 size_t enclave_remove_space(EnclaveBytes text, uint8_t *output);
 // The offset of the first `needle` at or after `from`, or -1.

@@ -55,24 +55,43 @@ package struct ECIESMessage: Sendable {
 
   /// Decrypts with the ECDH result for `ephemeralKey`. With no algorithm, it uses whichever one's tag fits.
   package func open(with secret: P256SharedSecret, algorithm: ECIESAlgorithm?) throws -> Data {
-    let count = sealed.count - Self.tagLength
-    let plaintext = try Data(capacity: count) { plaintext in
-      for candidate in algorithm.map({ [$0] }) ?? ECIESAlgorithm.constructions {
-        let outcome = try candidate.keyAndIV(from: secret, ephemeralKey: ephemeralKey).withUnsafeBytes { key in
-          sealed.withUnsafeBytes { enclave_gcm_open(EnclaveBytes(key), EnclaveBytes($0), plaintext) }
-        }
-        try require(outcome != .failed, to: "decrypt")
-        if outcome == .authentic { return count }
-      }
-      return nil
+    let plaintext = try Data(capacity: plaintextLength) {
+      try decrypt(into: $0, with: secret, algorithm: algorithm) ? plaintextLength : nil
     }
-    guard let plaintext else {
-      throw EnclaveError(
-        .verificationFailed, "The ciphertext did not decrypt: it was changed or cut short, or it is for another key.",
-        hint: algorithm.map { "If the sender did not use \($0.description), name no algorithm and all are tried." }
-          ?? "Check that the sender has this key's public key, and that the whole message arrived.")
-    }
+    guard let plaintext else { throw Self.notAuthentic(under: algorithm) }
     return plaintext
+  }
+
+  /// As `open`, into memory that is wiped.
+  package func openSecret(with secret: P256SharedSecret, algorithm: ECIESAlgorithm?) throws -> SecretBytes {
+    try SecretBytes(count: plaintextLength) {
+      guard try decrypt(into: $0.baseAddress, with: secret, algorithm: algorithm) else {
+        throw Self.notAuthentic(under: algorithm)
+      }
+    }
+  }
+
+  private var plaintextLength: Int { sealed.count - Self.tagLength }
+
+  /// Whether the message was authentic.
+  private func decrypt(
+    into plaintext: UnsafeMutableRawPointer?, with secret: P256SharedSecret, algorithm: ECIESAlgorithm?
+  ) throws -> Bool {
+    for candidate in algorithm.map({ [$0] }) ?? ECIESAlgorithm.constructions {
+      let outcome = try candidate.keyAndIV(from: secret, ephemeralKey: ephemeralKey).withUnsafeBytes { key in
+        sealed.withUnsafeBytes { enclave_gcm_open(EnclaveBytes(key), EnclaveBytes($0), plaintext) }
+      }
+      try require(outcome != .failed, to: "decrypt")
+      if outcome == .authentic { return true }
+    }
+    return false
+  }
+
+  private static func notAuthentic(under algorithm: ECIESAlgorithm?) -> EnclaveError {
+    EnclaveError(
+      .verificationFailed, "The ciphertext did not decrypt: it was changed or cut short, or it is for another key.",
+      hint: algorithm.map { "If the sender did not use \($0.description), name no algorithm and all are tried." }
+        ?? "Check that the sender has this key's public key, and that the whole message arrived.")
   }
 
   /// The refusal of a plaintext or a ciphertext that is past the limit.
@@ -83,5 +102,28 @@ package struct ECIESMessage: Sendable {
   private static func malformed(_ message: String) -> EnclaveError {
     EnclaveError(
       .malformedInput, message, hint: "Check that the whole message arrived, and that it was made for a P-256 key.")
+  }
+}
+
+extension P256PublicKey {
+  /// Encrypts up to 256 MiB as Apple's `SecKeyCreateEncryptedData` does. The result is 81 bytes longer.
+  ///
+  /// Anyone with this key can do the same, so a ciphertext says nothing of who made it.
+  public func encrypt(_ plaintext: some DataProtocol, algorithm: ECIESAlgorithm = .default) throws -> Data {
+    guard plaintext.count <= ECIESMessage.maximumPlaintextLength else { throw ECIESMessage.tooLarge }
+    let ephemeral = try SoftwareP256Key()
+    let keyAndIV = try algorithm.keyAndIV(from: ephemeral.sharedSecret(with: self), ephemeralKey: ephemeral.publicKey)
+    let count = plaintext.count + ECIESMessage.overhead
+    let message = Data(capacity: count) { message in
+      message.initialize(from: ephemeral.publicKey.point, count: Self.pointLength)
+      let isSealed = keyAndIV.withUnsafeBytes { key in
+        plaintext.withContiguousBytes {
+          enclave_gcm_seal(EnclaveBytes(key), EnclaveBytes($0), message + Self.pointLength)
+        }
+      }
+      return isSealed ? count : nil
+    }
+    guard let message else { throw EnclaveError.libcrypto("encrypt") }
+    return message
   }
 }

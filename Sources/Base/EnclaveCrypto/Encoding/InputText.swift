@@ -1,7 +1,7 @@
 internal import CEnclaveCrypto
 import FoundationEssentials
 
-/// Input taken as text: without its byte-order mark, and narrowed if it was UTF-16, which PowerShell writes.
+/// Input taken as text, in whichever way it was saved.
 package struct InputText {
   package enum Alphabet {
     case hex
@@ -21,22 +21,20 @@ package struct InputText {
   package let bytes: Data
 
   package init(_ input: Data) {
-    if input.starts(with: UTF8.byteOrderMark) {
-      bytes = input.dropFirst(UTF8.byteOrderMark.count)
-    } else if let wide = input.withUnsafeBytes({ WideText(markedBy: $0) }), input.count.isMultiple(of: 2) {
-      let count = input.count / 2 - 1
-      let narrowed = Data(capacity: count) { text in
-        input.dropFirst(WideText.markLength).withUnsafeBytes {
-          wide.narrow($0, into: UnsafeMutableRawBufferPointer(start: text, count: count))
-        }
-      }
-      bytes = narrowed ?? input
-    } else {
-      bytes = input
+    guard let mark = ByteOrderMark(startOf: input), mark != .utf8, input.count.isMultiple(of: 2) else {
+      bytes = input.withoutUTF8Mark
+      return
     }
+    let capacity = input.count + input.count / 2
+    let converted = Data(capacity: capacity) { output in
+      input.dropFirst(mark.bytes.count).withUnsafeBytes {
+        mark.convert($0, into: UnsafeMutableRawBufferPointer(start: output, count: capacity)).count
+      }
+    }
+    bytes = converted ?? input
   }
 
-  private init(narrow bytes: Data) { self.bytes = bytes }
+  private init(converted bytes: Data) { self.bytes = bytes }
 
   var string: String { String(decoding: bytes, as: UTF8.self) }
 
@@ -53,11 +51,11 @@ package struct InputText {
     let squeezed = Data(capacity: bytes.count) { text in
       bytes.withUnsafeBytes { enclave_remove_space(EnclaveBytes($0), text) }
     }
-    return InputText(narrow: squeezed ?? bytes)
+    return InputText(converted: squeezed ?? bytes)
   }
 
   package subscript(offsets: Range<Int>) -> InputText {
-    InputText(narrow: bytes.dropFirst(offsets.lowerBound).prefix(offsets.count))
+    InputText(converted: bytes.dropFirst(offsets.lowerBound).prefix(offsets.count))
   }
 
   /// The offsets of the first `needle` that starts at or after `offset`.
@@ -76,11 +74,15 @@ package struct InputText {
 
   func decode(as alphabet: Alphabet, limit: Int) -> Decoding {
     let capacity = min(limit, bytes.count)
-    let decode = alphabet == .hex ? enclave_hex_decode : enclave_base64_decode
     var outcome = EnclaveDecode.invalid
     let decoded = Data(capacity: capacity) { output in
       var count = 0
-      outcome = bytes.withUnsafeBytes { decode(EnclaveBytes($0), output, capacity, &count) }
+      outcome = bytes.withUnsafeBytes { text in
+        switch alphabet {
+        case .hex: enclave_hex_decode(EnclaveBytes(text), output, capacity, &count)
+        case .base64: enclave_base64_decode(EnclaveBytes(text), false, output, capacity, &count)
+        }
+      }
       return outcome == .done ? count : nil
     }
     return decoded.map(Decoding.bytes) ?? (outcome == .overflow ? .tooLong : .invalid)
@@ -106,4 +108,11 @@ extension Data {
     let text = InputText(self)
     return [self, text.decoded(as: .hex), text.decoded(as: .base64)].compactMap { $0.map(Array.init) }
   }
+}
+
+// Text that may be secret stays in bytes, since a `String` cannot be wiped.
+extension UInt8 {
+  package var isWhiteSpace: Bool { self == 0x20 || (self >= 0x09 && self <= 0x0d) }
+
+  package var lowercased: UInt8 { self >= 0x41 && self <= 0x5a ? self + 0x20 : self }
 }

@@ -17,12 +17,7 @@ enum OpenSSHKey {
   static func line(for key: P256PublicKey) -> String { "\(type) \(TextEncoding.base64.string(blob(for: key)))" }
 
   static func blob(for key: P256PublicKey) -> [UInt8] {
-    var blob: [UInt8] = []
-    for field in [[UInt8](type.utf8), [UInt8](curve.utf8), key.point] {
-      blob += [0, 0, 0, UInt8(truncatingIfNeeded: field.count)]
-      blob += field
-    }
-    return blob
+    SSHWire.string(type.utf8) + SSHWire.string(curve.utf8) + SSHWire.string(key.point)
   }
 
   /// Nil if the text has no such line.
@@ -40,11 +35,11 @@ enum OpenSSHKey {
     guard keyType == type else {
       throw refusals[keyType] ?? KeyRefusal.otherAlgorithm(name.hasPrefix("sk-") ? "a FIDO security key" : nil)
     }
-    var blob = blob(in: words[(start + 1)...], isCertificate: isCertificate)[...]
-    guard takeField(from: &blob) == Array(name.utf8), !isCertificate || takeField(from: &blob) != nil,
-      takeField(from: &blob) == Array(curve.utf8), let point = takeField(from: &blob), isCertificate || blob.isEmpty
+    var reader = SSHReader(blob(in: words[(start + 1)...], isCertificate: isCertificate)[...])
+    guard reader.string() == ArraySlice(name.utf8), !isCertificate || reader.string() != nil,
+      reader.string() == ArraySlice(curve.utf8), let point = reader.string(), isCertificate || reader.rest.isEmpty
     else { throw KeyRefusal.damaged("OpenSSH") }
-    return try P256PublicKey(point: point)
+    return try P256PublicKey(point: Array(point))
   }
 
   private static func words(in text: InputText) -> [String] {
@@ -65,12 +60,6 @@ enum OpenSSHKey {
     return Array(InputText(isCertificate ? digits.prefix(needed) : digits).decoded(as: .base64) ?? Data())
   }
 
-  private static func takeField(from blob: inout ArraySlice<UInt8>) -> [UInt8]? {
-    let length = blob.prefix(4).reduce(UInt32(0)) { $0 << 8 | UInt32($1) }
-    guard let count = Int(exactly: length), count <= blob.count - 4 else { return nil }
-    defer { blob = blob.dropFirst(4 + count) }
-    return Array(blob.dropFirst(4).prefix(count))
-  }
 }
 
 extension P256PublicKey {

@@ -176,7 +176,7 @@ struct AttestationKeyFile {
       guard let block = blocks.last, block.label == Self.label else {
         throw EnclaveError(.malformedInput, "It has no \(Self.label) block.")
       }
-      var fields = try Self.format.decode(block.bytes)
+      var fields = try Self.format.decode(block.bytes).fields
       let blob = try KeyBlob(
         publicArea: PublicArea(bytes: fields.take(Tag.publicArea)), privateArea: fields.take(Tag.privateArea))
       try fields.finish()

@@ -47,9 +47,7 @@ extension Enclave.Blocking {
           hint: "Another system on this machine, such as Windows, may have set it.")
       }
       // Text, so that it can be typed and kept in a password manager; 32 bytes is the most that every TPM takes.
-      var digits = try SecretBytes.random(count: 16).withUnsafeBytes { TextEncoding.hex.encode($0) }
-      defer { digits.withUnsafeMutableBytes(SecretBytes.wipe) }
-      let password = SecretBytes(digits)
+      let password = TextEncoding.hex.encode(secret: try .random(count: 16))
       let cover = try tpm.startSession(saltedTo: tpm.createSaltKey())
       try saving(password)
       try state.explainingBarredLockoutPassword {

@@ -46,7 +46,7 @@ extension EnclaveKey.Blocking {
     context: AuthenticationContext? = nil
   ) throws -> String {
     var fields = JSONObject()
-    for (name, value) in header.sorted(by: { $0.key < $1.key }) { try fields.fillIn(name, string: value) }
+    for (name, value) in header.sorted(by: { $0.key < $1.key }) { fields.fillIn(name, .string(value)) }
     return try jwt(claims: JSONObject(parsing: claims), expiresIn: expiresIn, header: fields, context: context)
   }
 
@@ -64,9 +64,7 @@ extension EnclaveKey.Blocking {
   package func jwt(claims: JSONObject, expiresIn: Duration, header: JSONObject, context: AuthenticationContext?) throws
     -> String
   {
-    guard expiresIn >= .seconds(1), expiresIn <= .seconds(100 * 365 * 86_400) else {
-      throw EnclaveError(.invalidArgument, "A token lasts from a second to 100 years.")
-    }
+    try expiresIn.requireLifetime(of: "A token")
     // Either would make the header say something other than what was done.
     guard !header.has("alg"), !header.has("b64") else {
       throw EnclaveError(
@@ -79,8 +77,8 @@ extension EnclaveKey.Blocking {
     }
     var claims = claims
     let now = Date.now.seconds
-    try claims.fillIn("iat", json: String(now))
-    try claims.fillIn("exp", json: String(now + expiresIn.components.seconds))
+    claims.fillIn("iat", .integer(Int(now)))
+    claims.fillIn("exp", .integer(Int(now + expiresIn.components.seconds)))
     let draft = try JSONWebSignature.Draft(type: "JWT", key: key.publicKey, header: header, payload: claims.text)
     return draft.text(with: try signature(forDigest: draft.digest, context: context))
   }

@@ -181,6 +181,13 @@ extension EnclaveKey {
       try message.open(with: sharedSecret(with: message.ephemeralKey, context: context), algorithm: algorithm)
     }
 
+    /// As `decrypt`, into memory that is wiped.
+    package func decryptSecret(_ message: ECIESMessage, algorithm: ECIESAlgorithm?, context: AuthenticationContext?)
+      throws -> SecretBytes
+    {
+      try message.openSecret(with: sharedSecret(with: message.ephemeralKey, context: context), algorithm: algorithm)
+    }
+
     /// Signs every digest of `batch`, in order.
     package func sign(_ batch: some SigningBatch, context: AuthenticationContext?) throws {
       try key.require(.sign)

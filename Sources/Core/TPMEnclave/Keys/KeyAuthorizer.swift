@@ -127,9 +127,7 @@ final class KeyAuthorizer {
       // Other tools use a password's own bytes, and hash one that is too long for the TPM.
       let hash = key.blob.publicArea.nameAlgorithm
       guard password.count > hash.digestLength else { return try command(password) }
-      var digest = try password.withUnsafeBytes { try hash.hash($0) }
-      defer { digest.withUnsafeMutableBytes(SecretBytes.wipe) }
-      return try command(SecretBytes(digest))
+      return try command(hash.hash(secret: password))
     }
   }
 

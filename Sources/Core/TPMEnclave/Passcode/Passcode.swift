@@ -70,7 +70,7 @@ struct PasscodeRecord {
         guard let block = blocks.first, blocks.map(\.label) == [label] else {
           throw EnclaveError(.malformedInput, "It is not one \(label) block.")
         }
-        var fields = try format.decode(block.bytes)
+        var fields = try format.decode(block.bytes).fields
         let record = try PasscodeRecord(
           passcode: Passcode(decoding: fields.take(Tag.passcode)), parent: StorageParent(taking: &fields))
         try fields.finish()

@@ -35,11 +35,12 @@ package enum IrreplaceableFile: String, CaseIterable, Sendable {
     case .backup: start.hasAgeStanza(startingWith: "\(ScryptPassphrase.stanzaType) ")
     case .vaultFile:
       [FormatMark.vaultRecord, FormatMark.vaultRevision, FormatMark.rememberedVault].contains {
-        start.mentions($0, within: $0.utf8.count)
+        start.contains($0, within: $0.utf8.count)
       }
     case .registry: start.isDatabase(of: FormatMark.registry)
     case .recoveryKey:
-      start.mentions("AGE-SECRET-KEY-1", within: 4096) || (try? X25519Identity.all(in: Files.readSecret(path))) != nil
+      start.contains(X25519Identity.prefix, within: 4096)
+        || (try? X25519Identity.all(in: Files.readSecret(path))) != nil
     case .key: start.holdsTPMKey
     }
   }
@@ -82,12 +83,8 @@ extension IrreplaceableFile {
 }
 
 extension SecretBytes {
-  fileprivate func mentions(_ text: String, within length: Int) -> Bool {
-    withUnsafeBytes { $0.prefix(length).firstRange(of: text.utf8) != nil }
-  }
-
   fileprivate func hasAgeStanza(startingWith text: String) -> Bool {
-    guard mentions("BEGIN AGE ENCRYPTED FILE", within: 4096) else { return mentions("\n-> \(text)", within: 128) }
+    guard contains(Armor.beginning, within: 4096) else { return contains("\n-> \(text)", within: 128) }
     var rest = self
     let stanzas = (try? AgeReader { rest.moveStart(into: $0) })?.stanzas ?? []
     return stanzas.contains { "\($0.type) ".hasPrefix(text) }
@@ -102,21 +99,9 @@ extension SecretBytes {
   }
 
   fileprivate var holdsTPMKey: Bool {
-    withUnsafeBytes { bytes in
-      guard Self.mentionsKey(bytes) else { return false }
-      return (try? PEMBlock.all(in: bytes))?.contains { $0.label == TSS2Key.pemLabel } ?? true
-    }
-  }
-
-  /// In UTF-8, or in UTF-16 of either byte order.
-  private static func mentionsKey(_ bytes: UnsafeRawBufferPointer) -> Bool {
-    let narrow = Array("BEGIN \(TSS2Key.pemLabel)".utf8)
-    let wide: [UInt8] = Array(narrow.map { [$0] }.joined(separator: [0]))
-    var rest = bytes[...]
-    while let offset = rest.firstIndex(of: UInt8(ascii: "B")) {
-      if bytes[offset...].starts(with: narrow) || bytes[offset...].starts(with: wide) { return true }
-      rest = bytes[offset...].dropFirst()
-    }
-    return false
+    let text = asUTF8().text
+    guard text.contains("BEGIN \(TSS2Key.pemLabel)") else { return false }
+    let blocks = text.withUnsafeBytes { try? PEMBlock.all(in: $0) }
+    return blocks?.contains { $0.label == TSS2Key.pemLabel } ?? true
   }
 }

@@ -71,7 +71,7 @@ struct KeyFile: Sendable {
   }
 
   private init(standard: [UInt8], record: [UInt8]) throws {
-    var fields = try Self.format.decode(record, companion: standard)
+    var fields = try Self.format.decode(record, companion: standard).fields
     let key = try TSS2Key(der: standard)
     blob = try KeyBlob(publicArea: PublicArea(bytes: key.publicArea), privateArea: key.privateArea)
     publicKey = try blob.publicArea.p256PublicKey()

@@ -1,9 +1,14 @@
 // What only our own programs may do to their process. No library product links this.
 #pragma once
 
+#include <stdbool.h>
+
 // Starts libcrypto without openssl.cnf. Our formats fix every algorithm, so that file has nothing to add but start-up
 // time, or a provider that opens some other TPM. Call it before anything else in libcrypto.
 void enclave_start_libcrypto(void);
+
+// Whether that call succeeded.
+bool enclave_libcrypto_is_unconfigured(void);
 
 // Builds libcrypto's tables of algorithms, and seeds its generator.
 void enclave_warm_up_libcrypto(void);

@@ -21,9 +21,7 @@ enum DecryptCommand {
     let key = try arguments.key(for: .agree)
     let context = try arguments.context()
     let message = try read(Input(arguments[.input]))
-    var plaintext = try key.blocking.decrypt(message, algorithm: algorithm, context: context)
-    defer { plaintext.withUnsafeMutableBytes(SecretBytes.wipe) }
-    try output.finish(plaintext: plaintext)
+    try output.finish(secret: key.blocking.decryptSecret(message, algorithm: algorithm, context: context))
   }
 
   private static func read(_ input: Input) throws -> ECIESMessage {

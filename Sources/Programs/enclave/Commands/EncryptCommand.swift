@@ -22,11 +22,10 @@ enum EncryptCommand {
     let encoding = try output.encoding(arguments)
     // A key that only signs could never open the result.
     let key = try arguments.has(.key) ? arguments.key(for: .agree).publicKey : arguments.publicKeyFile()
-    var plaintext = try Input(arguments[.input]).readToEnd(
+    let plaintext = try Input(arguments[.input]).readSecret(
       limit: ECIESMessage.maximumPlaintextLength, tooLarge: ECIESMessage.tooLarge)
-    defer { plaintext.withUnsafeMutableBytes(SecretBytes.wipe) }
     let ciphertext = try Progress.announcing("Encrypting", length: plaintext.count) {
-      try key.encrypt(plaintext, algorithm: algorithm)
+      try plaintext.withUnsafeBytes { try key.encrypt($0, algorithm: algorithm) }
     }
     try output.finish(ciphertext, as: encoding)
   }

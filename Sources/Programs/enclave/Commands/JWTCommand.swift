@@ -41,7 +41,7 @@ enum JWTCommand {
         !name.isEmpty, !fields.has(name)
       else { throw arguments.path.usageError("Each --header must be NAME=VALUE, with a name of its own.") }
       do {
-        if name == left { try fields.fillIn(name, string: value) } else { try fields.fillIn(name, json: value) }
+        if name == left { fields.fillIn(name, .string(value)) } else { try fields.fillIn(name, json: value) }
       } catch let error as EnclaveError {
         throw error.located("--header \(name.printable)")
       }

@@ -49,7 +49,7 @@ extension P256PublicKey {
   /// With the `kid` that tokens carry, by which a server picks the key from a set.
   fileprivate func namedJWK() throws -> String {
     var jwk = try JSONObject(parsing: Array(jwkRepresentation.utf8))
-    try jwk.fillIn("kid", string: thumbprint)
+    jwk.fillIn("kid", .string(thumbprint))
     return String(decoding: jwk.text, as: UTF8.self)
   }
 }

@@ -1,3 +1,4 @@
+import EnclaveCoding
 import EnclaveCommandLine
 import TPMEnclave
 

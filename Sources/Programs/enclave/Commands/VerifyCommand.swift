@@ -1,3 +1,4 @@
+import EnclaveCoding
 import EnclaveCommandLine
 import TPMEnclave
 
@@ -89,7 +90,7 @@ extension LineReader {
         line += piece
       }
       guard isComplete else { return nil }
-      let text = line.dropFirst(line.starts(with: UTF8.byteOrderMark) ? UTF8.byteOrderMark.count : 0)
+      let text = line.withoutUTF8Mark
       if text.allSatisfy(" \t\r".utf8.contains) { continue }
       do {
         return try P256Signature.readings(of: text)

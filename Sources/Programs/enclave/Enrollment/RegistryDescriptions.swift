@@ -7,15 +7,20 @@ import FoundationEssentials
 extension Enrollment {
   var json: JSON {
     [
-      "id": .string(id), "account": .string(account), "state": .string(state), "enrolled": .string(enrolled.text),
-      "expires": .string(expires.text), "revoked": JSON(revoked?.text), "requires": .array(needs.map(JSON.string)),
+      "id": .string(id), "account": .string(account), "state": .string(state),
+      "enrolled": .string(enrolled.ISO8601Format()),
+      "expires": .string(expires.ISO8601Format()), "revoked": JSON(revoked?.ISO8601Format()),
+      "requires": .array(needs.map(JSON.string)),
       "accessible": .string(accessible), "pcrs": .array(pcrs.sorted().map(JSON.integer)),
       "endorsementKey": .string(endorsementKey), "publicKey": .string(publicKey.pemRepresentation),
     ]
   }
 
   var row: [String] {
-    ["key", id, state, expires.text, needs.isEmpty ? "none" : needs.joined(separator: ","), account.printable]
+    [
+      "key", id, state, expires.ISO8601Format(), needs.isEmpty ? "none" : needs.joined(separator: ","),
+      account.printable,
+    ]
   }
 
   fileprivate var needs: [String] { RuleName.allCases.map(\.rawValue).filter(requirements.map(\.description).contains) }
@@ -26,8 +31,8 @@ extension Enrollment {
 extension OTPToken {
   var json: JSON {
     [
-      "id": .string(id), "account": .string(account), "serial": JSON(serial), "added": .string(added.text),
-      "revoked": JSON(revoked?.text),
+      "id": .string(id), "account": .string(account), "serial": JSON(serial), "added": .string(added.ISO8601Format()),
+      "revoked": JSON(revoked?.ISO8601Format()),
     ]
   }
 
@@ -38,7 +43,8 @@ extension VerifiedRequest {
   var json: JSON {
     [
       "account": .string(enrollment.account), "enrollment": .string(enrollment.id), "request": .string(id),
-      "signed": .string(signed.text), "otp": .bool(hasOTP), "requires": .array(enrollment.needs.map(JSON.string)),
+      "signed": .string(signed.ISO8601Format()), "otp": .bool(hasOTP),
+      "requires": .array(enrollment.needs.map(JSON.string)),
       "payload": .string(TextEncoding.base64.string(payload)),
     ]
   }

@@ -75,8 +75,11 @@ enum VerifierCommand {
     // In this order, since a `challenge` earlier in the same pipeline may be what makes the registry.
     let (response, verifier) = (try arguments.message(response), try arguments.verifier())
     let enrollment = try waitFor {
-      try await verifier.accept(
-        response, audience: audience, lifetime: lifetime ?? .seconds(30 * 86_400), requiring: Set(required ?? []))
+      let requirements = Set(required ?? [])
+      guard let lifetime else {
+        return try await verifier.accept(response, audience: audience, requiring: requirements)
+      }
+      return try await verifier.accept(response, audience: audience, lifetime: lifetime, requiring: requirements)
     }
     try output.finish(report: enrollment.json, text: enrollment.id + "\n")
   }

@@ -71,17 +71,19 @@ final class Input {
 
   /// Reads it all. `tooLarge` words the limit as the user knows it, which for encoded input is not `limit`.
   func readToEnd(limit: Int, tooLarge: EnclaveError) throws -> Data {
-    do {
-      return try descriptor.readToEnd(limit: limit)
-    } catch let error as EnclaveError where error.code == .inputTooLarge {
-      throw tooLarge
-    }
+    try reporting(tooLarge) { try descriptor.readToEnd(limit: limit) }
   }
 
   func readSecret(limit: Int, tooLarge: EnclaveError) throws -> SecretBytes {
-    var contents = try readToEnd(limit: limit, tooLarge: tooLarge)
-    defer { contents.withUnsafeMutableBytes(SecretBytes.wipe) }
-    return SecretBytes(contents)
+    try reporting(tooLarge) { try descriptor.readSecretToEnd(limit: limit) }
+  }
+
+  private func reporting<Contents>(_ tooLarge: EnclaveError, _ read: () throws -> Contents) throws -> Contents {
+    do {
+      return try read()
+    } catch let error as EnclaveError where error.code == .inputTooLarge {
+      throw tooLarge
+    }
   }
 
   /// Reads a key or a signature, and names the file if `convert` refuses it.

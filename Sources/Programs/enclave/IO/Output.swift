@@ -1,3 +1,4 @@
+import EnclaveCoding
 import EnclaveCommandLine
 import EnclaveCrypto
 import EnclaveSystem
@@ -59,29 +60,27 @@ struct Output {
     }
     try bytes.withUnsafeBytes { all in
       for start in stride(from: 0, to: all.count, by: Self.pieceLength) {
-        var text = encoding.encode(UnsafeRawBufferPointer(rebasing: all.dropFirst(start).prefix(Self.pieceLength)))
-        defer { text.withUnsafeMutableBytes(SecretBytes.wipe) }
-        try write(text)
+        try write(
+          encoding.encode(
+            secret: SecretBytes(UnsafeRawBufferPointer(rebasing: all.dropFirst(start).prefix(Self.pieceLength)))))
       }
     }
     try finish(text: "\n")
   }
 
   /// Someone else chose these bytes, so a terminal gets them only if they cannot steer it.
-  func refuseUnfit(plaintext: Data) throws {
+  func refuseUnfit(plaintext: some DataProtocol) throws {
     if isTerminal && !plaintext.isPlainText { try refuseTerminal("The plaintext is not plain text") }
   }
 
-  func finish(plaintext: Data) throws {
+  func finish(plaintext: some DataProtocol & ContiguousBytes) throws {
     try refuseUnfit(plaintext: plaintext)
     try write(plaintext)
     try finish(text: isTerminal && !plaintext.isEmpty && plaintext.last != UInt8(ascii: "\n") ? "\n" : "")
   }
 
   func finish(secret: SecretBytes) throws {
-    var plaintext = secret.withUnsafeBytes { Data($0) }
-    defer { plaintext.withUnsafeMutableBytes(SecretBytes.wipe) }
-    try finish(plaintext: plaintext)
+    try secret.withUnsafeBytes { try finish(plaintext: $0) }
   }
 
   func refuseTerminal(_ reason: String) throws {
@@ -115,7 +114,7 @@ extension Output {
   }
 }
 
-extension Data {
+extension DataProtocol {
   /// UTF-8 with no control character but tabs and line ends.
   fileprivate var isPlainText: Bool {
     var bytes = makeIterator()

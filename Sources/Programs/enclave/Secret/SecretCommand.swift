@@ -1,6 +1,7 @@
 import EnclaveCoding
 import EnclaveCommandLine
 import EnclaveKeychain
+import FoundationEssentials
 
 enum SecretCommand {
   static let command: Command = Command(
@@ -120,7 +121,8 @@ extension Keychain.Item {
   fileprivate var json: JSON {
     .object(
       name.members + [
-        ("label", .string(label)), ("created", .string(created.text)), ("modified", .string(modified.text)),
+        ("label", .string(label)), ("created", .string(created.ISO8601Format())),
+        ("modified", .string(modified.ISO8601Format())),
       ]
         + key.rulesAsMembers + [
           ("thisDeviceOnly", .bool(accessControl.accessibility.isThisDeviceOnly)), ("lost", .bool(isLost)),
@@ -136,7 +138,7 @@ extension Keychain.Item {
     let remarks = [label.printable, notes.isEmpty ? "" : "(\(notes.joined(separator: ", ")))"].filter { !$0.isEmpty }
     return [
       name.service.printable, name.account.printable, name.group.isEmpty ? "-" : name.group.printable, key.needsInShort,
-      modified.text, remarks.joined(separator: " "),
+      modified.ISO8601Format(), remarks.joined(separator: " "),
     ]
   }
 }

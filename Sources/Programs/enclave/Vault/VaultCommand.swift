@@ -1,6 +1,7 @@
 import EnclaveCoding
 import EnclaveCommandLine
 import EnclaveVault
+import FoundationEssentials
 
 enum VaultCommand {
   static let command: Command = Command(
@@ -51,7 +52,8 @@ enum VaultCommand {
     let records = try arguments.vault().passphraseRecords()
     if records.allSatisfy(\.hint.isEmpty) { arguments.advise("The passphrase has no hint.") }
     try output.finish(
-      report: .array(records.map { ["id": .string($0.id), "date": .string($0.date.text), "hint": .string($0.hint)] }),
+      report: .array(
+        records.map { ["id": .string($0.id), "date": .string($0.date.ISO8601Format()), "hint": .string($0.hint)] }),
       text: records.filter { !$0.hint.isEmpty }.map { $0.hint.printable + "\n" }.joined())
   }
 

@@ -50,9 +50,8 @@ enum VaultNoteCommands {
 
   private static func runPut(_ arguments: Arguments) throws {
     let (output, vault) = (try Output(arguments), try vaultWithWarnings(arguments))
-    var contents = try Input(arguments[.input]).readToEnd(limit: Vault.maximumNoteLength, tooLarge: Vault.noteTooLarge)
-    defer { contents.withUnsafeMutableBytes(SecretBytes.wipe) }
-    let written = try vault.blocking.put(contents, as: arguments.value(of: note), base: bases(arguments))
+    let contents = try Input(arguments[.input]).readSecret(limit: Vault.maximumNoteLength, tooLarge: Vault.noteTooLarge)
+    let written = try vault.blocking.put(secret: contents, as: arguments.value(of: note), base: bases(arguments))
     try output.finish(report: written.json)
   }
 
@@ -96,7 +95,7 @@ enum VaultNoteCommands {
     let replaced = Set(revisions.flatMap(\.parents))
     let rows = revisions.map {
       [
-        $0.id, $0.date.text,
+        $0.id, $0.date.ISO8601Format(),
         ($0.isDeletion ? "deleted" : "\($0.length) bytes") + (replaced.contains($0.id) ? "" : ", current"),
       ]
     }
@@ -114,7 +113,7 @@ enum VaultNoteCommands {
 extension Vault.Revision {
   fileprivate var json: JSON {
     [
-      "id": .string(id), "date": .string(date.text), "parents": .array(parents.map(JSON.string)),
+      "id": .string(id), "date": .string(date.ISO8601Format()), "parents": .array(parents.map(JSON.string)),
       "deleted": .bool(isDeletion), "length": .integer(length),
     ]
   }

@@ -40,9 +40,8 @@ enum WalletCommand {
     let path = try arguments.readablePath(.wallet)
     let context = try arguments.context()
     if output.isTerminal {
-      var contents = try arguments.withWallet(path, "Opening") { try $0.open(context: context) }
-      defer { contents.withUnsafeMutableBytes(SecretBytes.wipe) }
-      return try output.finish(plaintext: contents)
+      let pieces = try arguments.withWallet(path, "Opening") { try $0.openInMemory(context: context) }
+      return try output.finish(secret: SecretBytes(joining: pieces))
     }
     if output.isAtomic || arguments.has(stream) {
       try arguments.withWallet(path, "Opening") { try $0.stream(context: context) { try output.write($0) } }

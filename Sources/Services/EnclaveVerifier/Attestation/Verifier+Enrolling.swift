@@ -43,9 +43,7 @@ extension Verifier {
     _ response: Data, audience: String, lifetime: Duration = .seconds(30 * 86_400),
     requiring requirements: Set<Requirement> = []
   ) async throws -> Enrollment {
-    guard lifetime >= .seconds(1), lifetime <= .seconds(100 * 365 * 86_400) else {
-      throw EnclaveError(.invalidArgument, "An enrollment lasts from a second to 100 years.")
-    }
+    try lifetime.requireLifetime(of: "An enrollment")
     let (audience, response) = (try Audience(audience), try EnrollmentResponse(parsing: response))
     return try await Transaction.run(on: storage) { transaction in
       guard var pending = try await transaction.get(PendingChallenge.self, response.challenge.hex) else {

@@ -25,7 +25,8 @@ package enum TokenCSV {
   /// No message quotes a cell, since a secret may have slipped into any of them.
   package static func rows(in file: SecretBytes) throws -> [Row] {
     guard file.count <= maximumLength else { throw tooLarge }
-    guard let text = file.convertingUTF16() else {
+    let (text, isDamaged) = file.asUTF8()
+    guard !isDamaged else {
       throw EnclaveError(.malformedInput, "The CSV starts as UTF-16, but is not.", hint: "Save it again as UTF-8.")
     }
     return try text.withUnsafeBytes { text in
@@ -59,7 +60,9 @@ package enum TokenCSV {
       throw fault(line, "has no public id of 2 to 32 modhex letters", hint: layout)
     }
     func secret(_ name: String, at column: Int, length: Int) throws -> SecretBytes {
-      guard cells[column].count == 2 * length, let bytes = Digits.hex.decode(cells[column]) else {
+      guard cells[column].count == 2 * length,
+        let bytes = SecretBytes(hex: UnsafeRawBufferPointer(rebasing: cells[column]))
+      else {
         throw fault(
           line, "has no \(name) of \(2 * length) hex digits",
           hint: "A spreadsheet may have taken it for a number. Use the file as ykman wrote it.")
@@ -94,7 +97,7 @@ package enum TokenCSV {
   }
 
   private static func isKeyLike(_ cell: CSVLine.Cell) -> Bool {
-    cell.count >= 2 * OTPContents.privateIDLength && Digits.hex.decode(cell) != nil
+    cell.count >= 2 * OTPContents.privateIDLength && SecretBytes(hex: UnsafeRawBufferPointer(rebasing: cell)) != nil
   }
 
   /// A comment, or the line by which a file tells Excel its separator.
@@ -106,5 +109,55 @@ package enum TokenCSV {
 
   private static func fault(_ line: CSVLine, _ problem: String, hint: String) -> EnclaveError {
     EnclaveError(.malformedInput, "The CSV's line \(line.number) \(problem). Nothing was added.", hint: hint)
+  }
+}
+
+/// One record of a CSV file (RFC 4180). Its cells point into the file, so that no secret is copied.
+struct CSVLine {
+  typealias Cell = Slice<UnsafeRawBufferPointer>
+
+  private static let quote: UInt8 = UInt8(ascii: "\"")
+  /// Spreadsheets guard text with ="…" or an apostrophe, and joined files bring byte-order marks into the middle.
+  private static let marks: [[UInt8]] = [
+    [0x20], [0x0D], [quote], [0x3D], [0x27], [0xC2, 0xA0], ByteOrderMark.utf8.bytes,
+  ]
+
+  /// Where it starts, counted from 1.
+  let number: Int
+  /// Without the quotes and white space around them.
+  let cells: [Cell]
+
+  /// The records that hold anything. Commas, semicolons and tabs all separate cells, as none is in a cell that we read.
+  static func all(in text: Cell) throws -> [CSVLine] {
+    var (lines, cells): ([CSVLine], [Cell]) = ([], [])
+    var (cellStart, number, firstNumber, isQuoted) = (text.startIndex, 1, 1, false)
+    var firstInCell: UInt8?
+    for index in text.startIndex...text.endIndex {
+      let byte = index < text.endIndex ? text[index] : 0x0A
+      let endsLine = byte == 0x0A || (byte == 0x0D && text[(index + 1)...].first != 0x0A)
+      if endsLine { number += 1 }
+      if firstInCell == nil, byte != 0x20 { firstInCell = byte }
+      // A quote in the middle of a bare cell is an ordinary character.
+      if byte == quote, firstInCell == quote { isQuoted.toggle() }
+      guard !isQuoted, endsLine || byte == 0x2C || byte == 0x3B || byte == 0x09 else { continue }
+      cells.append(trimmed(text[cellStart..<index]))
+      (cellStart, firstInCell) = (index + 1, nil)
+      guard endsLine else { continue }
+      if cells.contains(where: { !$0.isEmpty }) { lines.append(CSVLine(number: firstNumber, cells: cells)) }
+      (cells, firstNumber) = ([], number)
+    }
+    guard !isQuoted else {
+      throw EnclaveError(.malformedInput, "The CSV's line \(firstNumber) opens a quote that is never closed.")
+    }
+    return lines
+  }
+
+  private static func trimmed(_ cell: Cell) -> Cell {
+    var cell = cell
+    while let mark = marks.first(where: { cell.starts(with: $0) }) { cell = cell.dropFirst(mark.count) }
+    while let mark = marks.first(where: { cell.suffix($0.count).elementsEqual($0) }) {
+      cell = cell.dropLast(mark.count)
+    }
+    return cell
   }
 }
