@@ -12,7 +12,11 @@ extension Parameter {
     "--home", value: "DIR", "Where keys are stored. The default is $XDG_DATA_HOME/enclave or ~/.local/share/enclave.",
     completion: .directory, variable: "ENCLAVE_HOME")
   static let timeout: Parameter = .flag(
-    "--timeout", value: "TIME", "How long to wait for the TPM, such as 500ms or 2m. The default is 30s.")
+    "--timeout", value: "TIME",
+    """
+    How long to wait for the TPM to come free and to answer, such as 500ms or 2m. The default is 30s. Time at a \
+    prompt does not count, and deriving an RSA key gets four times as long.
+    """)
   static let passcodeFile: Parameter = .secretFile("--passcode-file", "the passcode")
   static let newPasscodeFile: Parameter = .secretFile("--new-passcode-file", "the new passcode")
   static let lockoutPasswordFile: Parameter = .secretFile("--lockout-password-file", "the TPM's lockout password")

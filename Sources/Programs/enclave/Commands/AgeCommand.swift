@@ -8,8 +8,9 @@ enum AgeCommand {
   private static let identity: Command = Command(
     "identity", "Write the identity file that 'age -d -i' takes.",
     details: """
-      It needs no TPM. The file holds a copy of the key's file, so it still works after 'key delete'. age needs \
-      age-plugin-enclave on the PATH. 'enclave key public NAME --format age' prints the recipient.
+      It needs no TPM. The file holds a copy of the key's file, so it is readable by you alone, and still works after \
+      'key delete'. age needs age-plugin-enclave on the PATH. 'enclave key public NAME --format age' prints the \
+      recipient, which a comment in the file names too. A key that only signs exits 2.
       """,
     parameters: [.key.required, .output, .force],
     examples: [.init("Save a key's identity", "enclave age identity -k release -o release.identity")],

@@ -8,7 +8,10 @@ enum AgreeCommand {
 
   static let command: Command = Command(
     "agree", "Derive a secret shared with another key, by ECDH.",
-    details: "The result is a secret, so a file made with -o is readable by you alone.",
+    details: """
+      The result is a secret, so a file made with -o is readable by you alone. --kdf needs --length, which may be up \
+      to 255 digests: 8160 bytes with SHA-256.
+      """,
     parameters: [
       .key.required, .publicKey.required, raw, kdf, length, info, salt, .hash, .encoding, .output, .force,
     ],

@@ -4,6 +4,10 @@ import TPMEnclave
 enum CSRCommand {
   static let command: Command = Command(
     "csr", "Ask for a certificate: write a PKCS#10 request in PEM.",
+    details: """
+      The subject is written as for 'openssl req -subj', in any script. A backslash in a value is doubled, and '/' \
+      alone is no subject. Each --san is one name, in ASCII.
+      """,
     parameters: [.key.required, subject, alternativeName, .output, .force],
     examples: [
       .init("For a client certificate", "enclave csr -k release --subject /CN=build-7 --san DNS:build-7.example")

@@ -3,7 +3,10 @@ import EnclaveCommandLine
 enum CompletionsCommand {
   static let command: Command = Command(
     "completions", "Write a shell's completion script.",
-    details: "It completes commands, flags, their values and the names of your keys.",
+    details: """
+      It completes commands, flags, their values and the names of your keys. It asks the program each time, so it \
+      stays right after an upgrade. For zsh, it may also be saved as _enclave on the fpath.
+      """,
     parameters: [shell, .output, .force],
     examples: [
       .init("In ~/.bashrc", "source <(enclave completions bash)"),

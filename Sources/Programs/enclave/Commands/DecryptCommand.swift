@@ -6,8 +6,9 @@ enum DecryptCommand {
   static let command: Command = Command(
     "decrypt", "Decrypt what 'encrypt' or an Apple device encrypted.",
     details: """
-      The input is binary, hex, base64 or base64url. Nothing is written unless the whole message is authentic, and \
-      a file made with -o is readable by you alone.
+      The input is binary, hex, base64 or base64url. Nothing is written unless the whole message is authentic, and a \
+      file made with -o is readable by you alone. Without --algorithm, it does one ECDH in the TPM and uses whichever \
+      variant's tag fits.
       """,
     parameters: [.key.required, .input, algorithm, .output, .force],
     examples: [.init("Decrypt a file", "enclave decrypt -k release notes.enc -o notes.out")],

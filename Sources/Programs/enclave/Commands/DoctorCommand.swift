@@ -8,6 +8,8 @@ enum DoctorCommand {
     details: """
       It loads each key into the TPM, but sends no passcode or password, so it never spends a try. It exits 0 if it \
       has only warnings, and otherwise with the status of the first problem.
+      Each finding is ok, a warning or a problem, and the whole report is written in any case. It cannot tell whether \
+      you remember a passcode or password.
       """,
     parameters: [.output, .force],
     examples: [.init("Check that every key still works after a firmware update", "enclave doctor")],

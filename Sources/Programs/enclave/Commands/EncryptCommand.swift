@@ -5,7 +5,12 @@ import TPMEnclave
 enum EncryptCommand {
   static let command: Command = Command(
     "encrypt", "Encrypt to a key, as Apple's SecKeyCreateEncryptedData does.",
-    details: "It needs no TPM, and takes up to 256 MiB. Anyone can encrypt to a public key, so this proves no sender.",
+    details: """
+      It needs no TPM, and takes up to 256 MiB. Anyone can encrypt to a public key, so this proves no sender. The \
+      result is a 65-byte ephemeral key, the ciphertext and a 16-byte tag. -k refuses a key that can only sign.
+      The algorithms are eciesEncryption{Standard,Cofactor} followed by X963SHA{1,224,256,384,512}AESGCM or \
+      VariableIVX963SHA{224,256,384,512}AESGCM, in any letter case, with or without the prefix kSecKeyAlgorithm.
+      """,
     parameters: [.key, .publicKey, .input, algorithm, .encoding, .output, .force],
     rules: [.exactlyOne([.key, .publicKey])],
     examples: [

@@ -6,8 +6,10 @@ enum JWTCommand {
   static let command: Command = Command(
     "jwt", "Sign claims as an ES256 JSON Web Token.",
     details: """
-      The claims are a JSON object, whose values are kept exactly. 'iat' and 'exp' are added unless given, and 'kid' is \
-      the key's thumbprint. 'enclave key public --format jwk' gives the matching key.
+      The claims are a JSON object, whose values are kept exactly. 'iat' and 'exp' are added unless given, and 'kid' \
+      is the key's thumbprint. 'enclave key public --format jwk' gives the matching key.
+      The claims may have up to 1 MiB, nested 64 deep. Anything else, a repeated name, or an 'iat', 'exp' or 'nbf' \
+      that is no number exits 10. --header can replace 'typ', which is JWT, and 'kid', but cannot set 'alg' or 'b64'.
       """,
     parameters: [.key.required, claims, expiresIn, header, .output, .force],
     examples: [.init("Make a token", #"echo '{"sub":"build-7"}' | enclave jwt -k release --expires-in 10m"#)],

@@ -4,7 +4,10 @@ import TPMEnclave
 enum KeyAdoptCommand {
   static let command: Command = Command(
     "adopt", "Store a key that another tool made in this TPM.",
-    details: "FILE is left as it is. If the key has a password, each use of it asks for that.",
+    details: """
+      FILE is left as it is. If the key has a password, each use of it asks for that. A wrong password can count \
+      towards the TPM's lockout.
+      """,
     parameters: [KeyCommand.newName, file, .output, .force], rules: [.outputNeedsJSON],
     examples: [.init("Take over a key from tpm2-openssl", "enclave key adopt server server-key.pem")],
     action: run)

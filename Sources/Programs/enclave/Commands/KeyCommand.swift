@@ -16,7 +16,15 @@ enum KeyCommand {
 
   private static let list: Command = Command(
     "list", "List the stored keys.",
-    details: "It needs no TPM. A key whose file cannot be used is listed as such, with the reason on standard error.",
+    details: """
+      It needs no TPM. A key whose file cannot be used is listed as such, with the reason on standard error.
+      A row has the key's name, usage, requirements, thumbprint and notes, and a terminal also gets headings. The \
+      requirements are one word, such as none, passcode,password or when-unlocked,pcrs:7+11.
+      The notes are 'software', for no hardware protection; 'not generated in the TPM', so copies may exist; \
+      'exportable', for an adopted key that can be duplicated; 'passcode only', for a user-presence key made with no \
+      presence service; and 'earlier passcode', for one that is not this home's, which 'doctor' looks for in the TPM. \
+      A key that is 'damaged', 'unreadable' or 'from a newer release' leaves the exit status 0.
+      """,
     parameters: [.output, .force],
     examples: [
       .init("List the keys", "enclave key list"),
@@ -25,7 +33,8 @@ enum KeyCommand {
     action: runList)
 
   private static let show: Command = Command(
-    "show", "Describe a key: its thumbprint, usage and origin, and what it needs.", details: "It needs no TPM.",
+    "show", "Describe a key: its thumbprint, usage and origin, and what it needs.",
+    details: "It needs no TPM. It also gives the key's parent and file. The thumbprint is that of RFC 7638.",
     parameters: [name, .output, .force],
     examples: [.init("Describe a key", "enclave key show release")],
     action: runShow)

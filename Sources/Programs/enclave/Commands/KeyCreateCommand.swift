@@ -5,9 +5,17 @@ enum KeyCreateCommand {
   static let command: Command = Command(
     "create", "Make a key inside the TPM.",
     details: """
-      The private key never leaves the TPM, so it has no backup: it is lost with its file, with the TPM, or when \
-      the TPM is cleared. The TPM enforces its rules, which cannot be changed later. All but a password and PCRs \
-      need the home to have a passcode.
+      The private key never leaves the TPM, so it has no backup: it is lost with its file, with the TPM, or when the \
+      TPM is cleared. The TPM enforces its rules, which cannot be changed later. All but a password and PCRs need the \
+      home to have a passcode.
+      Each use needs all the rules of --require. 'none' goes with no other rule, and 'user-presence' with none but \
+      'password'. The password comes from --password-file, or is asked for twice. --pcrs takes 0 to 23, of the SHA-256 \
+      bank, as 7,11 or 7+11.
+      Making the key does not ask for the passcode, but exits 12 if one is needed and the home has none. Biometry \
+      exits 8 with no presence service, and 12 with no enrolled finger. --if-missing exits 4 for other rules or \
+      another usage, and 10 for a damaged key; processes that race end up with one key.
+      So that a forgotten flag cannot leave a key unprotected, --password-file without --require password exits 2. So \
+      does --passcode-file when there is no --require and the key would not depend on the passcode.
       """,
     parameters: [KeyCommand.newName] + access.parameters + [usage, ifMissing, .output, .force],
     rules: [.outputNeedsJSON],

@@ -8,6 +8,8 @@ enum KeyDeleteCommand {
     details: """
       It asks on the terminal, unless given --yes. It needs no TPM, and works on a damaged key too. A copy of the \
       key's file that is kept elsewhere goes on working with this TPM.
+      Any answer but y or yes exits 6. With no terminal, or with --no-prompt, it exits 2 unless given --yes. A key \
+      that a newer release wrote cannot be deleted.
       """,
     parameters: [KeyCommand.name, .yes, .output, .force], rules: [.outputNeedsJSON],
     examples: [.init("Delete a key from a script", "enclave key delete release --yes")],

@@ -9,7 +9,13 @@ enum KeyPublicCommand {
   }
 
   static let command: Command = Command(
-    "public", "Write a key's public half.", details: "It needs no TPM. Apple's SecKeyCreateWithData takes x963.",
+    "public", "Write a key's public half.",
+    details: """
+      It needs no TPM. Apple's SecKeyCreateWithData takes x963.
+      der is a SubjectPublicKeyInfo of 91 bytes, x963 the uncompressed point of 65, and compressed has 33. A JWK has \
+      the thumbprint as 'kid', and an SSH line the key's name and notes as its comment. age is a recipient for age 1.3 \
+      or later, and exits 2 for a key that only signs.
+      """,
     parameters: [KeyCommand.name, format, encoding, .output, .force],
     examples: [
       .init("Save it as PEM, for OpenSSL", "enclave key public release -o release.pub"),

@@ -6,8 +6,9 @@ enum UnlockCommand {
   static let command: Command = Command(
     "unlock", "Give the passcode, so that keys can be used for a while without it.",
     details: """
-      It opens when-unlocked keys until the time is up, and after-first-unlock keys until the next reboot. A key \
-      made with --require passcode still asks at every use.
+      It opens when-unlocked keys until the time is up, and after-first-unlock keys until the next reboot. A key made \
+      with --require passcode still asks at every use. The time is a year at most. A suspend does not end an unlock, \
+      and time asleep counts towards it.
       """,
     parameters: [time, .output, .force], rules: [.outputNeedsJSON],
     examples: [.init("Unlock for a working day", "enclave unlock --for 8h --passcode-file passcode.txt")],
@@ -31,6 +32,8 @@ enum LockCommand {
     details: """
       The TPM stops taking the unlock's token, and every copy of it. If the token is gone already, as after the time \
       is up, it says that nothing was revoked. It does not affect after-first-unlock keys.
+      With nothing to revoke it still exits 0; 'unlock' and then 'lock' revokes an expired token. It covers the \
+      passcode of every stored key, even where passcode.pem is lost.
       """,
     parameters: [.output, .force], rules: [.outputNeedsJSON],
     examples: [.init("Lock before leaving the desk", "enclave lock")],

@@ -8,8 +8,8 @@ enum LockoutCommand {
   private static let reset: Command = Command(
     "reset", "Make the TPM forget all wrong guesses.",
     details: """
-      It needs the lockout password, if the TPM has one. It tries once: after a single wrong lockout password, a TPM \
-      refuses the right one too for a long while.
+      It needs the lockout password, if the TPM has one. It tries once: after a single wrong lockout password (exit \
+      5), a TPM refuses the right one too for a long while (exit 7).
       """,
     parameters: [.lockoutPasswordFile, .output, .force], rules: [.outputNeedsJSON],
     examples: [

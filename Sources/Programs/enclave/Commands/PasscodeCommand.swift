@@ -4,13 +4,16 @@ import EnclaveKeychain
 
 enum PasscodeCommand {
   static let command: Command = Command(
-    "passcode", "Set, change or remove the passcode that this home's keys share.", subcommands: [set, change, remove])
+    "passcode", "Set, change or remove the passcode that this home's keys share.",
+    details: "Each of these commands can be cut off at any point: the next one finishes or undoes the work.",
+    subcommands: [set, change, remove])
 
   private static let set: Command = Command(
     "set", "Give this home a passcode.",
     details: """
-      It asks twice, unless given a file, and leaves the home unlocked. Keys that exist keep their rules; new ones \
-      can ask for the passcode with --require or --accessible. A forgotten passcode cannot be recovered.
+      It asks twice, unless given a file, and leaves the home unlocked for 15 minutes. Keys that exist keep their \
+      rules; new ones can ask for the passcode with --require or --accessible. A forgotten passcode cannot be \
+      recovered. It exits 4 if the home has a passcode, and warns while the TPM has no lockout password.
       """,
     parameters: [.newPasscodeFile, .output, .force],
     rules: [.outputNeedsJSON, .atMostOne([.passcodeFile, .newPasscodeFile])],
@@ -19,7 +22,10 @@ enum PasscodeCommand {
 
   private static let change: Command = Command(
     "change", "Change the passcode of every key at once.",
-    details: "The TPM holds the passcode, so the old one then opens nothing, not even an old copy of a key's file.",
+    details: """
+      The TPM holds the passcode, so the old one then opens nothing, not even an old copy of a key's file. It also \
+      revokes the tokens of earlier unlocks, and leaves the home as locked or unlocked as it was.
+      """,
     parameters: [.newPasscodeFile, .output, .force], rules: [.outputNeedsJSON],
     examples: [
       .init(
@@ -32,6 +38,8 @@ enum PasscodeCommand {
     details: """
       It names those keys and asks on the terminal, unless given --yes. It does not need the passcode. Setting the \
       same passcode again brings no key back.
+      Their files stay, and using them exits 12. Secrets, wallets and saved copies of keys that depend on it die too. \
+      It confirms as 'key delete' does, and exits 3 if there is no passcode.
       """,
     parameters: [.yes, .output, .force], rules: [.outputNeedsJSON],
     examples: [.init("Start again after forgetting the passcode", "enclave passcode remove --yes")],

@@ -7,8 +7,10 @@ enum SSHAgentCommand {
   static let command: Command = Command(
     "ssh-agent", "Serve keys to ssh and git, as an SSH agent.",
     details: """
-      It runs until it gets SIGTERM or SIGINT, and reports failed requests on standard error. Point SSH_AUTH_SOCK at \
-      the socket. It asks through the presence service or an askpass program, and never on the terminal.
+      It runs until it gets SIGTERM, SIGINT or SIGHUP, then removes its socket and exits 0. It reports failed requests \
+      on standard error. Point SSH_AUTH_SOCK at the socket. It asks through the presence service or an askpass \
+      program, and never on the terminal.
+      A socket that nobody listens at is replaced; a live one, or any other file, exits 4.
       """,
     parameters: [socket.required, keys],
     examples: [.init("Serve one key", "enclave ssh-agent --socket agent.sock -k release")], action: run)

@@ -10,6 +10,9 @@ enum SetupCommand {
       Until a TPM has a lockout password, anyone who can reach it can reset its count of wrong guesses, or clear it. \
       This makes a random one, saves it, and only then sets it. It affects every user and operating system on this \
       machine. Keep the file elsewhere: whoever has it can guess passcodes without limit.
+      The limits are 32 tries, one given back every 10 minutes, and a day's wait after a wrong lockout password. A \
+      file, pipe or device that exists exits 4, even with --force, and so does a TPM that has a lockout password \
+      already.
       """,
     parameters: [destination, .output, .force], rules: [.outputNeedsJSON],
     examples: [.init("Do it once for each machine", "enclave setup --lockout-password-out lockout.txt")],

@@ -34,8 +34,14 @@ enum SignCommand {
   static let command: Command = Command(
     "sign", "Sign with ECDSA.",
     details: """
-      The input may be of any size, and is taken byte for byte. The signature is binary DER, as from \
-      'openssl dgst -sign'.
+      The input may be of any size, and is taken byte for byte. The signature is binary DER, as from 'openssl dgst \
+      -sign'.
+      A signature always has the low S. The raw form is that of JWS and WebCrypto. A digest's length must fit --hash, \
+      or without that flag one of the five.
+      --lines keeps a CR, and signs empty lines and an unended last line too, of any length. It keeps a passcode or \
+      password in memory until the input ends; a typed passcode unlocks the home only once, so after a 'lock' it asks \
+      again. With a key that has no rules, a line costs one TPM command while input is ready, and the TPM is free \
+      whenever the command waits. The file of -o appears only at the end, so redirect an endless stream instead.
       """,
     parameters: [.key.required, .input, format, .encoding, .hash, .digest, lines, .output, .force],
     rules: [.atMostOne([.digest, .input]), .atMostOne([.digest, lines])],

@@ -19,10 +19,13 @@ enum SimulatorCommand {
   private static let exec: Command = Command(
     "exec", "Run a program with a throwaway TPM and home.",
     details: """
-      The program finds them in ENCLAVE_TPM and ENCLAVE_HOME; TPM2TOOLS_TCTI and TPM2OPENSSL_TCTI are set too. \
-      Both are gone when it ends, with every key in them.
-      The exit status is the program's, or 125 if the simulator failed, 126 if the program could not be run and \
-      127 if it was not found.
+      The program finds them in ENCLAVE_TPM and ENCLAVE_HOME; ENCLAVE_RUNTIME_DIR, TPM2TOOLS_TCTI and TPM2OPENSSL_TCTI \
+      are set too. Both are gone when it ends, with every key in them.
+      The exit status is the program's, or 125 if the simulator failed, 126 if the program could not be run and 127 if \
+      it was not found.
+      It passes on SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 and SIGALRM. A signal that the caller ignores, \
+      as nohup does, stays ignored, apart from SIGPIPE and SIGXFSZ. Everything after the program's name belongs to the \
+      program.
       """,
     parameters: [program],
     examples: [.init("Try things out", "enclave simulator exec -- sh -c 'enclave key create a; enclave key list'")],

@@ -5,7 +5,11 @@ import TPMEnclave
 enum StatusCommand {
   static let command: Command = Command(
     "status", "Show the TPM, the tries left, the passcode, the lock state and the presence service.",
-    details: "It spends no try. If the TPM cannot be reached, it says why and exits 8.",
+    details: """
+      It spends no try. If the TPM cannot be reached, it says why and exits 8.
+      It shows the TPM's address, kind, manufacturer and firmware, whether it has an owner and a lockout password, how \
+      fast tries come back, the storage parent and the home.
+      """,
     parameters: [.output, .force],
     examples: [.init("See whether this machine's TPM can be used", "enclave status")],
     action: run)

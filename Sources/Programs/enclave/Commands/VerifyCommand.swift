@@ -5,7 +5,13 @@ import TPMEnclave
 enum VerifyCommand {
   static let command: Command = Command(
     "verify", "Check an ECDSA signature.",
-    details: "It needs no TPM. It exits 0 in silence if the signature is good, and 1 if it is not.",
+    details: """
+      It needs no TPM. It exits 0 in silence if the signature is good, and 1 if it is not.
+      It accepts high and low S. With --lines, blank lines among the signatures are skipped, and the error names the \
+      first line that does not match. Unequal numbers exit 1, and so does no input at all, so that a failed pipe \
+      cannot pass for a verified log. Each signature covers its line alone, so it cannot show that lines were dropped \
+      or reordered together with their signatures.
+      """,
     parameters: [.key, .publicKey, signature, .input, .hash, .digest, lines, .output, .force],
     rules: [
       .exactlyOne([.key, .publicKey]), .atMostOne([.digest, .input]), .atMostOne([.digest, lines]), .outputNeedsJSON,

@@ -4,7 +4,10 @@ import TPMEnclave
 enum EnrollCommand {
   static let command: Command = Command(
     "enroll", "Prove to a server that a key lives in a real TPM, and what guards it.",
-    details: "The server answers 'request' with 'verifier challenge', and takes 'respond' with 'verifier accept'.",
+    details: """
+      The server answers 'request' with 'verifier challenge', and takes 'respond' with 'verifier accept'. An audience \
+      has up to 2,048 bytes. A file that these commands write is readable by you alone.
+      """,
     subcommands: [request, respond])
 
   private static let kinds: KeyValuePairs<String, Endorsement> = ["rsa2048": .rsa2048, "p256": .p256]
@@ -18,14 +21,24 @@ enum EnrollCommand {
 
   private static let request: Command = Command(
     "request", "Write the first message of an enrollment.",
-    details: "It holds the TPM's endorsement certificate, which identifies this machine for life.",
+    details: """
+      It holds the TPM's endorsement certificate, which identifies this machine for life.
+      Certificates are looked for at the NV indices 0x01c0000a and 0x01c00014 (P-256), and 0x01c00002 and 0x01c00012 \
+      (RSA), and may be padded. Intermediates from 0x01c00100 on are sent too. One that is given is PEM or DER, with \
+      any intermediates. It exits 3 if there is none, and 9 if the one given is not this TPM's. An endorsement \
+      password is needed unless the endorsement key is persisted.
+      """,
     parameters: [.key.required, .otpFile, .askOTP, kind, certificate, .endorsementPasswordFile, .output, .force],
     rules: [.atMostOne([.otpFile, .askOTP]), .atMostOne([kind, certificate])],
     examples: [.init("Ask to enrol a key", "enclave enroll request -k release --otp-file otp.txt -o request.json")],
     action: runRequest)
 
   private static let respond: Command = Command(
-    "respond", "Answer a verifier's challenge.", details: "It asks for whatever the key needs to sign.",
+    "respond", "Answer a verifier's challenge.",
+    details: """
+      It asks for whatever the key needs to sign. A TPM with an endorsement password always needs that too: without it \
+      the command exits 6, and with a wrong one 5.
+      """,
     parameters: [.key.required, .audience.required, challenge, .endorsementPasswordFile, .output, .force],
     examples: [
       .init(

@@ -12,7 +12,11 @@ enum RegistryCommands {
 
   static let addToken: Command = Command(
     "add-token", "Give an account the YubiKeys in a CSV file: all of them, or none.",
-    details: "Each line is: serial, public id, private id, AES key, and any further columns.",
+    details: """
+      Each line is: serial, public id, private id, AES key, and any further columns.
+      A header row, CRLF, a byte-order mark, semicolons, blank lines and upper case are all read. A bad row exits 10 \
+      and is named by its line, and a public id that the registry has exits 4.
+      """,
     parameters: [.registry.required, owner.required, csv, .output, .force], rules: [.outputNeedsJSON],
     examples: [.init("Add a YubiKey", "enclave verifier add-token --db bank.db --account customer-7 tokens.csv")],
     action: runAddToken)
@@ -25,11 +29,17 @@ enum RegistryCommands {
   )
 
   static let list: Command = Command(
-    "list", "List the enrollments and tokens.", parameters: [.registry.required, filter, .output, .force],
+    "list", "List the enrollments and tokens.",
+    details: """
+      Expired and revoked ones are included. A row has the kind, ID, state, expiry, proved rules and account, and a \
+      terminal also gets headings.
+      """, parameters: [.registry.required, filter, .output, .force],
     examples: [.init("List them all", "enclave verifier list --db bank.db")], action: runList)
 
   static let revoke: Command = Command(
-    "revoke", "Refuse a key or a token for good.", parameters: [.registry.required, id.required, .output, .force],
+    "revoke", "Refuse a key or a token for good.",
+    details: "Doing it again succeeds, and an unknown ID exits 3.",
+    parameters: [.registry.required, id.required, .output, .force],
     rules: [.outputNeedsJSON],
     examples: [.init("Revoke a lost YubiKey", "enclave verifier revoke --db bank.db vvccccfiluij")], action: runRevoke)
 

@@ -3,7 +3,9 @@ import EnclaveEnrollment
 import TPMEnclave
 
 enum RequestCommand {
-  static let command: Command = Command("request", "Make requests that a verifier accepts once.", subcommands: [sign])
+  static let command: Command = Command(
+    "request", "Make requests that a verifier accepts once.",
+    details: "A file that 'request sign' writes is readable by you alone.", subcommands: [sign])
 
   private static let sign: Command = Command(
     "sign", "Sign a payload of up to 16 MiB for one server.",

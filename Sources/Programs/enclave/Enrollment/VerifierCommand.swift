@@ -6,7 +6,12 @@ import EnclaveVerifier
 enum VerifierCommand {
   static let command: Command = Command(
     "verifier", "Be the server: enrol keys, and check their requests and Yubico OTPs.",
-    details: "It needs no TPM. Every refusal exits 1, and under --json its error has a stable 'reason'.",
+    details: """
+      It needs no TPM. Every refusal exits 1, and under --json its error has a stable 'reason'.
+      Only 'add-token' and 'challenge --account' create the registry; the rest exit 3 if it is not there. Any number \
+      of processes may share it, and --timeout limits the wait for one that is writing. An account's name has 1 to 256 \
+      bytes and no control characters, and is compared byte for byte.
+      """,
     subcommands: [
       challenge, accept, check, RegistryCommands.addToken, RegistryCommands.checkOTP, RegistryCommands.list,
       RegistryCommands.revoke,
@@ -27,7 +32,10 @@ enum VerifierCommand {
 
   private static let challenge: Command = Command(
     "challenge", "Check an enrollment request, and write a challenge that lasts ten minutes.",
-    details: "Without --account the request needs an OTP, which vouches only for an account's first enrollment.",
+    details: """
+      Without --account the request needs an OTP, which vouches only for an account's first enrollment. It spends the \
+      request's OTP. Each certificate of --roots is an anchor, even an intermediate.
+      """,
     parameters: [.registry.required, roots.required, voucher, request, .output, .force],
     examples: [
       .init(
@@ -36,7 +44,10 @@ enum VerifierCommand {
 
   private static let accept: Command = Command(
     "accept", "Check the response to a challenge, enrol its key, and write the enrollment's ID.",
-    details: "Enrolling a key again renews it.",
+    details: """
+      Enrolling a key again renews it. The ID is the key's thumbprint. --for takes from a second to 100 years. A \
+      refusal does not use up the challenge.
+      """,
     parameters: [.registry.required, .audience.required, lifetime, require, response, .output, .force],
     examples: [
       .init("Enrol a key", "enclave verifier accept --db bank.db --audience https://bank.example response.json")
@@ -46,7 +57,7 @@ enum VerifierCommand {
     "check", "Accept a signed request once, and write its payload.",
     details: """
       A request is good from a minute before its signed time until five minutes after. --json writes who sent it, and \
-      the payload in base64.
+      the payload in base64. An OTP in it is always checked and spent. A refused request spends nothing.
       """,
     parameters: [.registry.required, .audience.required, requireOTP, signed, .output, .force],
     examples: [

@@ -23,7 +23,8 @@ enum SecretCommand {
     "set", "Store a secret, or replace its value.",
     details: """
       The value is taken byte for byte; on a terminal it is asked for without echo. An item keeps its rules unless a \
-      flag about rules is given, and then the flags state all of them.
+      flag about rules is given, and then the flags state all of them. An item keeps its label too, and stays \
+      this-device-only until it is deleted.
       """,
     parameters: naming + [.input, label] + AccessRules.secret.parameters + [
       thisDeviceOnly, allowEmpty, .output, .force,
@@ -35,16 +36,22 @@ enum SecretCommand {
     action: runSet)
 
   private static let get: Command = Command(
-    "get", "Write a secret's value.", details: "With a flag about rules, it refuses an item that has other rules.",
+    "get", "Write a secret's value.",
+    details: "With a flag about rules, it exits 1 for an item that has other rules.",
     parameters: naming + AccessRules.secret.parameters + [.output, .force],
     examples: [.init("Read a token", "enclave secret get --service api --account ci")], action: runGet)
 
   private static let list: Command = Command(
-    "list", "List the secrets, without their values.", parameters: [service, account, group, .output, .force],
+    "list", "List the secrets, without their values.",
+    details: """
+      A row has the service, account and group, what the item needs, when it was written, and its label. It prompts \
+      for nothing.
+      """, parameters: [service, account, group, .output, .force],
     examples: [.init("List those of one service", "enclave secret list --service api")], action: runList)
 
   private static let delete: Command = Command(
-    "delete", "Delete a secret.", parameters: naming + [.output, .force], rules: [.outputNeedsJSON],
+    "delete", "Delete a secret.",
+    details: "It needs no TPM.", parameters: naming + [.output, .force], rules: [.outputNeedsJSON],
     examples: [.init("Delete a token", "enclave secret delete --service api --account ci")], action: runDelete)
 
   private static func name(_ arguments: Arguments) throws -> Keychain.Name {

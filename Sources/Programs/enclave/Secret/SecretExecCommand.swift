@@ -8,7 +8,8 @@ enum SecretExecCommand {
     details: """
       SERVICE and ACCOUNT are percent-encoded, so write %2F for a slash in one. A value loses one line end. The exit \
       status is the program's, or 125 if a secret could not be had, 126 if the program could not be run and 127 if it \
-      was not found.
+      was not found. It becomes the program, and asks once for the passcode. A value that holds NUL or is over 128 KiB \
+      exits 125.
       """,
     parameters: [bindings, program, SecretCommand.group] + AccessRules.secret.parameters,
     examples: [.init("Give a program a token", "enclave secret exec TOKEN=api/ci -- printenv TOKEN")], action: run)

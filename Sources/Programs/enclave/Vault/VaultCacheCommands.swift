@@ -18,7 +18,9 @@ enum VaultCacheCommands {
     action: runRemember)
 
   private static let unlock: Command = Command(
-    "unlock", "Keep the vault open until 'vault lock', a reboot or the auto-lock time.", parameters: [.vault] + shared,
+    "unlock", "Keep the vault open until 'vault lock', a reboot or the auto-lock time.",
+    details: "It authenticates even if the vault is unlocked already, as 'remember' and 'change-passphrase' do.",
+    parameters: [.vault] + shared,
     rules: [.outputNeedsJSON], examples: [.init("Unlock it", "enclave vault unlock notes")], action: runUnlock)
 
   private static let lock: Command = Command(

@@ -6,6 +6,10 @@ import FoundationEssentials
 enum VaultCommand {
   static let command: Command = Command(
     "vault", "Keep encrypted notes in a folder that any sync tool can carry.",
+    details: """
+      A revision may be named by the first 8 or more digits of its ID. 'hint', 'lock' and 'forget' ignore \
+      --passphrase-file.
+      """,
     subcommands: [initialize] + VaultNoteCommands.all + [hint, changePassphrase, migrate] + VaultCacheCommands.all)
 
   private static let hintText: Parameter = .flag(
@@ -27,7 +31,7 @@ enum VaultCommand {
     "change-passphrase", "Give the vault a new passphrase, which opens everything at once.",
     details: """
       Until 'vault migrate', the old passphrase can still decrypt the older files. Where the passphrase was changed in \
-      two places, give --passphrase-file for each, which joins them.
+      two places, give --passphrase-file for each, which joins them. The old hint is not kept.
       """,
     parameters: [.vault, .passphraseFile, newPassphraseFile, hintText, .output, .force], rules: [.outputNeedsJSON],
     examples: [.init("Change it", "enclave vault change-passphrase notes --new-passphrase-file words.txt")],
@@ -35,7 +39,9 @@ enum VaultCommand {
 
   private static let migrate: Command = Command(
     "migrate", "Encrypt every note again under the current passphrase, and remove the older files.",
-    details: "It can be cut off and run again. It removes nothing while any file is unreadable.",
+    details: """
+      It can be cut off and run again. It removes nothing while any file is unreadable. In a fork it exits 4.
+      """,
     parameters: [.vault, .passphraseFile, .output, .force], rules: [.outputNeedsJSON],
     examples: [.init("After a change of passphrase", "enclave vault migrate notes")], action: runMigrate)
 

@@ -26,11 +26,16 @@ enum VaultNoteCommands {
 
   private static let list: Command = Command(
     "list", "List the notes, their conflicts, and the files that cannot be read.",
+    details: """
+      Each name is on a line, followed by a tab and 'conflict' or 'incomplete' where that is so. Unreadable files and \
+      a fork are warnings, and it exits 0.
+      """,
     parameters: [.vault, .passphraseFile, .output, .force], examples: [.init("List them", "enclave vault list notes")],
     action: runList)
 
   private static let history: Command = Command(
-    "history", "List a note's revisions, newest first.", parameters: [.vault, note, .passphraseFile, .output, .force],
+    "history", "List a note's revisions, newest first.",
+    details: "Each comes before those that it replaced.", parameters: [.vault, note, .passphraseFile, .output, .force],
     examples: [.init("List them", "enclave vault history notes todo")], action: runHistory)
 
   private static let delete: Command = Command(

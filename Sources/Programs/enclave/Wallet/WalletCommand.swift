@@ -5,8 +5,16 @@ import FoundationEssentials
 enum WalletCommand {
   static let command: Command = Command(
     "wallet", "Keep a seed, or any file, bound to this TPM, with a way to rescue it.",
-    details:
-      "A wallet is one age file that carries its own device key, so 'age -d' with its recovery key opens it too.",
+    details: """
+      A wallet is one age file that carries its own device key, so 'age -d' with its recovery key opens it too.
+      It is readable by you alone. It is only ever replaced whole, and no plaintext reaches the disk. Where a wallet \
+      or backup is only read, '-' is standard input. 'update' and 'rekey' keep the text form of --armor.
+      The file of --recovery-out is an age identity, readable by you alone, and is on the disk before the wallet is. \
+      It has to be new, even with --force, and cannot be a pipe or a device. Neither it nor a wallet may go into the \
+      home's keys or simulator folder.
+      --expect-key exits 1 before any prompt. A thumbprint may start with a dash, so scripts should write it after an \
+      equals sign.
+      """,
     subcommands: [
       WalletWritingCommands.create, open, WalletWritingCommands.update, show, WalletWritingCommands.rekey,
       WalletRescueCommands.backup, WalletRescueCommands.restore, WalletRescueCommands.check,
@@ -15,8 +23,12 @@ enum WalletCommand {
   private static let open: Command = Command(
     "open", "Write out what a wallet holds.",
     details: """
-      Nothing is written unless the whole wallet is authentic. Standard output takes up to 64 MiB that way, and a \
-      file made with -o any size; that file is readable by you alone. A terminal gets only plain text.
+      Nothing is written unless the whole wallet is authentic. Standard output takes up to 64 MiB that way, and a file \
+      made with -o any size; that file is readable by you alone. A terminal gets only plain text.
+      Without --stream or -o, more than 64 MiB exits 10. From a damaged wallet, --stream gives the authentic 64 KiB \
+      chunks before the damage, and then fails; to a terminal it changes nothing.
+      On another TPM it exits 9: use 'wallet restore'. On the same TPM the wallet's file and the passcode are enough, \
+      even if the home is gone.
       """,
     parameters: [.wallet, stream, .expectKey, .output, .force],
     examples: [.init("Open a wallet to a file", "enclave wallet open coins.wallet -o seed.out")],
@@ -24,7 +36,11 @@ enum WalletCommand {
 
   private static let show: Command = Command(
     "show", "Describe a wallet: its device key, what it needs, and whether it has a recovery key.",
-    details: "It needs no TPM, so nothing that it shows is authenticated.",
+    details: """
+      It needs no TPM, so nothing that it shows is authenticated.
+      It also gives the size, and whether a software TPM holds the key. Take the thumbprint when you make the wallet, \
+      and keep it where the wallet's file cannot vouch for it.
+      """,
     parameters: [.wallet, .output, .force],
     examples: [
       .init("Describe a wallet", "enclave wallet show coins.wallet"),

@@ -8,7 +8,8 @@ enum WalletRescueCommands {
     "backup", "Copy what a wallet holds to a file that a password alone opens.",
     details: """
       The backup is an age file, for 'wallet restore' or 'age -d' on any machine. No TPM limits guesses at its \
-      password, so choose a long one. It does not follow later updates.
+      password, so choose a long one. It does not follow later updates. Without its file, the password is asked for \
+      twice. Writing to a terminal needs --armor.
       """,
     parameters: [.wallet, .backupDestination, passwordFile, .armor, .expectKey, .force],
     examples: [
@@ -20,8 +21,12 @@ enum WalletRescueCommands {
     "restore", "Make a wallet on this TPM from another machine's wallet, or from a backup.",
     details: """
       A wallet takes its recovery key, which stays the recovery key unless you choose otherwise. A backup takes its \
-      password, and a choice about recovery as for 'create'. Either is asked for if it has no file. The rules are \
-      not carried over.
+      password, and a choice about recovery as for 'create'. Either is asked for if it has no file. The rules are not \
+      carried over.
+      A file from 'age -r' counts as a wallet, and one from 'age -p' as a backup. With --force, SOURCE and WALLET may \
+      be one file. A rescue cannot check the device key's signature, so it takes no --expect-key.
+      A wrong recovery key exits 1, a mistyped one 10, and a wrong password 5. A recovery key's file may have \
+      comments, blank lines, CRLF, a byte-order mark, lower case, and several keys.
       """,
     parameters: [source, .newWallet] + secrets + AccessRules.wallet.parameters + RecoveryChoice.parameters + [
       .armor, .output, .replaceWallet,
@@ -37,7 +42,7 @@ enum WalletRescueCommands {
 
   static let check: Command = Command(
     "check", "Prove that a recovery key or a backup would rescue the contents.",
-    details: "It decrypts all of SOURCE, and shows none of it. It needs no TPM.",
+    details: "It decrypts all of SOURCE, and shows none of it. It needs no TPM. It fails as 'restore' would.",
     parameters: [source] + secrets + [.output, .force], rules: secretRules + [.outputNeedsJSON],
     examples: [.init("Try a recovery key", "enclave wallet check coins.wallet --recovery-file coins.recovery")],
     action: runCheck)

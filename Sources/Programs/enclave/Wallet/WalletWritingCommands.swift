@@ -9,6 +9,11 @@ enum WalletWritingCommands {
     details: """
       You have to choose about recovery, with one of --recovery-out, --recovery-recipient and --no-recovery. On a \
       terminal, it asks for a secret if there is no input, and helps to set the passcode if the home has none.
+      The new key signs the wallet, so making it takes whatever opening it will. Input from a terminal is one line, \
+      asked for twice and kept without its line end. Empty input makes the wallet, with a warning.
+      With no choice about recovery it exits 2. If the home has no passcode, and there is no terminal or --no-prompt \
+      or --passcode-file is given, it exits 12. If the passcode is another TPM's or a cleared one's, it exits 9 until \
+      'passcode remove'. If WALLET exists it exits 4, and --force does not replace a TPM key or a recovery key.
       """,
     parameters: [.newWallet, .input] + AccessRules.wallet.parameters + RecoveryChoice.parameters + [
       .armor, allowEmpty, .output, .replaceWallet,
@@ -23,7 +28,11 @@ enum WalletWritingCommands {
 
   static let update: Command = Command(
     "update", "Replace what a wallet holds.",
-    details: "The device key, the rules and the recovery key stay. Backups and old copies keep the old contents.",
+    details: """
+      The device key, the rules and the recovery key stay. Backups and old copies keep the old contents.
+      It reads its input as 'create' does. Empty input exits 10 without --allow-empty, so that a failed pipe cannot \
+      erase a seed. Of two updates at once, one wins whole.
+      """,
     parameters: [.wallet, .input, allowEmpty, .expectKey, .output, .force], rules: [.outputNeedsJSON],
     examples: [.init("Replace the contents", "enclave wallet update coins.wallet seed.txt")],
     action: runUpdate)
@@ -31,8 +40,11 @@ enum WalletWritingCommands {
   static let rekey: Command = Command(
     "rekey", "Move a wallet to a new key inside the TPM.",
     details: """
-      Each flag about rules replaces its own part of them, and the rest stay as they are. It keeps the recovery \
-      key unless given a new choice. Old copies of the wallet go on opening as they did.
+      Each flag about rules replaces its own part of them, and the rest stay as they are. It keeps the recovery key \
+      unless given a new choice. Old copies of the wallet go on opening as they did.
+      The thumbprint changes, and PCRs are bound to what they hold now. Where the wallet has an earlier passcode than \
+      the home's, --passcode-file is that one, and --new-passcode-file the home's. --password-file serves both the old \
+      key and the new, so to change a wallet's password, leave it out and answer the prompts.
       """,
     parameters: [.wallet] + newRules.parameters + RecoveryChoice.parameters + [
       .armor, .newPasscodeFile, .expectKey, .output, .force,
