@@ -72,6 +72,7 @@ import Testing
     try folder.write("Sources/Pages/main.swift", "try await [\(functions)][Int(CommandLine.arguments[1])!]()\n")
     try folder.write("Package.swift", manifest())
 
+    try followBranch(in: ".")
     let report = try build("swift test")
     #expect(report.contains("Test run with \(tests.ranges(of: "@Test").count) test"), "\(report)")
     #expect(report.contains("Executed \(tests.ranges(of: "  func test").count) test"), "\(report)")
@@ -127,7 +128,15 @@ import Testing
     let manifest = try folder.text("\(copy)/Package.swift")
     let pathLine = try #require(manifest.firstRange(of: /\.package\(name: "swift-tpm-enclave", path: "[.\/]+"\)/))
     try folder.write("\(copy)/Package.swift", manifest.replacing(manifest[pathLine], with: dependency))
+    try followBranch(in: copy)
     return try build(Document("\(copy)/README.md").blocks("sh").joined(), environment: environment)
+  }
+
+  /// SwiftPM would stay with the commit that an earlier run left in the build folder.
+  private func followBranch(in package: String) throws {
+    try build("swift package --package-path \(package) update")
+    let published = try build("git --git-dir '\(workspace)/swift-tpm-enclave.git' rev-parse main")
+    try #require(try build("git -C '\(workspace)/build/checkouts/swift-tpm-enclave' rev-parse HEAD") == published)
   }
 
   /// Runs a script that calls SwiftPM, demands that it warns of nothing, and gives all that it said.
