@@ -30,7 +30,7 @@ import Testing
     for page in pages { #expect(readme.text.contains("](\(page))"), "The README does not list \(page).") }
   }
 
-  @Test(arguments: try Document.all())
+  @Test(arguments: try Document.all() + [Document("Tests/README.md")])
   func everyLinkLeadsSomewhere(page: Document) throws {
     for link in page.text.matches(of: /\]\((?!https:)([^)#]*)#?([^)]*)\)/) {
       let target = link.1.isEmpty ? page.path : "\(Files.parent(of: "./\(page.path)"))/\(link.1)"
