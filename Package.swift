@@ -2,7 +2,7 @@
 
 import PackageDescription
 
-/// The folders of Sources. docs/architecture.md says which may import which, and LayerTests holds them to it.
+/// The folders of Sources. docs/reference/architecture.md says which may import which, and LayerTests holds them to it.
 enum Layer: String {
   case base = "Base"
   case protocols = "Protocols"

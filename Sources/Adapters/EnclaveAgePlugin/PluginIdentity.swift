@@ -5,7 +5,7 @@ import FoundationEssentials
 import Glibc
 import TPMEnclave
 
-/// `AGE-PLUGIN-ENCLAVE-1…`: a key, and where it was kept. docs/formats.md describes it.
+/// `AGE-PLUGIN-ENCLAVE-1…`: a key, and where it was kept. docs/reference/formats.md describes it.
 ///
 /// It never names a TCTI, since one of those can run a program or send the TPM's commands elsewhere.
 struct PluginIdentity {

@@ -15,7 +15,7 @@ struct StoredItem {
   var keyName: [UInt8]
 }
 
-/// The keychain's tables. docs/formats.md describes them.
+/// The keychain's tables. docs/reference/formats.md describes them.
 final class ItemStore {
   private static let schema: Database.Schema = Database.Schema(
     application: FormatMark.keychain, version: 1,

@@ -72,7 +72,7 @@ extension Wallet {
   }
 }
 
-/// Our entry in a wallet's age header: the device key, and the file key encrypted to it. docs/formats.md describes it.
+/// Our entry in a wallet's age header: the device key, and the file key encrypted to it. See docs/reference/formats.md.
 ///
 /// Anyone can encrypt to a public key, and a swapped seed means stolen deposits. So the device key also signs the file
 /// key and the recovery recipient, and the signature travels inside the ciphertext.

@@ -5,7 +5,7 @@ import EnclaveCoding
 import EnclaveCrypto
 import FoundationEssentials
 
-/// The frame of each enrollment message: a JSON object with a type and a version. docs/formats.md describes them.
+/// The frame of each enrollment message: a JSON object with a type and a version. See docs/reference/formats.md.
 package struct Message: Sendable {
   package static let maximumLength: Int = 64 << 10
   package static let tooLarge: EnclaveError = EnclaveError(

@@ -4,7 +4,7 @@ import FoundationEssentials
 import TPMEnclave
 import Testing
 
-/// Reads the library's files, and derives its secrets, as another program would: from docs/formats.md alone.
+/// Reads the library's files, and derives its secrets, as another program would: from docs/reference/formats.md alone.
 enum StoredForm {
   /// The fields of a file's last block, once its version and checksum have been checked.
   static func fields(of file: Data) throws -> [UInt8: [UInt8]] {

@@ -7,7 +7,7 @@ import Testing
 
 @testable import TPMEnclave
 
-/// What docs/formats.md promises, and every stored key relies on.
+/// What docs/reference/formats.md promises, and every stored key relies on.
 @Suite struct StoredFormTests {
   /// The third HMAC ends in a zero byte, and the fourth starts with one.
   @Test func authValuesAreFrozen() throws {

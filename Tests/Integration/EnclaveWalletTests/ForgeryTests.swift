@@ -5,7 +5,7 @@ import EnclaveWallet
 import Foundation
 import Testing
 
-/// These build wallets from docs/formats.md, without the library's writer.
+/// These build wallets from docs/reference/formats.md, without the library's writer.
 @Suite(.softwareTPM) struct ForgeryTests {
   let fixture: Fixture
   let swapped = Data("a thief's seed".utf8)

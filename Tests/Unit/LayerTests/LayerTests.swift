@@ -1,7 +1,7 @@
 import EnclaveTestSupport
 import Testing
 
-/// Holds the modules to the layers of docs/architecture.md.
+/// Holds the modules to the layers of docs/reference/architecture.md.
 struct LayerTests {
   /// The other layers that each may import.
   private static let beneath: [String: Set<String>] = [

@@ -4,7 +4,7 @@ import EnclaveTPMStructures
 import FoundationEssentials
 
 /// A key as it is stored: a `TSS2 PRIVATE KEY` block that other tools can read, then an `ENCLAVE KEY` block.
-/// docs/formats.md describes it.
+/// docs/reference/formats.md describes it.
 struct KeyFile: Sendable {
   struct Origin: OptionSet {
     let rawValue: UInt32

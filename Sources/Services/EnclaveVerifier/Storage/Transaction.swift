@@ -44,7 +44,7 @@ struct Transaction {
   }
 }
 
-/// What a registry holds under `prefix/name`. docs/formats.md describes each kind.
+/// What a registry holds under `prefix/name`. docs/reference/formats.md describes each kind.
 protocol Stored: Sendable {
   static var prefix: String { get }
   init(taking fields: inout Fields) throws
