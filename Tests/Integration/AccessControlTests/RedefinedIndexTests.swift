@@ -102,7 +102,9 @@ import Testing
     let removal = { _ = try peer.result(of: ["undefine \(index.word)"]) }
     for damage in [removal, { try redefine(index) }] {
       try damage()
-      expectError(.authenticationRequired, "enclave unlock") { try key.blocking.signature(for: payload) }
+      expectError(.authenticationRequired, cause: token == .unlocked ? .locked : .needsFirstUnlock) {
+        try key.blocking.signature(for: payload)
+      }
       try home.unlock()
       #expect(try peer.sign(with: key, home.knowledge()) == .done)
       #expect(try peer.sign(with: key, Knowledge().knowing(theirs, of: index)) == .refused("secret", .wrongSecret))

@@ -83,7 +83,9 @@ import Testing
     #expect(try other.keychain.items().isEmpty)
     let service = try other.startPresence()
     try other.keychain.add(token, for: item("pcr"))
-    expectError(.alreadyExists, "--force") { try other.keychain.import(from: file, password: words, context: user) }
+    expectError(.alreadyExists, cause: .importWouldReplace) {
+      try other.keychain.import(from: file, password: words, context: user)
+    }
     #expect(try other.keychain.items().count == 1)
     #expect(try other.keychain.import(from: file, password: words, replacing: true, context: user) == 8)
 

@@ -26,7 +26,7 @@ import Testing
     try await Wallet.check(wallet.path, using: fixture.recoveryKey())
 
     let moved = fixture.wallet(on: other.enclave)
-    expectError(.wrongTPM, "wallet restore") { try moved.blocking.open(context: user) }
+    expectError(.wrongTPM, cause: .needsRescue) { try moved.blocking.open(context: user) }
     try await moved.restore(
       from: wallet.path, using: fixture.recoveryKey(), accessControl: .privateKeyUsage, options: .replacing)
     try await moved.open(to: scratch.file("out"))
@@ -38,7 +38,7 @@ import Testing
     try fixture.create()
     let (backup, restored) = (scratch.file("backup"), fixture.wallet("restored"))
     try await fixture.wallet().backUp(to: backup, password: SecretBytes("caf\u{E9}"))
-    expectError(.invalidArgument, "--no-recovery") {
+    expectError(.invalidArgument, cause: .needsRecoveryChoice) {
       try restored.blocking.restore(from: backup, using: .backupPassword(SecretBytes("caf\u{E9}")))
     }
     expectError(.invalidArgument, "is a backup") { try Wallet.Blocking.check(backup, using: fixture.recoveryKey()) }
@@ -77,7 +77,9 @@ import Testing
     let home = try fixture.tpm.enclaveWithNewHome()
     try home.blocking.setPasscode(context: context("later"))
     let wallet = fixture.wallet(on: home).blocking
-    expectError(.authenticationRequired, "--new-passcode-file") { try wallet.rekey(context: context("a passcode")) }
+    expectError(.authenticationRequired, cause: .rekeyNeedsPasscode) {
+      try wallet.rekey(context: context("a passcode"))
+    }
     try wallet.rekey(context: context("a passcode", new: "later"))
     #expect(try wallet.open(context: context("later")) == seed)
     #expect(try home.blocking.status().triesLeft == 3)
@@ -95,8 +97,8 @@ import Testing
     }
     expectError(.invalidArgument, "known to be kept") { try wallet.rekey(recovery: .newKey(savedTo: "/dev/null")) }
     expectError(.invalidArgument, "itself") { try wallet.open(to: scratch.file("wallet"), options: .replacing) }
-    expectError(.malformedInput, "--allow-empty") { try wallet.update(.data(Data())) }
-    expectError(.malformedInput, "--allow-empty") {
+    expectError(.malformedInput, cause: .emptyContents) { try wallet.update(.data(Data())) }
+    expectError(.malformedInput, cause: .emptyContents) {
       try wallet.create(.data(Data()), recovery: .unrecoverable, options: .replacing)
     }
     expectError(.malformedInput, "line break") {

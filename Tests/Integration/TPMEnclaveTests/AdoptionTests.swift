@@ -43,7 +43,7 @@ import Testing
     expectError(.authenticationFailed, "is wrong") { try keys.adopt("k", keyFile: file, context: password("guess")) }
     #expect(try tpm.enclave.keys.list().isEmpty)
     let key = try keys.adopt("k", keyFile: file)
-    expectError(.authenticationRequired, "--password-file") { try key.blocking.signature(for: payload) }
+    expectError(.authenticationRequired, cause: .maybeNoPassword) { try key.blocking.signature(for: payload) }
     let bus = try tpm.recordBus { try expectWorks(tpm.enclave.keys.load("k"), context: password("open-sesame")) }
     #expect(!bus.contains(Data("open-sesame".utf8)))
     #expect(try tpm.leftovers().isEmpty)

@@ -132,19 +132,25 @@ func passcode(_ text: String) -> AuthenticationContext {
   }
 
   @Test func threadsThatShareAWrongPasscodeSpendOneTry() throws {
-    let context = user.context(reuse: .seconds(3600), passcode: "wrong")
-    // Frozen until every thread has the answer, since one that started after the refusal would ask again.
+    // A thread that starts only after the refusal asks again, and is turned away.
+    let isFirst = Monitor(true)
+    let provider = CredentialProvider.closure { _ in
+      isFirst.withLock { exchange(&$0, with: false) } ? SecretBytes("wrong") : nil
+    }
+    let context = AuthenticationContext(credentials: provider, reuseDuration: .seconds(3600))
+    // Frozen for a while, so that the threads queue up with one answer.
     tpm.freeze()
-    let codes = race(9) { index -> EnclaveError.Code? in
+    let outcomes = race(9) { index -> EnclaveError.Code? in
       guard index > 0 else {
-        Deadline(after: .seconds(2)).sleep()
+        Deadline(after: .seconds(1)).sleep()
         tpm.thaw()
         return nil
       }
       return #expect(throws: EnclaveError.self) { try key.blocking.signature(for: payload, context: context) }?.code
     }
-    #expect(try codes.compactMap { try $0.get() } == Array(repeating: .authenticationFailed, count: 8))
-    #expect(try tpm.failedTries() == user.requests.count)
+    let codes = try outcomes.compactMap { try $0.get() }
+    #expect(codes.count == 8 && Set(codes).subtracting([.authenticationCancelled]) == [.authenticationFailed])
+    #expect(try tpm.failedTries() == 1)
   }
 
   @Test func changingThePasscodeAlwaysAsksAndForgetsTheOldOne() async throws {

@@ -64,7 +64,7 @@ import Testing
 
   @Test func anOwnerPasswordIsNeededOnceAndStaysOffTheBus() throws {
     try tpm.tools("tpm2_changeauth -c owner 'the owner secret'")
-    expectError(.authenticationRequired, "--owner-password-file") { try tpm.enclave.blocking.createKey() }
+    expectError(.authenticationRequired, cause: .needsOwnerPassword) { try tpm.enclave.blocking.createKey() }
     expectError(.authenticationFailed, "owner password is wrong") {
       try tpm.enclave.blocking.createKey(context: owner("a guess"))
     }

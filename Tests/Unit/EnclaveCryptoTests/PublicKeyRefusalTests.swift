@@ -79,11 +79,11 @@ import Testing
     }
   }
 
-  @Test func ourOwnKeyFilePointsToTheCommand() throws {
+  @Test func ourOwnKeyFileIsNamedAsSuch() throws {
     let der = try TSS2Key(emptyAuth: true, parent: 0x8100_0001, publicArea: [0, 0], privateArea: [0, 0]).der()
     let file = PEMBlock(label: TSS2Key.pemLabel, bytes: der).text + PEMBlock(label: "ENCLAVE KEY", bytes: [1]).text
     for input in variations(ofText: file) + [Data(der)] {
-      try expectRefusal(saying: "enclave key public") { try P256PublicKey(parsing: input) }
+      expectError(.malformedInput, cause: .keyFileForPublicKey) { try P256PublicKey(parsing: input) }
     }
   }
 
