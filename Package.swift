@@ -153,7 +153,7 @@ let package: Package = Package(
       .programs, "age-plugin-enclave",
       [
         "CEnclaveSharedContext", "EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine", "EnclaveCrypto",
-        "EnclaveProgram", "EnclaveSystem", "TPMEnclave",
+        "EnclaveProgram", "EnclaveSystem", "EnclaveTPMDriver", "TPMEnclave",
       ]),
     shim(.programs, "CEnclavePAM", linking: ["pam"]),
     program(

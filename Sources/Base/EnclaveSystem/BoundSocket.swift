@@ -55,7 +55,8 @@ extension UnixSocket {
     guard lstat(path, &status) == 0 else { return }
     guard status.st_mode & S_IFMT == S_IFSOCK else {
       throw EnclaveError(
-        .alreadyExists, "The file \(path) is in the way, and is not a socket.", hint: "Move it, or choose another path."
+        .alreadyExists, "The file \(path) is in the way, and is not a socket.", cause: .socketPathTaken,
+        hint: "Move it, or choose another path."
       )
     }
     do {
@@ -65,4 +66,8 @@ extension UnixSocket {
     }
     throw EnclaveError(.alreadyExists, "Another program is listening at \(path).", hint: hintIfLive)
   }
+}
+
+extension EnclaveError.Cause {
+  package static let socketPathTaken: Self = Self("socket-path-taken")
 }

@@ -131,7 +131,9 @@ final class KeyChooser {
       }
       throw error.leading(
         to: .keychainInOtherTPM,
-        hint: "Nothing was written. After a clear, move keychain.sqlite out of the home to start afresh.")
+        hint:
+          "Nothing was written. Check that this is the right TPM; after a clear, move keychain.sqlite out of the home to start afresh."
+      )
     }
   }
 }

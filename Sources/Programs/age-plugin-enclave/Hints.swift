@@ -1,5 +1,6 @@
 import EnclaveAgePlugin
 import EnclaveCrypto
+import EnclaveTPMDriver
 import TPMEnclave
 
 extension EnclaveError {
@@ -14,6 +15,9 @@ extension EnclaveError {
       "Run age on a terminal. A script needs a key that asks for nothing, or only for `enclave unlock`."
     case .locked, .needsFirstUnlock: "Run `enclave unlock` first."
     case .needsPasscode, .needsPassword: "Run age on a terminal, without ENCLAVE_NO_PROMPT."
+    case .needsOwnerPassword: "Use the key once with `enclave` and --owner-password-file, which stores its parent."
+    case .otherTPM: "Check ENCLAVE_TPM. \(hint ?? "")"
+    case .noTPM: "\(hint ?? "") For a key in the simulator, set ENCLAVE_TPM=simulator."
     default: consequence == .promptsAreOff ? "Run age without ENCLAVE_NO_PROMPT." : nil
     }
   }

@@ -1,15 +1,14 @@
 import EnclaveCrypto
-import EnclaveKeychain
+import EnclaveSystem
 import EnclaveTPMDriver
-import EnclaveVault
 import EnclaveVerifier
 import EnclaveWallet
 import TPMEnclave
 
 /// What to do about a library's failure, in this command's own words and flags.
-private struct Hint {
-  private let cause: EnclaveError.Cause?
-  private let facts: EnclaveError.Facts
+struct Hint {
+  let cause: EnclaveError.Cause?
+  let facts: EnclaveError.Facts
   /// The library's hint, which fits any program.
   private let general: String?
 
@@ -21,12 +20,12 @@ private struct Hint {
 
   /// The general hint, where this command has nothing better to say.
   var text: String? {
-    forTPM ?? forKeys ?? forSecrets ?? forPasscode ?? forKeychain ?? forVault ?? forWallet ?? general
+    forTPM ?? forKeys ?? forSecrets ?? forPasscode ?? forKeychain ?? forVault ?? forWallet ?? forEnrollment ?? general
   }
 
   private var key: String { facts.keyName ?? "NAME" }
 
-  private func adding(_ words: String) -> String { general.map { "\($0) \(words)" } ?? words }
+  func adding(_ words: String) -> String { general.map { "\($0) \(words)" } ?? words }
 
   private var forTPM: String? {
     switch cause {
@@ -38,10 +37,7 @@ private struct Hint {
     case .guessesUncounted: "Give it a recovery time, as `enclave setup` does."
     case .noLockoutPassword: "Set it with `enclave setup --lockout-password-out FILE`."
     case .presenceFault: adding("See `enclave doctor`.")
-    case .noEndorsementCertificate: adding("Then pass --endorsement-certificate.")
-    case .enrollmentBroken: "Start again with `enclave enroll request` on this machine."
-    case .noAttestationKey: "Respond from the home that made the request, or start again with `enclave enroll request`."
-    case .noSuchRecord: "See `enclave verifier list`."
+    case .socketPathTaken: "Move it, or use --socket."
     default: nil
     }
   }
@@ -94,54 +90,6 @@ private struct Hint {
     }
   }
 
-  private var forKeychain: String? {
-    switch cause {
-    case .noSuchSecret: "See `enclave secret list`."
-    case .secretHasOtherRules: adding("See `enclave secret list`.")
-    case .importWouldReplace: adding("Add --force to replace such items.")
-    case .notAnExport: "A wallet's backup goes to `enclave wallet restore`."
-    case .keychainInOtherTPM: adding("Otherwise check --tpm.")
-    default: nil
-    }
-  }
-
-  private var forVault: String? {
-    switch cause {
-    case .noVault: "Make one with `enclave vault init`, or let the sync finish."
-    case .needsPassphrase: "Pass it with --passphrase-file."
-    case .needsChangedPassphrase: "Pass it with --new-passphrase-file."
-    case .wrongPassphrase: "`enclave vault hint` shows its hint."
-    case .rememberedKeyFailed: adding("Pass it with --passphrase-file.")
-    case .rememberedKeyDamaged: "Run `enclave vault remember` again, or `enclave vault forget`."
-    case .vaultForked: "Join them with `enclave vault change-passphrase`, giving both."
-    case .underOtherPassphrase: "Give that one too, or join them with `enclave vault change-passphrase`."
-    case .noSuchNote: "See `enclave vault list`."
-    case .noteDeleted: "`enclave vault history` lists what it held."
-    case .noSuchRevision: "See `enclave vault history`."
-    case .revisionMissing:
-      "Let the sync finish. If it is lost for good, read the newest with --revision, and put that under another name."
-    case .noteInConflict: "Read each with --revision. The next `enclave vault put` settles it."
-    case .tooManyParents: "Name some with --base."
-    default: nil
-    }
-  }
-
-  private var forWallet: String? {
-    switch cause {
-    case .notAWallet: "`enclave wallet restore` makes a wallet from it."
-    case .notAVivoPayBackup: "Leave out --from."
-    case .tooLargeForMemory: "Write it to a file with -o, or take it in authenticated pieces with --stream."
-    case .emptyContents: adding("To empty the wallet, add --allow-empty.")
-    case .rekeyNeedsPasscode: "The new key takes this home's passcode. Pass that with --new-passcode-file."
-    case .needsRescue: "`enclave wallet restore` rescues it with its recovery key or a backup."
-    case .needsBackup: "It has no recovery key, so `enclave wallet restore` can rescue it only from a backup."
-    case .noWayToRescue: adding("`enclave wallet rekey` adds one.")
-    case .takesBackupPassword: "Use --backup-password-file."
-    case .takesRecoveryKey: "Use --recovery-file."
-    case .needsRecoveryChoice: "Add --recovery-out FILE, --recovery-recipient AGE1... or --no-recovery."
-    default: nil
-    }
-  }
 }
 
 extension Finding {
@@ -159,20 +107,4 @@ extension EnclaveError {
 
   /// The message and the hint, for a place that has room for one line.
   var commandDescription: String { commandHint.map { "\(message) \($0)" } ?? message }
-}
-
-extension Refusal {
-  fileprivate var commandHint: String? {
-    switch self {
-    case .keyNotConfined, .keyCannotSign, .policyBypass, .policyMismatch: "Enrol a key from `enclave key create`."
-    case .unknownChallenge, .challengeUsed, .challengeExpired: "Start again with `enclave enroll request`."
-    case .notVouched: "Put an OTP in the request, or vouch for the user with --account."
-    case .alreadyEnrolled: "Authenticate the user, for example by a signed request, and vouch for them with --account."
-    case .requirementNotMet: "Enrol a key that was made with that in --require, and without --any."
-    case .otpUnknownToken: "Add it with `enclave verifier add-token`. Only Yubico can check a key's factory settings."
-    case .otpMissing: "Sign it again with --otp-file or --ask-otp."
-    case .wrongAlgorithm, .wrongType: "Make it with `enclave request sign`."
-    default: nil
-    }
-  }
 }

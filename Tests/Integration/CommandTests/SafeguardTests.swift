@@ -18,7 +18,8 @@ struct SafeguardTests {
     let bench = try Workbench(keys: "k")
     let forms = [
       #"printf '\xef\xbb\xbf'; cat"#, #"printf '\n\nnote\n'; cat"#, "iconv -t UTF-16",
-      #"printf '\xfe\xff'; iconv -t UTF-16BE"#, "head -n 2",
+      #"printf '\xfe\xff'; iconv -t UTF-16BE"#, "head -n 2", #"echo note | iconv -t UTF-16; echo; cat"#,
+      #"echo note | iconv -t UTF-16; cat"#,
     ]
     for form in forms {
       try bench.ok("{ \(form); } < \(bench.keyFile("k")) > copy")

@@ -41,7 +41,8 @@ package enum IrreplaceableFile: String, CaseIterable, Sendable {
     case .recoveryKey:
       start.contains(X25519Identity.prefix, within: 4096)
         || (try? X25519Identity.all(in: Files.readSecret(path))) != nil
-    case .key: start.holdsTPMKey
+    // A key can be appended to a note in UTF-16, and is then read as it stands.
+    case .key: start.holdsTPMKey || start.asUTF8().text.holdsTPMKey
     }
   }
 }
@@ -99,9 +100,9 @@ extension SecretBytes {
   }
 
   fileprivate var holdsTPMKey: Bool {
-    let text = asUTF8().text
-    guard text.contains("BEGIN \(TSS2Key.pemLabel)") else { return false }
-    let blocks = text.withUnsafeBytes { try? PEMBlock.all(in: $0) }
+    guard contains("BEGIN \(TSS2Key.pemLabel)") else { return false }
+    // Without any mark at its start, so that it is not taken for UTF-16.
+    let blocks = withUnsafeBytes { try? PEMBlock.all(in: $0.drop { $0 >= 0x80 }) }
     return blocks?.contains { $0.label == TSS2Key.pemLabel } ?? true
   }
 }
