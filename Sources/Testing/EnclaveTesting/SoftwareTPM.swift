@@ -22,14 +22,20 @@ public final class SoftwareTPM: Sendable {
   ///
   /// - Parameter endorsementCertificate: Whether the TPM comes with endorsement keys and their certificates, as a
   ///   chip does. This needs the package swtpm-tools, and takes about a second.
-  public convenience init(endorsementCertificate: Bool = false) throws {
-    try self.init(endorsementCertificate: endorsementCertificate) { _ in nil }
+  public init(endorsementCertificate: Bool = false) throws {
+    (simulator, front, enclave) = try Self.start(endorsementCertificate: endorsementCertificate) { _ in nil }
   }
 
   /// All but the controls, such as `reboot()`, go through what `startFront` puts before the simulator, if anything.
   package init(endorsementCertificate: Bool, behind startFront: (ThrowawaySimulator) throws -> (any SimulatorFront)?)
     throws
   {
+    (simulator, front, enclave) = try Self.start(endorsementCertificate: endorsementCertificate, behind: startFront)
+  }
+
+  private static func start(
+    endorsementCertificate: Bool, behind startFront: (ThrowawaySimulator) throws -> (any SimulatorFront)?
+  ) throws -> (ThrowawaySimulator, (any SimulatorFront)?, Enclave) {
     // A task-local does not reach a dispatch queue or a detached task, which would then open the machine's own TPM.
     Enclave.implicitTPM.withLock {
       $0 = {
@@ -38,9 +44,9 @@ public final class SoftwareTPM: Sendable {
           hint: "In a dispatch queue or a detached task, wrap the call in `Enclave.$current.withValue(tpm.enclave)`.")
       }
     }
-    simulator = try ThrowawaySimulator(endorsementCertificate: endorsementCertificate, logsBus: true)
-    front = try startFront(simulator)
-    enclave = try simulator.enclave(at: front?.tcti ?? simulator.tcti, home: simulator.home)
+    let simulator = try ThrowawaySimulator(endorsementCertificate: endorsementCertificate, logsBus: true)
+    let front = try startFront(simulator)
+    return (simulator, front, try simulator.enclave(at: front?.tcti ?? simulator.tcti, home: simulator.home))
   }
 
   deinit { stopPresence() }
