@@ -26,14 +26,33 @@ extension Arguments {
   }
 }
 
-/// Blocks the main thread on a verifier's work, which is `async` so that a server's own database can be.
+/// Runs a verifier's work on this thread. It is `async` only so that a server's own database can be.
 func waitFor<Value: Sendable>(_ work: @escaping @Sendable () async throws -> Value) throws -> Value {
-  let outcome = Monitor<Result<Value, any Error>?>(nil)
-  Task.detached {
+  let (executor, outcome) = (CallingThread(), Monitor<Result<Value, any Error>?>(nil))
+  Task.detached(executorPreference: executor) {
     let result: Result<Value, any Error>
     do { result = .success(try await work()) } catch { result = .failure(error) }
     outcome.withLock { $0 = result }
   }
-  guard let result = outcome.wait(until: nil, take: { $0 }) else { throw CancellationError() }
-  return try result.get()
+  while true {
+    if let result = outcome.withLock({ $0 }) { return try result.get() }
+    executor.runNextJob()
+  }
+}
+
+/// Keeps a task off Swift's own pool. That is libdispatch's, whose threads each try to raise their priority, and
+/// complain to syslog when an ordinary user may not.
+private final class CallingThread: TaskExecutor {
+  private let jobs: Monitor<[UnownedJob]> = Monitor([])
+
+  func enqueue(_ job: consuming ExecutorJob) {
+    let job = UnownedJob(job)
+    jobs.withLock { $0.append(job) }
+  }
+
+  /// Waits for one, if there is none.
+  func runNextJob() {
+    let job = jobs.wait(until: nil) { $0.isEmpty ? nil : $0.removeFirst() }
+    job?.runSynchronously(on: asUnownedTaskExecutor())
+  }
 }
