@@ -220,8 +220,8 @@ let package: Package = Package(
     tests(
       .integration, "EnrollmentTests",
       [
-        "enclave", "EnclaveCrypto", "EnclaveEnrollment", "EnclaveTesting", "EnclaveTestSupport", "EnclaveVerifier",
-        "TPMEnclave",
+        "enclave", "EnclaveCoding", "EnclaveCrypto", "EnclaveEnrollment", "EnclaveTesting", "EnclaveTestSupport",
+        "EnclaveVerifier", "TPMEnclave",
       ], exclude: ["peer", "scenarios"]),
     tests(
       .integration, "CommandTests",

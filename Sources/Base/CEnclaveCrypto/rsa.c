@@ -22,11 +22,11 @@ static EVP_PKEY *public_key(EnclaveBytes modulus, uint32_t exponent) {
   return key;
 }
 
-bool enclave_rsa_encrypt(EnclaveBytes modulus, uint32_t exponent, EnclaveBytes label, EnclaveBytes plaintext,
-                         void *ciphertext) {
+bool enclave_rsa_encrypt(EnclaveHash hash, EnclaveBytes modulus, uint32_t exponent, EnclaveBytes label,
+                         EnclaveBytes plaintext, void *ciphertext) {
   const OSSL_PARAM padding[] = {
       OSSL_PARAM_construct_utf8_string(OSSL_ASYM_CIPHER_PARAM_PAD_MODE, OSSL_PKEY_RSA_PAD_MODE_OAEP, 0),
-      OSSL_PARAM_construct_utf8_string(OSSL_ASYM_CIPHER_PARAM_OAEP_DIGEST, "SHA256", 0),
+      OSSL_PARAM_construct_utf8_string(OSSL_ASYM_CIPHER_PARAM_OAEP_DIGEST, (char *)enclave_hash_name(hash), 0),
       OSSL_PARAM_construct_octet_string(OSSL_ASYM_CIPHER_PARAM_OAEP_LABEL, (void *)start_of(label), label.count),
       OSSL_PARAM_construct_end(),
   };

@@ -22,6 +22,9 @@ static inline const unsigned char *start_of(EnclaveBytes bytes) {
   return bytes.start ? bytes.start : (const void *)"";
 }
 
+// The name by which libcrypto fetches it.
+const char *enclave_hash_name(EnclaveHash hash);
+
 // Shared and never freed. Null if memory ran out.
 const EC_GROUP *enclave_p256_group(void);
 

@@ -12,6 +12,8 @@ static const char *const hash_names[] = {
     [EnclaveHashSHA384] = "SHA384", [EnclaveHashSHA512] = "SHA512",
 };
 
+const char *enclave_hash_name(EnclaveHash hash) { return hash_names[hash]; }
+
 bool enclave_random(void *output, size_t count) {
   return settle(count == 0 || RAND_bytes_ex(NULL, output, count, 0) == 1);
 }
@@ -52,16 +54,17 @@ bool enclave_hkdf(EnclaveHash hash, EnclaveBytes secret, EnclaveBytes salt, Encl
   return derive(OSSL_KDF_NAME_HKDF, hash, secret, salt, info, output, count);
 }
 
-bool enclave_counter_kdf(EnclaveBytes key, EnclaveBytes label, EnclaveBytes context, void *output, size_t count) {
-  return derive(OSSL_KDF_NAME_KBKDF, EnclaveHashSHA256, key, label, context, output, count);
+bool enclave_counter_kdf(EnclaveHash hash, EnclaveBytes key, EnclaveBytes label, EnclaveBytes context, void *output,
+                         size_t count) {
+  return derive(OSSL_KDF_NAME_KBKDF, hash, key, label, context, output, count);
 }
 
-bool enclave_one_step_kdf(EnclaveBytes secret, EnclaveBytes info, void *output, size_t count) {
-  return derive(OSSL_KDF_NAME_SSKDF, EnclaveHashSHA256, secret, (EnclaveBytes){0}, info, output, count);
+bool enclave_one_step_kdf(EnclaveHash hash, EnclaveBytes secret, EnclaveBytes info, void *output, size_t count) {
+  return derive(OSSL_KDF_NAME_SSKDF, hash, secret, (EnclaveBytes){0}, info, output, count);
 }
 
 static bool bare_aes(const EVP_CIPHER *mode, bool encrypting, EnclaveBytes key, EnclaveBytes input, void *output) {
-  if (key.count != KEY_LENGTH || input.count > INT_MAX) return false;
+  if (key.count != (size_t)EVP_CIPHER_get_key_length(mode) || input.count > INT_MAX) return false;
   const unsigned char iv[IV_LENGTH] = {0};
   int written = 0;
   EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
@@ -73,7 +76,8 @@ static bool bare_aes(const EVP_CIPHER *mode, bool encrypting, EnclaveBytes key, 
 }
 
 bool enclave_cfb_encrypt(EnclaveBytes key, EnclaveBytes plaintext, void *ciphertext) {
-  return bare_aes(EVP_aes_128_cfb128(), true, key, plaintext, ciphertext);
+  const EVP_CIPHER *mode = key.count == KEY_LENGTH ? EVP_aes_128_cfb128() : EVP_aes_256_cfb128();
+  return bare_aes(mode, true, key, plaintext, ciphertext);
 }
 
 bool enclave_block_decrypt(EnclaveBytes key, EnclaveBytes block, void *plaintext) {

@@ -9,19 +9,41 @@ import FoundationEssentials
 
 /// An X.509 certificate that has been parsed, and not yet trusted.
 package struct Certificate: Sendable {
+  package enum KeyKind: String, Sendable {
+    case rsa2048 = "RSA 2048"
+    case rsa3072 = "RSA 3072"
+    case p256 = "P-256"
+    case p384 = "P-384"
+
+    /// For messages.
+    package static let allInWords: String = "RSA 2048, RSA 3072, P-256 or P-384"
+  }
+
   package enum Key: Hashable, Sendable {
-    case rsa2048(RSAPublicKey)
+    /// Of 2048 or 3072 bits.
+    case rsa(RSAPublicKey)
     case p256(P256PublicKey)
+    case p384(P384PublicKey)
+
+    package var kind: KeyKind {
+      switch self {
+      case .rsa(let key): key.modulus.count == 256 ? .rsa2048 : .rsa3072
+      case .p256: .p256
+      case .p384: .p384
+      }
+    }
 
     /// The modulus, or the point in X9.63.
     package var material: [UInt8] {
       switch self {
-      case .rsa2048(let key): key.modulus
+      case .rsa(let key): key.modulus
       case .p256(let key): key.point
+      case .p384(let key): key.point
       }
     }
   }
 
+  /// As it was issued, with any faults of encoding.
   package let der: [UInt8]
   /// Nil for any other kind of key.
   package let key: Key?
@@ -32,15 +54,18 @@ package struct Certificate: Sendable {
 
   /// The certificate that `bytes` starts with. TPMs pad theirs, so whatever follows is left alone.
   package init?(startOf bytes: ArraySlice<UInt8>) {
-    var (material, name) = ([UInt8](repeating: 0, count: 256), [CChar](repeating: 0, count: 256))
+    var material = [UInt8](repeating: 0, count: Int(ENCLAVE_CERTIFIED_CAPACITY))
+    var name = [CChar](repeating: 0, count: Int(ENCLAVE_NAME_CAPACITY))
     let reading = bytes.withUnsafeBytes { enclave_certificate_read(EnclaveBytes($0), &material, &name) }
     guard reading.length > 0 else { return nil }
     der = Array(bytes.prefix(reading.length))
     issuer = String(decoding: name.prefix { $0 != 0 }.map(UInt8.init(bitPattern:)), as: UTF8.self).printable
     mayBeForEndorsementKey = !reading.has_other_purpose
+    material = Array(material.prefix(reading.key_length))
     switch reading.kind {
-    case .RSA2048: key = .rsa2048(RSAPublicKey(modulus: material, exponent: reading.exponent))
-    case .P256: key = (try? P256PublicKey(x963Representation: material.prefix(65))).map(Key.p256)
+    case .RSA: key = .rsa(RSAPublicKey(modulus: material, exponent: reading.exponent))
+    case .P256: key = (try? P256PublicKey(x963Representation: material)).map(Key.p256)
+    case .P384: key = P384PublicKey(point: material).map(Key.p384)
     case .other: key = nil
     }
   }
@@ -55,21 +80,11 @@ package struct Certificate: Sendable {
     return found
   }
 
-  /// Those of a file that a user saved: PEM, or DER as it is, in hex or in base64. There is at least one.
+  /// Those of a file that a user saved, none of whose PEM may be damaged. There is at least one.
   package static func all(in input: Data, describedAs subject: String) throws -> [Certificate] {
-    let hint = "Give X.509 certificates, in PEM or DER."
-    let blocks = try PEMBlock.all(in: input).filter { $0.label.hasSuffix("CERTIFICATE") }
-    var found = try blocks.enumerated().map { place, block in
-      guard let certificate = Certificate(startOf: block.bytes[...]) else {
-        throw EnclaveError(.malformedInput, "Certificate \(place + 1) in \(subject) is damaged.", hint: hint)
-      }
-      return certificate
-    }
-    if blocks.isEmpty { found = input.ordinaryReadings.lazy.map(sequence).first { !$0.isEmpty } ?? [] }
-    guard !found.isEmpty else {
-      throw EnclaveError(.malformedInput, "There is no certificate in \(subject).", hint: hint)
-    }
-    return found
+    let file = try CertificateFile(input, describedAs: subject)
+    if let damaged = file.flaws.first(where: \.isPEM) { throw damaged.error(in: subject) }
+    return file.certificates
   }
 }
 
@@ -77,7 +92,9 @@ package struct Certificate: Sendable {
 package final class TrustAnchors: @unchecked Sendable {
   package enum Verdict {
     case trusted
-    case outOfDate(String)
+    /// Nothing else is wrong with the chain. `isLeaf` is false where an issuer's certificate is meant.
+    case expired(Date, isLeaf: Bool)
+    case notValidUntil(Date, isLeaf: Bool)
     case untrusted(String)
   }
 
@@ -95,15 +112,14 @@ package final class TrustAnchors: @unchecked Sendable {
   deinit { enclave_roots_free(store) }
 
   package func verify(_ leaf: Certificate, through intermediates: [Certificate], at time: Date) -> Verdict {
-    var problem: UnsafePointer<CChar>?
-    let outcome = (leaf.der + intermediates.flatMap(\.der)).withUnsafeBytes {
-      enclave_roots_verify(store, EnclaveBytes($0), time.seconds, &problem)
+    let verdict = (leaf.der + intermediates.flatMap(\.der)).withUnsafeBytes {
+      enclave_roots_verify(store, EnclaveBytes($0), time.seconds)
     }
-    let words = problem.map { String(cString: $0) } ?? "unknown"
-    switch outcome {
+    switch verdict.outcome {
     case .trusted: return .trusted
-    case .outOfDate: return .outOfDate(words)
-    case .untrusted: return .untrusted(words)
+    case .expired: return .expired(Date(seconds: verdict.time), isLeaf: verdict.depth == 0)
+    case .notYetValid: return .notValidUntil(Date(seconds: verdict.time), isLeaf: verdict.depth == 0)
+    case .untrusted: return .untrusted(verdict.problem.map { String(cString: $0) } ?? "unknown")
     }
   }
 }

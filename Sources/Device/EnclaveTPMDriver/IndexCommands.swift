@@ -17,7 +17,8 @@ extension TPM {
           Esys_NV_ReadPublic(esapi.context, index, ESYS_TR_NONE, ESYS_TR_NONE, ESYS_TR_NONE, &$0, &name)
         } read: { (output: inout TPM2B_NV_PUBLIC) in
           defer { Esys_Free(name) }
-          guard let area = try? NVArea(output.nvPublic) else { throw Self.impossibleAnswer }
+          let reported = name?.pointee.content ?? []
+          guard let area = try? NVArea(output.nvPublic, reported: reported) else { throw Self.impossibleAnswer }
           try ESAPI.require(name?.pointee, toName: area.bytes.dropFirst(2), with: area.fields.nameAlg)
           return area
         }

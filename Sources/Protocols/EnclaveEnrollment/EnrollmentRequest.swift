@@ -12,11 +12,11 @@ package struct EnrollmentRequest: Sendable {
   package let attestationKey: PublicArea
   package let key: PublicArea
   package let claim: AccessClaim
-  package let otp: YubicoOTP?
+  package let otp: TypedOTP?
 
   package init(
     endorsementKey: PublicArea, certificate: Certificate, intermediates: [Certificate], attestationKey: PublicArea,
-    key: PublicArea, claim: AccessClaim, otp: YubicoOTP?
+    key: PublicArea, claim: AccessClaim, otp: TypedOTP?
   ) {
     self.endorsementKey = endorsementKey
     self.certificate = certificate

@@ -74,8 +74,8 @@ package struct Message: Sendable {
     try binary(name) { count == nil || $0.count == count ? $0 : nil }
   }
 
-  func otp() throws -> YubicoOTP? {
-    members.has("otp") ? try value("otp") { try YubicoOTP(parsing: SecretBytes($0)) } : nil
+  func otp() throws -> TypedOTP? {
+    members.has("otp") ? try value("otp") { try TypedOTP(parsing: SecretBytes($0)) } : nil
   }
 
   static func unusable(_ name: String) -> EnclaveError {

@@ -17,10 +17,10 @@ package struct RequestHeader: Sendable {
   /// In seconds since 1970.
   package let time: Int64
   package let id: String
-  package let otp: YubicoOTP?
+  package let otp: TypedOTP?
 
   /// The header of a new request.
-  package init(audience: Audience, otp: YubicoOTP?) throws {
+  package init(audience: Audience, otp: TypedOTP?) throws {
     self.audience = audience
     self.otp = otp
     time = Date.now.seconds

@@ -11,11 +11,15 @@ package struct NVArea: Hashable, Sendable {
   package let name: [UInt8]
   package let fields: TPMS_NV_PUBLIC
 
-  /// Names the index with SHA-256, as all of ours are. Another's index is only ever compared with ours.
-  package init(_ fields: TPMS_NV_PUBLIC) throws {
+  /// Another's index may be named with a hash that we lack, such as SM3. Then its Name is what the TPM `reported`.
+  package init(_ fields: TPMS_NV_PUBLIC, reported: [UInt8] = []) throws {
     self.fields = fields
     bytes = try Wire.encode(TPM2B_NV_PUBLIC(size: 0, nvPublic: fields), Tss2_MU_TPM2B_NV_PUBLIC_Marshal)
-    name = try Wire.encode(TPM2_ALG_SHA256) + HashAlgorithm.sha256.hash(bytes.dropFirst(2))
+    if let hash = HashAlgorithm(tpmIdentifier: fields.nameAlg) {
+      name = try Wire.encode(fields.nameAlg) + hash.hash(bytes.dropFirst(2))
+    } else {
+      name = reported
+    }
   }
 
   /// An index as it is once written.
@@ -34,6 +38,9 @@ package struct NVArea: Hashable, Sendable {
 
   /// AUTHREAD and NO_DA: trying the empty password on it can cost nothing.
   package var isFreeToRead: Bool { fields.attributes & 0x0204_0000 == 0x0204_0000 }
+
+  /// AUTHREAD without OWNERREAD: its own password is the only one that reads it.
+  package var isReadByItselfAlone: Bool { fields.attributes & 0x0006_0000 == 0x0004_0000 }
 
   /// The same index before its first write.
   package func unwritten() throws -> NVArea {

@@ -23,11 +23,13 @@ package enum Wire {
     try encode(number, capacity: 2, Tss2_MU_UINT16_Marshal)
   }
 
-  /// Reads a structure that must fill `bytes` exactly. `empty` is its zeroed value.
-  package static func decode<Value>(_ bytes: [UInt8], as empty: Value, _ unmarshal: Unmarshal<Value>) throws -> Value {
+  /// Reads a structure that must fill `bytes` exactly, unless it `mayBePadded`. `empty` is its zeroed value.
+  package static func decode<Value>(
+    _ bytes: [UInt8], as empty: Value, mayBePadded: Bool = false, _ unmarshal: Unmarshal<Value>
+  ) throws -> Value {
     TSSLog.silence()
     var (value, offset) = (empty, 0)
-    guard unmarshal(bytes, bytes.count, &offset, &value) == 0, offset == bytes.count else {
+    guard unmarshal(bytes, bytes.count, &offset, &value) == 0, mayBePadded || offset == bytes.count else {
       throw EnclaveError(.malformedInput, "A TPM structure in it is malformed.")
     }
     return value

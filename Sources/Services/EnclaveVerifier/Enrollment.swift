@@ -105,3 +105,10 @@ extension AccessClaim {
     return Set(holding.filter(\.value).keys)
   }
 }
+
+extension [Enrollment] {
+  func listed(for account: Account?) -> [Enrollment] {
+    filter { account == nil || $0.candidate.account == account }
+      .sorted { ($0.account, $0.enrolled) < ($1.account, $1.enrolled) }
+  }
+}

@@ -63,7 +63,7 @@ public struct Refusal: Hashable, Sendable, CustomStringConvertible {
   public static let badSignature: Refusal = Refusal("bad-signature")
   /// The key's enrollment has run out, and can be renewed.
   public static let enrollmentExpired: Refusal = Refusal("enrollment-expired")
-  /// The request was signed too long ago.
+  /// The request was signed too long ago, or at a time whose requests the registry has forgotten.
   public static let stale: Refusal = Refusal("stale")
   /// The request's time has not come yet.
   public static let fromTheFuture: Refusal = Refusal("from-the-future")
@@ -83,8 +83,8 @@ public struct Refusal: Hashable, Sendable, CustomStringConvertible {
   /// This OTP, or a later one, has been used.
   public static let otpReplayed: Refusal = Refusal("otp-replayed")
 
-  func error(_ message: String, hint: String? = nil) -> EnclaveError {
-    var error = EnclaveError(.verificationFailed, message, hint: hint)
+  func error(_ message: String, cause: EnclaveError.Cause? = nil, hint: String? = nil) -> EnclaveError {
+    var error = EnclaveError(.verificationFailed, message, cause: cause, hint: hint)
     error.reason = description
     return error
   }
@@ -98,4 +98,7 @@ extension EnclaveError {
 // The causes for which a front end may have a hint of its own.
 extension EnclaveError.Cause {
   package static let noSuchRecord: Self = Self("no-such-record")
+  package static let endorsementExpired: Self = Self("endorsement-expired")
+  package static let behindPruningMark: Self = Self("behind-pruning-mark")
+  package static let pruningMarkDamaged: Self = Self("pruning-mark-damaged")
 }

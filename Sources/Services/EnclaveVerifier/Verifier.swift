@@ -15,10 +15,11 @@ public struct Verifier: Sendable {
   public init(storage: any RegistryStorage) { self.storage = storage }
 
   /// The enrollments of one account or of all, expired and revoked ones included, by account and then by age.
+  ///
+  /// Throws if one cannot be read. ``listing(account:)`` gives the rest.
   public func enrollments(account: String? = nil) async throws -> [Enrollment] {
     let account = try account.map(Account.init(_:))
-    return try await storage.all(Enrollment.self).filter { account == nil || $0.candidate.account == account }
-      .sorted { ($0.account, $0.enrolled) < ($1.account, $1.enrolled) }
+    return try await storage.all(Enrollment.self).listed(for: account)
   }
 
   /// Refuses a key or an OTP token for good. Throws `notFound` if there is none, and does nothing a second time.
@@ -67,6 +68,7 @@ struct Account: Equatable, Sendable {
 // An account is stored once it has had an enrollment, and from then on an OTP alone cannot vouch for it.
 extension Account: Stored {
   static let prefix: String = "account"
+  static let remedy: (hint: String, cause: EnclaveError.Cause?) = ("The account's next enrollment mends it.", nil)
 
   init(taking fields: inout Fields) throws { self.init(stored: try fields.takeText(1)) }
 

@@ -27,7 +27,7 @@ struct JSONEntries {
         attestationKey: PublicArea.attestationKeyTemplate().holding(point), key: file.blob.publicArea,
         claim: AccessClaim(
           guards.rules, indices: guards.passcode?.indices, presence: guards.presence, pcrs: guards.pcrs),
-        otp: YubicoOTP(parsing: SecretBytes(OTPEntries.sampleText)))
+        otp: TypedOTP(parsing: SecretBytes(OTPEntries.sampleText)))
     }
     pending = try Self.challenging(requests[1])
   }
@@ -153,10 +153,12 @@ struct JSONEntries {
   private func registry() throws -> FuzzEntry {
     let time = SampleAuthority.time
     let token = OTPToken(id: "cccccccccccb", account: "ann", serial: "1", added: time)
+    var spans = PrunedSpans()
+    for second in [1, 5] as [Int64] { spans.add(second, at: 400) }
     let samples: [any Stored] = [
       pending, Enrollment(candidate: pending.candidate, enrolled: time, expires: time, revoked: time),
       StoredToken(token: token, secrets: SecretBytes([UInt8](filler: 1, 22))), try Account("ann"),
-      SeenRequest(time: 1),
+      SeenRequest(time: 1), PruningMark(time: 1), spans,
     ]
     let seeds = try samples.enumerated().map { [UInt8($0), 1] + (try $1.fields().encoded()) }
     return FuzzEntry("registry record", seeds: seeds) { input in

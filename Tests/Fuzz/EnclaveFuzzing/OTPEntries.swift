@@ -12,11 +12,20 @@ struct OTPEntries {
   func all() throws -> [FuzzEntry] { [text(), contents(), csv()] }
 
   private func text() -> FuzzEntry {
-    let seeds = [Self.sampleText, " \(Self.sampleText.uppercased())\r\n", "https://a.example/#\(Self.sampleText)"]
+    let seeds = [
+      Self.sampleText, " \(Self.sampleText.uppercased())\r\n", "https://a.example/#\(Self.sampleText)",
+      "jxe.uidchtnbpygkjxe.uidchtnbpygk", "сивуапршолдткегмСИВУАПРШОЛДТКЕГМ", String(repeating: "cbdefghi", count: 4),
+    ]
     return FuzzEntry("OTP", seeds: seeds.map(\.octets)) { input in
-      let otp = try YubicoOTP(parsing: SecretBytes(input))
-      try demand("an OTP is what was typed") { input.text.lowercased().octets.contains(otp.text.octets) }
-      try demand("an OTP survives being written") { try YubicoOTP(parsing: SecretBytes(otp.text)).text == otp.text }
+      let otp = try TypedOTP(parsing: SecretBytes(input))
+      if input.allSatisfy({ "cbdefghijklnrtuv \r\n".utf8.contains($0.lowercased) }) {
+        try demand("an OTP in modhex is first of all what was typed") {
+          input.text.lowercased().octets.contains(otp.readings[0].text.octets)
+        }
+      }
+      try demand("an OTP loses no reading by being written") {
+        try otp.readings.allSatisfy(TypedOTP(parsing: SecretBytes(otp.text)).readings.contains)
+      }
     }
   }
 
@@ -30,7 +39,7 @@ struct OTPEntries {
       var last = -1
       for end in stride(from: 14, through: min(input.count, 14 * 8), by: 14) {
         let clear = Array(input[end - 14..<end])
-        let otp = try YubicoOTP(parsing: SecretBytes("cb" + Modhex.encode(SecretBytes(sealing(clear)))))
+        let otp = try TypedOTP(parsing: SecretBytes("cb" + Modhex.encode(SecretBytes(sealing(clear))))).readings[0]
         let position = Int(clear[7] & 0x7F) << 16 | Int(clear[6]) << 8 | Int(clear[11])
         let spent = Result { try token.spend(otp, of: nil) }
         try demand("an OTP is accepted just when it is the token's, and newer than the last") {
@@ -60,6 +69,7 @@ struct OTPEntries {
     let files = [
       "1,cccccccccccb,\(id),\(secret),,2024-01-01T00:00:00,\n,cd,\(id),\(secret)\n",
       "sep=;\r\nTitle\r\nAES key;Public ID;Private ID;Serial\r\n# remark\r\n\"\(secret)\";'cb;=\"\(id)\";12\r\n",
+      "LOGGING START,3/4/25, 9:00\r\nYubico OTP,3/4/25, 9:00,2,cb,\(id),\(secret),,,0\r\nOATH-HOTP,,1\r\n",
     ]
     return FuzzEntry("token CSV", seeds: files.map(\.octets) + [files[1].wide]) { input in
       func plainly(_ rows: [TokenCSV.Row]) -> String {

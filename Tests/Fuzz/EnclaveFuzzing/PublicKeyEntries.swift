@@ -67,8 +67,12 @@ struct PublicKeyEntries {
   private func certificates() throws -> FuzzEntry {
     let chain = try SampleAuthority.endorsements(of: key.publicKey).map(authority.signing) + [root]
     let pem = chain.map { PEMBlock(label: "CERTIFICATE", bytes: $0).text }.joined()
-    return FuzzEntry("certificates", seeds: [pem.octets, chain[0] + [0xFF, 0xFF] + root, root.hex.octets]) { input in
-      let found = try Certificate.all(in: Data(input), describedAs: "it")
+    let seeds = [
+      pem.octets, chain[0] + [0xFF, 0xFF] + root, root.hex.octets, root + pem.octets + [0x30, 0x81, 1, 0] + root,
+      [0x10, 0x01, 0x00, 0x01, 0x00] + root, #"{"certificate":"\#(TextEncoding.base64url.string(root))%3D"}"#.octets,
+    ]
+    return FuzzEntry("certificates", seeds: seeds) { input in
+      let found = try CertificateFile(Data(input), describedAs: "it").certificates
       _ = try TrustAnchors(found)
       try demand("certificates are found again when joined") {
         Certificate.sequence(in: found.flatMap(\.der)).map(\.der) == found.map(\.der)

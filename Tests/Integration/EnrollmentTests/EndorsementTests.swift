@@ -5,12 +5,20 @@ import Testing
 /// Where the endorsement key and its certificate come from, and whom the verifier trusts for them.
 struct EndorsementTests {
   /// The verifier has the root alone, so each of these also shows that the issuer is found in the TPM and sent.
-  @Test(arguments: ["low-rsa", "high-rsa", "high-p256", "zero-padded", "ff-padded", "nonce", "template"])
+  @Test(arguments: [
+    "low-rsa", "high-rsa", "high-p256", "zero-padded", "ff-padded", "nonce", "template", "padded-template", "header",
+    "tagged-header", "padded-serials", "oaep-key", "sha384-index", "self-read-index",
+  ])
   func aTPMEnrolsHoweverItsMakerLaidItOut(layout: String) throws {
     let bench = try Workbench.made(layout)
     try bench.ok("enrol k alice")
     #expect(try bench.ok("jq -j .endorsementCertificate k.request") == bench.ok("base64url ek.der"))
     #expect(try bench.tpm.leftovers() == [])
+  }
+
+  @Test(arguments: [("p384", "ecc384"), ("rsa3072", "rsa3072")])
+  func aTPMWithOnlyALargerKeyEnrols(kind: String, algorithm: String) throws {
+    try Workbench.made("high-\(kind)").ok(part("high-range.sh", kind, algorithm))
   }
 
   @Test func aTPMWithoutACertificateTakesOneFromAFile() throws {

@@ -1,3 +1,4 @@
+import EnclaveCoding
 import EnclaveTestSupport
 import EnclaveTesting
 import EnclaveVerifier
@@ -120,6 +121,45 @@ struct LibraryTests {
     try await verifier(at: time).accept(self.response(), audience: audience, lifetime: .seconds(10))
     await expect(.enrollmentExpired) { try await verifier(at: time + 10).check(request, audience: audience) }
     #expect(try await verifier(at: time + 9).check(request, audience: audience).enrollment.enrolled == time)
+  }
+
+  @Test func recordsThatMustStayDoNotHoldUpPruning() async throws {
+    try await verifier().accept(response(), audience: audience)
+    _ = try await verifier().check(signed(), audience: audience)
+    // The checksum covers the key, so each copy is damaged.
+    await storage.multiply(by: 600)
+    _ = try await verifier(at: .now + 7200).challenge(key.enrollmentRequest(), roots: roots, account: "alice")
+    #expect(await storage.records(withPrefix: "seen/").count == 599)
+    #expect(await storage.records(withPrefix: "challenge/").count == 1)
+
+    let listing = try await verifier().listing()
+    #expect(listing.enrollments.map(\.account) == ["alice"] && listing.unreadable.count == 3 * 599)
+    await #expect(throws: EnclaveError.self) { try await verifier().enrollments() }
+  }
+
+  @Test func aLaterReleasesRecordIsNamedAndLeftAlone() async throws {
+    try await verifier().accept(response(), audience: audience)
+    let records = try ["seen/a/b", "challenge/c", "ticket/d"].map { key in
+      let value = try RecordFormat(version: 9).encode(Fields(), companion: Array(key.utf8))
+      return RegistryRecord(key: key, value: Data(value), expiry: .now - 3600)
+    }
+    #expect(try await storage.commit(records.map { RegistryChange(key: $0.key, expected: nil, replacement: $0) }))
+    _ = try await verifier().check(signed(), audience: audience)
+    let unreadable = try await verifier().listing().unreadable
+    #expect(
+      unreadable.mapValues(\.code) == ["seen/a/b": .newerFormat, "challenge/c": .newerFormat, "ticket/d": .newerFormat])
+  }
+
+  @Test func rootsSayWhatTheySkippedAndMayAllowExpiry() async throws {
+    let damaged = Data("-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n".utf8)
+    var mixed = try EndorsementRoots(pem: damaged + bench.folder.read("roots.pem"))
+    #expect(roots.skipped == [] && mixed.skipped.map(\.code) == [.malformedInput])
+    mixed.allowsExpiredCertificates = true
+    let request = try await key.enrollmentRequest()
+    _ = try await verifier().challenge(request, roots: mixed, account: "alice")
+    await expect(.certificateExpired) {
+      try await verifier(at: .now - 30 * 86_400).challenge(request, roots: mixed, account: "alice")
+    }
   }
 
   @Test func aBacklogIsPrunedInOneCall() async throws {

@@ -68,7 +68,8 @@ struct MalformedMessageTests {
 
   @Test func aFileOfRoots() throws {
     let bench = try Workbench.enrolling()
-    try bench.ok("request k > k.request; : > empty; enclave key public k > key.pem; sed 3d roots.pem > damaged.pem")
+    try bench.ok("request k > k.request; : > empty; enclave key public k > key.pem")
+    try bench.ok("openssl x509 -in roots.pem | sed 3d > damaged.pem")
     for roots in ["empty", "message", "key.pem", "damaged.pem", "/dev/zero"] {
       try bench.refuses("verifier challenge --roots \(roots) --account alice k.request", 10)
     }

@@ -33,7 +33,7 @@ import Testing
   @Test func eachDecodesAsStatedInEitherCase() throws {
     for vector in vectors {
       for text in [vector.otp, vector.otp.uppercased()] {
-        let otp = try YubicoOTP(parsing: SecretBytes(text))
+        let otp = try TypedOTP(parsing: SecretBytes(text)).readings[0]
         #expect(otp.publicID == vector.publicId)
         let contents = try otp.decrypted(with: SecretBytes(#require([UInt8](hex: vector.aesKeyHex))))
         #expect((contents != nil) == vector.valid, "\(text)")

@@ -42,11 +42,13 @@ bool enclave_x963(EnclaveHash hash, EnclaveBytes secret, EnclaveBytes info, void
 bool enclave_hkdf(EnclaveHash hash, EnclaveBytes secret, EnclaveBytes salt, EnclaveBytes info, void *output,
                   size_t count);
 
-// The two KDFs of a TPM, with SHA-256: SP 800-108 in counter mode, and the one-step KDF of SP 800-56C.
-bool enclave_counter_kdf(EnclaveBytes key, EnclaveBytes label, EnclaveBytes context, void *output, size_t count);
-bool enclave_one_step_kdf(EnclaveBytes secret, EnclaveBytes info, void *output, size_t count);
+// The two KDFs of a TPM: SP 800-108 in counter mode, and the one-step KDF of SP 800-56C.
+bool enclave_counter_kdf(EnclaveHash hash, EnclaveBytes key, EnclaveBytes label, EnclaveBytes context, void *output,
+                         size_t count);
+bool enclave_one_step_kdf(EnclaveHash hash, EnclaveBytes secret, EnclaveBytes info, void *output, size_t count);
 
-// AES-128 with no authentication, for formats that bring their own: CFB with a zero IV, and one block of ECB.
+// AES with no authentication, for formats that bring their own: CFB with a zero IV and a key of 16 or 32 bytes, and
+// one block of ECB with a key of 16.
 bool enclave_cfb_encrypt(EnclaveBytes key, EnclaveBytes plaintext, void *ciphertext);
 bool enclave_block_decrypt(EnclaveBytes key, EnclaveBytes block, void *plaintext);
 
@@ -111,6 +113,11 @@ EnclaveSignature enclave_signature_from_der(EnclaveBytes der, uint8_t *signature
 // Writes at most 72 bytes and returns their count, or 0.
 size_t enclave_signature_to_der(const uint8_t *signature, uint8_t *der);
 
+// p384.c. A point is 97 bytes (04, x, y), and a shared secret 48.
+
+// Agrees with `point` under a new key, of which only the point is kept.
+bool enclave_p384_agree_once(EnclaveBytes point, uint8_t *ephemeral_point, void *secret);
+
 // public_key_der.c
 
 typedef ENCLAVE_ENUM {
@@ -158,6 +165,6 @@ ptrdiff_t enclave_find(EnclaveBytes text, size_t from, const char *needle);
 
 // rsa.c
 
-// RSA-OAEP with SHA-256. `ciphertext` has as many bytes as `modulus`.
-bool enclave_rsa_encrypt(EnclaveBytes modulus, uint32_t exponent, EnclaveBytes label, EnclaveBytes plaintext,
-                         void *ciphertext);
+// RSA-OAEP. `ciphertext` has as many bytes as `modulus`.
+bool enclave_rsa_encrypt(EnclaveHash hash, EnclaveBytes modulus, uint32_t exponent, EnclaveBytes label,
+                         EnclaveBytes plaintext, void *ciphertext);

@@ -47,26 +47,53 @@ int enclave_request_encode(EnclaveRequest *draft, uint8_t *der);
 
 // certificate.c
 
-typedef ENCLAVE_ENUM { EnclaveCertifiedRSA2048, EnclaveCertifiedP256, EnclaveCertifiedOther } EnclaveCertified;
+enum { ENCLAVE_CERTIFIED_CAPACITY = 384, ENCLAVE_NAME_CAPACITY = 256 };
+
+typedef ENCLAVE_ENUM {
+  EnclaveCertifiedRSA,
+  EnclaveCertifiedP256,
+  EnclaveCertifiedP384,
+  EnclaveCertifiedOther
+} EnclaveCertified;
 
 typedef struct {
   // Of the certificate alone, or 0 if there is none.
   size_t length;
   EnclaveCertified kind;
+  size_t key_length;
   uint32_t exponent;
   // Whether it is an authority's, or states uses that are not those of a TPM's endorsement key.
   bool has_other_purpose;
 } EnclaveCertificateReading;
 
-// Reads the certificate that `der` starts with. `key` takes a modulus of 256 bytes or a point of 65, and `issuer` a
-// C string of 256 bytes at most.
+// Reads the certificate that `der` starts with. `key` takes a modulus or a point, and `issuer` a C string, of the
+// capacities above.
 EnclaveCertificateReading enclave_certificate_read(EnclaveBytes der, uint8_t *key, char *issuer);
+// The length of the SEQUENCE that `der` starts with, or 0 unless there is a whole one.
+size_t enclave_sequence_length(EnclaveBytes der);
+// The length of the text and padding that `input` starts with, up to a PEM block's line, DER or a control character.
+size_t enclave_filler_length(EnclaveBytes input);
 
 typedef struct x509_store_st EnclaveRoots;
-typedef ENCLAVE_ENUM { EnclaveChainTrusted, EnclaveChainOutOfDate, EnclaveChainUntrusted } EnclaveChain;
+typedef ENCLAVE_ENUM {
+  EnclaveChainTrusted,
+  // Nothing else is wrong with it.
+  EnclaveChainExpired,
+  EnclaveChainNotYetValid,
+  EnclaveChainUntrusted
+} EnclaveChain;
+
+typedef struct {
+  EnclaveChain outcome;
+  // Why it is untrusted, in static storage.
+  const char *problem;
+  // The certificate that is out of date, with 0 for the first, and the time at which it ended or will start.
+  int depth;
+  int64_t time;
+} EnclaveChainVerdict;
 
 EnclaveRoots *enclave_roots_new(void);
 bool enclave_roots_add(EnclaveRoots *roots, EnclaveBytes der);
-// `chain` is the certificate to check, then any that may lead from it to a root. `problem` is in static storage.
-EnclaveChain enclave_roots_verify(EnclaveRoots *roots, EnclaveBytes chain, int64_t time, const char **problem);
+// `chain` is the certificate to check, then any that may lead from it to a root.
+EnclaveChainVerdict enclave_roots_verify(EnclaveRoots *roots, EnclaveBytes chain, int64_t time);
 void enclave_roots_free(EnclaveRoots *roots);

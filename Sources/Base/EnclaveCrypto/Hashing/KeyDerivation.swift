@@ -45,21 +45,28 @@ package enum KeyDerivation {
     }
   }
 
-  /// SP 800-108 in counter mode with HMAC-SHA256, which is a TPM's KDFa. It puts a zero byte after the label.
-  package static func counterMode(key: SecretBytes, label: String, context: [UInt8], count: Int) throws -> SecretBytes {
+  /// SP 800-108 in counter mode with HMAC, which is a TPM's KDFa. It puts a zero byte after the label.
+  package static func counterMode(_ hash: HashAlgorithm, key: SecretBytes, label: String, context: [UInt8], count: Int)
+    throws -> SecretBytes
+  {
     try output(count: count, from: key) { key, output in
       Array(label.utf8).withUnsafeBytes { label in
         context.withUnsafeBytes {
-          enclave_counter_kdf(key, EnclaveBytes(label), EnclaveBytes($0), output.baseAddress, output.count)
+          enclave_counter_kdf(
+            hash.identifier, key, EnclaveBytes(label), EnclaveBytes($0), output.baseAddress, output.count)
         }
       }
     }
   }
 
-  /// The one-step KDF of SP 800-56C with SHA-256, which is a TPM's KDFe.
-  package static func oneStep(secret: SecretBytes, info: [UInt8], count: Int) throws -> SecretBytes {
+  /// The one-step KDF of SP 800-56C, which is a TPM's KDFe.
+  package static func oneStep(_ hash: HashAlgorithm, secret: SecretBytes, info: [UInt8], count: Int) throws
+    -> SecretBytes
+  {
     try output(count: count, from: secret) { secret, output in
-      info.withUnsafeBytes { enclave_one_step_kdf(secret, EnclaveBytes($0), output.baseAddress, output.count) }
+      info.withUnsafeBytes {
+        enclave_one_step_kdf(hash.identifier, secret, EnclaveBytes($0), output.baseAddress, output.count)
+      }
     }
   }
 

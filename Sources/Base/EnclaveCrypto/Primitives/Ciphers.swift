@@ -56,9 +56,9 @@ package final class ChaCha20Poly1305 {
   }
 }
 
-/// AES-128 with no authentication, for other people's formats that bring their own.
+/// AES with no authentication, for other people's formats that bring their own.
 package enum BareAES {
-  /// CFB with a zero IV, so `key` must encrypt nothing else.
+  /// CFB with a zero IV, so `key`, of 16 or 32 bytes, must encrypt nothing else.
   package static func encryptCFB(_ plaintext: [UInt8], key: SecretBytes) throws -> [UInt8] {
     var ciphertext = [UInt8](repeating: 0, count: plaintext.count)
     let isDone = key.withUnsafeBytes { key in

@@ -10,13 +10,14 @@ package struct RSAPublicKey: Hashable, Sendable {
     self.exponent = exponent
   }
 
-  /// OAEP with SHA-256.
-  package func encrypt(_ secret: SecretBytes, label: [UInt8]) throws -> [UInt8] {
+  /// OAEP, with `hash` for both the label and the mask.
+  package func encrypt(_ secret: SecretBytes, label: [UInt8], hash: HashAlgorithm) throws -> [UInt8] {
     var ciphertext = [UInt8](repeating: 0, count: modulus.count)
     let isDone = modulus.withUnsafeBytes { modulus in
       label.withUnsafeBytes { label in
         secret.withUnsafeBytes {
-          enclave_rsa_encrypt(EnclaveBytes(modulus), exponent, EnclaveBytes(label), EnclaveBytes($0), &ciphertext)
+          enclave_rsa_encrypt(
+            hash.identifier, EnclaveBytes(modulus), exponent, EnclaveBytes(label), EnclaveBytes($0), &ciphertext)
         }
       }
     }

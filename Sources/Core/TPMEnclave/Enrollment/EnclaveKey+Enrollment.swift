@@ -54,7 +54,7 @@ extension EnclaveKey.Blocking {
     otp: SecretBytes? = nil, endorsement: Endorsement = .automatic, context: AuthenticationContext? = nil
   ) throws -> Data {
     try key.require(.sign)
-    let otp = try otp.map(YubicoOTP.init(parsing:))
+    let otp = try otp.map(TypedOTP.init(parsing:))
     let given = try endorsement.file.map {
       try Certificate.all(in: $0, describedAs: "the endorsement certificate's file")
     }
@@ -66,8 +66,8 @@ extension EnclaveKey.Blocking {
       let (loaded, parent) = try key.load(into: tpm, credentials)
       try tpm.flush(loaded)
       let prover = Prover(tpm, saltingTo: parent)
-      let identity = try Endorser(prover, credentials).identity(isRSA: endorsement.isRSA, given: given ?? [])
-      let attestationKey = try AttestationKeyFile(for: key).readOrStore {
+      let identity = try Endorser(prover, credentials).identity(of: endorsement.kind, given: given ?? [])
+      let attestationKey = try AttestationKeyFile.usable(for: key).readOrStore {
         try prover.proving(.empty, isLastUse: true) {
           try tpm.create(.attestationKeyTemplate(), authValue: .empty, under: parent, in: $0)
         }
@@ -88,9 +88,7 @@ extension EnclaveKey.Blocking {
       throw EnclaveError(
         .invalidArgument, "The challenge was not made for \(key.label).", hint: "Use the key that made the request.")
     }
-    guard let attestationKey = try AttestationKeyFile(for: key).read(),
-      attestationKey.publicArea.name == challenge.attestationKeyName
-    else {
+    guard let attestationKey = try AttestationKeyFile.find(named: challenge.attestationKeyName, for: key) else {
       throw EnclaveError(
         .notFound, "This home does not have the attestation key that the challenge was made for.",
         cause: .noAttestationKey, hint: "Respond from the home that made the request, or make a new request.")
@@ -113,7 +111,7 @@ extension EnclaveKey.Blocking {
   public func signedRequest(
     _ payload: Data, audience: String, otp: SecretBytes? = nil, context: AuthenticationContext? = nil
   ) throws -> Data {
-    let header = try RequestHeader(audience: Audience(audience), otp: otp.map(YubicoOTP.init(parsing:)))
+    let header = try RequestHeader(audience: Audience(audience), otp: otp.map(TypedOTP.init(parsing:)))
     let draft = try header.draft(payload, key: key.publicKey)
     return Data(draft.text(with: try signature(forDigest: draft.digest, context: context)).utf8)
   }
@@ -150,55 +148,4 @@ extension EnclaveKey.Blocking {
 extension EnclaveError {
   /// libtpms answers FAILURE, and stays well, when a seed's RSA padding is wrong.
   fileprivate var blamesCredential: Bool { blamesParameter || response == .failureMode }
-}
-
-/// The key that vouches for the others under one parent. Nothing is lost with it but enrollments under way.
-struct AttestationKeyFile {
-  private enum Tag {
-    static let publicArea: UInt8 = 1
-    static let privateArea: UInt8 = 2
-  }
-
-  private static let label: String = "ENCLAVE ATTESTATION KEY"
-  private static let format: RecordFormat = RecordFormat(version: 1)
-
-  private let path: String
-
-  init(for key: EnclaveKey) {
-    path = key.enclave.paths.attestationKey(under: key.file.parent.area.name)
-  }
-
-  /// Nil if there definitely is none.
-  func read() throws -> KeyBlob? {
-    guard try Files.exists(path) else { return nil }
-    return try RecordFormat.reading("The attestation key \(path.printable)", remedy: "Delete it, and enrol again.") {
-      let blocks = try PEMBlock.all(in: Files.readStored(path, limit: KeyFile.maximumLength))
-      guard let block = blocks.last, block.label == Self.label else {
-        throw EnclaveError(.malformedInput, "It has no \(Self.label) block.")
-      }
-      var fields = try Self.format.decode(block.bytes).fields
-      let blob = try KeyBlob(
-        publicArea: PublicArea(bytes: fields.take(Tag.publicArea)), privateArea: fields.take(Tag.privateArea))
-      try fields.finish()
-      return blob
-    }
-  }
-
-  /// The stored key. Of several processes that each `make` one, all go on with the same.
-  func readOrStore(_ make: () throws -> KeyBlob) throws -> KeyBlob {
-    if let stored = try read() { return stored }
-    let blob = try make()
-    var fields = Fields()
-    fields.put(Tag.publicArea, blob.publicArea.bytes)
-    fields.put(Tag.privateArea, blob.privateArea)
-    let text = PEMBlock(label: Self.label, bytes: try Self.format.encode(fields)).text
-    try Files.createDirectory(Files.parent(of: path))
-    do { try Files.write(Array(text.utf8), to: path, mode: 0o600, replacing: false) } catch let error as EnclaveError
-      where error.code == .alreadyExists
-    {
-      guard let winner = try read() else { throw error }
-      return winner
-    }
-    return blob
-  }
 }

@@ -11,9 +11,12 @@ enum EnrollCommand {
       """,
     subcommands: [request, respond])
 
-  private static let kinds: KeyValuePairs<String, Endorsement> = ["rsa2048": .rsa2048, "p256": .p256]
+  private static let kinds: KeyValuePairs<String, Endorsement> = [
+    "rsa2048": .rsa2048, "p256": .p256, "rsa3072": .rsa3072, "p384": .p384,
+  ]
   private static let kind: Parameter = .flag(
-    "--endorsement-key", value: "KIND", "Whose certificate to show. The default is p256, if the TPM has one for it.",
+    "--endorsement-key", value: "KIND",
+    "Whose certificate to show. The default is the first that the TPM has of p256, rsa2048, p384 and rsa3072.",
     completion: .choices(kinds.map(\.key)))
   private static let certificate: Parameter = .flag(
     "--endorsement-certificate", value: "FILE", "Show this certificate, for a TPM that does not hold its own.",
@@ -24,10 +27,11 @@ enum EnrollCommand {
     "request", "Write the first message of an enrollment.",
     details: """
       It holds the TPM's endorsement certificate, which identifies this machine for life.
-      Certificates are looked for at the NV indices 0x01c0000a and 0x01c00014 (P-256), and 0x01c00002 and 0x01c00012 \
-      (RSA), and may be padded. Intermediates from 0x01c00100 on are sent too. One that is given is PEM or DER, with \
-      any intermediates. It exits 3 if there is none, and 9 if the one given is not this TPM's. An endorsement \
-      password is needed unless the endorsement key is persisted.
+      Certificates are looked for at the NV indices 0x01c0000a and 0x01c00014 (P-256), 0x01c00002 and 0x01c00012 (RSA \
+      2048), 0x01c00016 (P-384) and 0x01c0001c (RSA 3072), and may be padded. Intermediates from 0x01c00100 on are \
+      sent too. One that is given is PEM or DER, with any intermediates, or the JSON of Intel's service. It exits 3 if \
+      there is none, and 9 if the one given is not this TPM's. An endorsement password is needed unless the \
+      endorsement key is persisted.
       """,
     parameters: [.key.required, .otpFile, .askOTP, kind, certificate, .endorsementPasswordFile, .output, .force],
     rules: [.atMostOne([.otpFile, .askOTP]), .atMostOne([kind, certificate])],
@@ -51,6 +55,9 @@ enum EnrollCommand {
     let chosen = try arguments.choice(kind) { name in kinds.first { $0.key == name }?.value }
     let (output, key) = (try Output(arguments, isSecret: true), try arguments.key(for: .sign))
     let given = try arguments[certificate].map { try Input($0).parse(Endorsement.certificate) }
+    if let flaw = try key.attestationKeyFlaw() {
+      arguments.warn(flaw.message + " A spare is used in its place.", hint: flaw.commandHint)
+    }
     try output.finish(
       message: key.blocking.enrollmentRequest(
         otp: arguments.otp(), endorsement: given ?? chosen ?? .automatic, context: arguments.context()))

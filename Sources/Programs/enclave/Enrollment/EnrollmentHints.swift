@@ -7,6 +7,10 @@ extension Hint {
     case .noEndorsementCertificate: adding("Then pass --endorsement-certificate.")
     case .enrollmentBroken: "Start again with `enclave enroll request` on this machine."
     case .noAttestationKey: "Respond from the home that made the request, or start again with `enclave enroll request`."
+    case .endorsementExpired:
+      "Check this machine's clock. Chips outlive their certificates: to accept that, add --allow-expired-certificates."
+    case .behindPruningMark: "Check the clock. If it is right, wait until then, or see `enclave help verifier rewind`."
+    case .pruningMarkDamaged: "Check this machine's clock, then see `enclave help verifier rewind`."
     case .noSuchRecord: "See `enclave verifier list`."
     default: nil
     }

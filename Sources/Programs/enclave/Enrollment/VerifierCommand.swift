@@ -1,7 +1,9 @@
+import EnclaveCoding
 import EnclaveCommandLine
 import EnclaveEnrollment
 import EnclavePKI
 import EnclaveVerifier
+import FoundationEssentials
 
 enum VerifierCommand {
   static let command: Command = Command(
@@ -14,12 +16,14 @@ enum VerifierCommand {
       """,
     subcommands: [
       challenge, accept, check, RegistryCommands.addToken, RegistryCommands.checkOTP, RegistryCommands.list,
-      RegistryCommands.revoke,
+      RegistryCommands.revoke, RegistryCommands.rewind,
     ])
 
   private static let roots: Parameter = .flag(
     "--roots", value: "PEM", "The certificates of the TPM makers to trust, with their intermediates.", completion: .file
   )
+  private static let allowExpired: Parameter = .flag(
+    "--allow-expired-certificates", "Accept an endorsement certificate that has expired, or whose issuer's has.")
   private static let voucher: Parameter = .account("Whose the key is, if you have authenticated the user yourself.")
   private static let lifetime: Parameter = .flag("--for", value: "TIME", "How long it lasts. The default is 30d.")
   private static let require: Parameter = .flag(
@@ -34,9 +38,10 @@ enum VerifierCommand {
     "challenge", "Check an enrollment request, and write a challenge that lasts ten minutes.",
     details: """
       Without --account the request needs an OTP, which vouches only for an account's first enrollment. It spends the \
-      request's OTP. Each certificate of --roots is an anchor, even an intermediate.
+      request's OTP. Each certificate of --roots is an anchor, even an intermediate. They may be PEM and DER, joined. \
+      One that cannot be read draws a warning, and under --json is named in the challenge's 'skippedRoots'.
       """,
-    parameters: [.registry.required, roots.required, voucher, request, .output, .force],
+    parameters: [.registry.required, roots.required, allowExpired, voucher, request, .output, .force],
     examples: [
       .init(
         "Answer a request", "enclave verifier challenge --db bank.db --roots makers.pem request.json -o challenge.json")
@@ -68,11 +73,17 @@ enum VerifierCommand {
   private static func runChallenge(_ arguments: Arguments) throws {
     let (output, account) = (try Output(arguments), arguments[voucher])
     let verifier = try arguments.verifier(mayBeNew: account != nil)
-    let trusted = try EndorsementRoots(
+    var trusted = try EndorsementRoots(
       pem: Input(arguments[roots]).readToEnd(limit: EndorsementRoots.maximumLength, tooLarge: EndorsementRoots.tooLarge)
     )
+    trusted.allowsExpiredCertificates = arguments.has(allowExpired)
+    for flaw in trusted.skipped { arguments.warn(flaw) }
     let request = try arguments.message(request)
-    try output.finish(message: waitFor { try await verifier.challenge(request, roots: trusted, account: account) })
+    let challenge = try waitFor { [trusted] in try await verifier.challenge(request, roots: trusted, account: account) }
+    var message = try JSONObject(parsing: challenge)
+    // A client passes over members that it does not know, so this is still a challenge.
+    if arguments.has(.json) { message.fillIn("skippedRoots", .array(trusted.skipped.map { .string($0.message) })) }
+    try output.finish(message: Data(message.text))
   }
 
   private static func runAccept(_ arguments: Arguments) throws {

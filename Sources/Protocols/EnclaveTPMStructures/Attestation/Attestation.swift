@@ -44,16 +44,20 @@ package struct WrappedCredential: Sendable {
 
   /// TPM2_MakeCredential in software (part 1, chapter 24).
   package init(wrapping secret: SecretBytes, for endorsementKey: PublicArea, objectName: [UInt8]) throws {
+    let hash = endorsementKey.nameAlgorithm
+    let cipherKeyLength = Int(endorsementKey.fields.parameters.asymDetail.symmetric.keyBits.aes) / 8
     let (seed, wrappedSeed) = try Self.newSeed(for: endorsementKey)
     var sized = try TPM2B_DIGEST(secret)
     defer { withUnsafeMutableBytes(of: &sized, SecretBytes.wipe) }
     var plaintext = try Wire.encode(sized, Tss2_MU_TPM2B_DIGEST_Marshal)
     defer { plaintext.withUnsafeMutableBytes(SecretBytes.wipe) }
 
-    let cipherKey = try KeyDerivation.counterMode(key: seed, label: "STORAGE", context: objectName, count: 16)
+    let cipherKey = try KeyDerivation.counterMode(
+      hash, key: seed, label: "STORAGE", context: objectName, count: cipherKeyLength)
     let ciphertext = try BareAES.encryptCFB(plaintext, key: cipherKey)
-    let integrityKey = try KeyDerivation.counterMode(key: seed, label: "INTEGRITY", context: [], count: 32)
-    let tag = try TPM2B_DIGEST(KeyDerivation.hmac(.sha256, key: integrityKey, message: ciphertext + objectName))
+    let integrityKey = try KeyDerivation.counterMode(
+      hash, key: seed, label: "INTEGRITY", context: [], count: hash.digestLength)
+    let tag = try TPM2B_DIGEST(KeyDerivation.hmac(hash, key: integrityKey, message: ciphertext + objectName))
     let object = try TPM2B_ID_OBJECT(Wire.encode(tag, Tss2_MU_TPM2B_DIGEST_Marshal) + ciphertext)
     try self.init(
       blob: Wire.encode(object, Tss2_MU_TPM2B_ID_OBJECT_Marshal),
@@ -69,19 +73,27 @@ package struct WrappedCredential: Sendable {
 
   /// Part 1, B.10.4 and C.6.4.
   private static func newSeed(for endorsementKey: PublicArea) throws -> (seed: SecretBytes, wrapped: [UInt8]) {
+    let hash = endorsementKey.nameAlgorithm
+    func derived(from secret: SecretBytes, x: [UInt8], y: [UInt8]) throws -> (SecretBytes, [UInt8]) {
+      let info = seedLabel + x + endorsementKey.fields.unique.ecc.x.content
+      let ephemeral = try TPMS_ECC_POINT(x: TPM2B_ECC_PARAMETER(x), y: TPM2B_ECC_PARAMETER(y))
+      return (
+        try KeyDerivation.oneStep(hash, secret: secret, info: info, count: hash.digestLength),
+        try Wire.encode(ephemeral, Tss2_MU_TPMS_ECC_POINT_Marshal)
+      )
+    }
     switch endorsementKey.certifiableKey {
-    case .rsa2048(let key)?:
-      let seed = try SecretBytes.random(count: 32)
-      return (seed, try key.encrypt(seed, label: seedLabel))
+    case .rsa(let key)?:
+      let seed = try SecretBytes.random(count: hash.digestLength)
+      return (seed, try key.encrypt(seed, label: seedLabel, hash: hash))
     case .p256(let key)?:
       let ephemeral = try SoftwareP256Key()
-      let parties = ephemeral.publicKey.x + endorsementKey.fields.unique.ecc.x.content
-      return (
-        try KeyDerivation.oneStep(
-          secret: ephemeral.sharedSecret(with: key).bytes, info: seedLabel + parties, count: 32),
-        try Wire.encode(TPMS_ECC_POINT(ephemeral.publicKey), Tss2_MU_TPMS_ECC_POINT_Marshal)
-      )
-    case nil: throw EnclaveError(.malformedInput, "The endorsement key is neither RSA 2048 nor P-256.")
+      return try derived(
+        from: ephemeral.sharedSecret(with: key).bytes, x: ephemeral.publicKey.x, y: ephemeral.publicKey.y)
+    case .p384(let key)?:
+      let (secret, ephemeral) = try key.agreeOnce()
+      return try derived(from: secret, x: ephemeral.x, y: ephemeral.y)
+    case nil: throw EnclaveError(.malformedInput, "The endorsement key is not \(Certificate.KeyKind.allInWords).")
     }
   }
 }

@@ -12,14 +12,26 @@ extension EnrollmentRequest {
   }
 
   private func checkEndorsement(against roots: EndorsementRoots, at time: Date) throws {
+    func subject(isLeaf: Bool) -> String {
+      isLeaf ? "The endorsement certificate" : "The certificate of one of the endorsement certificate's issuers"
+    }
     switch roots.anchors.verify(certificate, through: intermediates, at: time) {
     case .trusted: break
-    case .outOfDate(let problem):
+    case .expired(let date, let isLeaf):
+      guard roots.allowsExpiredCertificates else {
+        throw Refusal.certificateExpired.error(
+          "\(subject(isLeaf: isLeaf)) expired at \(date.ISO8601Format()).", cause: .endorsementExpired,
+          hint: "Check this machine's clock. Chips outlive their certificates, so you may choose to allow expired ones."
+        )
+      }
+    case .notValidUntil(let date, let isLeaf):
       throw Refusal.certificateExpired.error(
-        "The endorsement certificate's chain is out of date: \(problem).", hint: "Check this machine's clock.")
+        "\(subject(isLeaf: isLeaf)) is not valid until \(date.ISO8601Format()).", hint: "Check this machine's clock.")
     case .untrusted(let problem):
+      let caveat = roots.skipped.first.map { " Not all the roots could be read. \($0.message)" } ?? ""
       throw Refusal.unknownRoot.error(
-        "The endorsement certificate, issued by \(certificate.issuer), does not lead to a trusted root: \(problem).",
+        "The endorsement certificate, issued by \(certificate.issuer), does not lead to a trusted root: \(problem)."
+          + caveat,
         hint: "If you trust that maker, add its root and intermediate certificates to the roots.")
     }
     // A root may issue other certificates too, for keys that are in no TPM.
@@ -31,7 +43,7 @@ extension EnrollmentRequest {
     }
     guard endorsementKey.isEndorsementKey else {
       throw Refusal.unfitEndorsementKey.error(
-        "The endorsement key is not a restricted RSA 2048 or P-256 key for decryption, with SHA-256 and AES-128.")
+        "The endorsement key is not a restricted key for decryption, with SHA-256 or SHA-384, and AES-128 or AES-256.")
     }
   }
 
@@ -74,10 +86,21 @@ public struct EndorsementRoots: Sendable {
     .inputTooLarge, "The roots are over the limit of 16 MiB.", hint: "Check that this is the right file.")
 
   let anchors: TrustAnchors
+  /// What is wrong with each part of the file that could not be read, up to 100 of them. Tell whoever keeps the file.
+  public let skipped: [EnclaveError]
+  /// Whether to accept an endorsement certificate that has expired, or whose issuer's has. It is false at first.
+  ///
+  /// Chips outlive their certificates, which cannot be renewed. But a maker need not guard an expired issuer's key.
+  public var allowsExpiredCertificates: Bool = false
 
-  /// Reads certificates in PEM, or in DER. Each is trusted as it stands, so an intermediate needs no root.
+  /// Reads certificates in PEM, in DER, or both. Each is trusted as it stands, so an intermediate needs no root.
+  ///
+  /// It throws only if none can be read, and lists in ``skipped`` any others that cannot.
   public init(pem: Data) throws {
     guard pem.count <= Self.maximumLength else { throw Self.tooLarge }
-    anchors = try TrustAnchors(Certificate.all(in: pem, describedAs: "the roots"))
+    let subject = "the roots"
+    let file = try CertificateFile(pem, describedAs: subject)
+    anchors = try TrustAnchors(file.certificates)
+    skipped = file.flaws.map { $0.error(in: subject) }
   }
 }

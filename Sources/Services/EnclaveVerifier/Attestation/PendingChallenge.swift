@@ -21,7 +21,9 @@ struct PendingChallenge: Sendable {
   /// So that whoever reads the registry cannot answer.
   private let secretDigest: [UInt8]
 
-  init(_ request: EnrollmentRequest, account: Account, isVouchedByCaller: Bool, at time: Date) throws {
+  init(_ request: EnrollmentRequest, account: Account, isVouchedByCaller: Bool, token: String? = nil, at time: Date)
+    throws
+  {
     let secret = try SecretBytes.random(count: EnrollmentResponse.secretLength)
     let signer = request.attestationKey
     candidate = try Candidate(
@@ -33,7 +35,7 @@ struct PendingChallenge: Sendable {
       credential: WrappedCredential(wrapping: secret, for: request.endorsementKey, objectName: signer.name),
       expiry: time.seconds + Self.lifetime.components.seconds)
     self.isVouchedByCaller = isVouchedByCaller
-    token = request.otp?.publicID
+    self.token = token
     attestationKey = try signer.p256PublicKey()
     secretDigest = try Self.digest(of: secret)
   }
@@ -44,6 +46,10 @@ struct PendingChallenge: Sendable {
     guard time.seconds <= challenge.expiry else {
       throw Refusal.challengeExpired.error(
         "The challenge lasted \(Self.lifetime.inWords), and has expired.", hint: again)
+    }
+    // It would otherwise stay open for as long as the clock was ahead. One lifetime is left for servers that disagree.
+    guard time.seconds + 2 * Self.lifetime.components.seconds >= challenge.expiry else {
+      throw Refusal.challengeExpired.error("The clock has gone back since the challenge was made.", hint: again)
     }
     guard try Self.digest(of: response.secret) == secretDigest else {
       throw Refusal.wrongTPM.error("The response does not come from the TPM that the endorsement certificate is for.")
@@ -80,6 +86,7 @@ extension PendingChallenge: Stored {
   }
 
   static let prefix: String = "challenge"
+  static let remedy: (hint: String, cause: EnclaveError.Cause?) = ("Start again with a new request.", nil)
 
   var prunableAt: Date? { Date(seconds: challenge.expiry).addingTimeInterval(Double(Self.secondsKeptAfterExpiry)) }
 

@@ -16,14 +16,15 @@ extension Verifier {
     try request.check(against: roots, at: now())
     try await prune()
     return try await Transaction.run(on: storage) { transaction in
-      var account = vouched
-      if let otp = request.otp { account = try await transaction.spend(otp, of: vouched).account }
-      guard let account else {
+      var token: StoredToken?
+      if let otp = request.otp { token = try await transaction.spend(otp, of: vouched) }
+      guard let account = token?.account ?? vouched else {
         throw Refusal.notVouched.error(
           "Nothing says whose the key is.",
           hint: "Put an OTP in the request, or vouch for the user by naming their account.")
       }
-      let pending = try PendingChallenge(request, account: account, isVouchedByCaller: vouched != nil, at: now())
+      let pending = try PendingChallenge(
+        request, account: account, isVouchedByCaller: vouched != nil, token: token?.token.id, at: now())
       try await transaction.requireRoom(for: pending)
       try transaction.put(pending, pending.challenge.id.hex)
       return try pending.challenge.encoded()
@@ -62,7 +63,9 @@ extension Verifier {
       let enrollment = Enrollment(candidate: candidate, enrolled: time, expires: time + lifetime / .seconds(1))
       pending.isUsed = true
       try transaction.put(pending, response.challenge.hex)
-      try transaction.put(candidate.account, candidate.account.digest())
+      if try await transaction.read(Account.self, candidate.account.digest())?.isNewer != true {
+        try transaction.put(candidate.account, candidate.account.digest())
+      }
       try transaction.put(enrollment, enrollment.id)
       return enrollment
     }
@@ -75,7 +78,8 @@ extension Transaction {
     let candidate = pending.candidate
     if let token = pending.token { try await get(StoredToken.self, token)?.requireNotRevoked() }
     // Anyone who sees an unspent OTP can use it, so it must not add a key to an account that is in use.
-    if try await get(Account.self, candidate.account.digest()) != nil, !pending.isVouchedByCaller {
+    // A record that cannot be read says that much too.
+    if try await read(Account.self, candidate.account.digest()) != nil, !pending.isVouchedByCaller {
       throw Refusal.alreadyEnrolled.error(
         "An OTP alone vouches only for an account's first enrollment, and this account has had one.",
         hint: "Authenticate the user, for example by a signed request, and vouch for them by naming their account.")

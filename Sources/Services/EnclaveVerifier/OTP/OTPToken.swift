@@ -25,6 +25,9 @@ public struct OTPToken: Hashable, Sendable {
 /// A token with what it takes to check its OTPs.
 struct StoredToken: Sendable {
   static let keyLength: Int = 16
+  static let invalidOTP: EnclaveError = Refusal.otpInvalid.error(
+    "The OTP was not made by the token of that public id.",
+    hint: "Touch the key again. If it has been set up anew, it needs a new public id, and adding again.")
 
   private(set) var token: OTPToken
   /// The private id, then the AES key. Empty once it is revoked.
@@ -43,15 +46,16 @@ struct StoredToken: Sendable {
     guard token.revoked == nil else { throw Refusal.otpTokenRevoked.error("The OTP's token has been revoked.") }
   }
 
+  /// Nil unless this token made the OTP. A revoked one has no key to tell by.
+  func contents(of otp: YubicoOTP) throws -> OTPContents? {
+    guard token.revoked == nil else { return nil }
+    let contents = try otp.decrypted(with: secrets.dropFirst(OTPContents.privateIDLength))
+    return contents?.privateID == secrets.prefix(OTPContents.privateIDLength) ? contents : nil
+  }
+
   mutating func spend(_ otp: YubicoOTP, of expected: Account?) throws {
     try requireNotRevoked()
-    guard let contents = try otp.decrypted(with: secrets.dropFirst(OTPContents.privateIDLength)),
-      contents.privateID == secrets.prefix(OTPContents.privateIDLength)
-    else {
-      throw Refusal.otpInvalid.error(
-        "The OTP was not made by the token of that public id.",
-        hint: "Touch the key again. If it has been set up anew, it needs a new public id, and adding again.")
-    }
+    guard let contents = try contents(of: otp) else { throw Self.invalidOTP }
     guard expected == nil || expected == account else {
       throw Refusal.otpWrongAccount.error("The OTP's token belongs to another account.")
     }

@@ -1,6 +1,7 @@
 import EnclaveEnrollment
 
-/// The file that `ykman otp yubiotp --config-output` writes, as it is or after a spreadsheet has saved it.
+/// The file that `ykman otp yubiotp --config-output` writes, or the log of Yubico's Personalization Tool, as it is or
+/// after a spreadsheet has saved it.
 package enum TokenCSV {
   package struct Row {
     let line: Int
@@ -20,6 +21,11 @@ package enum TokenCSV {
   package static let maximumLength: Int = 1 << 20
   package static let tooLarge: EnclaveError = EnclaveError(
     .inputTooLarge, "The CSV is over the limit of 1 MiB.", hint: "Split it into several files.")
+  /// How the log's other lines start. None of them sets up a slot that types OTPs.
+  private static let otherEvents: [String] = [
+    "logging start", "oath-hotp", "static password", "challenge-response", "configuration update", "configuration swap",
+    "unknown programming mode",
+  ]
   private static let layout: String = "Each line is: serial, public id, private id, AES key, and any further columns."
 
   /// No message quotes a cell, since a secret may have slipped into any of them.
@@ -34,13 +40,14 @@ package enum TokenCSV {
       // Above a header there may be a title, but nothing that looks like a token is ever passed over.
       let preamble = lines.prefix { !$0.cells.contains(where: isKeyLike) }
       if let header = preamble.firstIndex(where: { columns(namedBy: $0) != nil }) { lines = lines[header...] }
-      var (rows, layout, firstLines): ([Row], Columns, [String: Int]) = ([], Columns(), [:])
+      var (rows, layout, firstLines): ([Row], Columns?, [String: Int]) = ([], nil, [:])
       for line in lines {
         if let named = columns(namedBy: line) {
           layout = named
           continue
         }
-        let row = try row(from: line, layout)
+        if layout == nil, otherEvents.contains(where: line.starts(with:)) { continue }
+        let row = try row(from: line, layout ?? columns(ofLogged: line) ?? Columns())
         if let first = firstLines.updateValue(row.line, forKey: row.id) {
           throw fault(line, "repeats the public id of line \(first)", hint: "Keep the one that the key holds now.")
         }
@@ -65,7 +72,7 @@ package enum TokenCSV {
       else {
         throw fault(
           line, "has no \(name) of \(2 * length) hex digits",
-          hint: "A spreadsheet may have taken it for a number. Use the file as ykman wrote it.")
+          hint: "A spreadsheet may have taken it for a number. Use the file as it was first written.")
       }
       return bytes
     }
@@ -94,6 +101,17 @@ package enum TokenCSV {
       return column("serial", "key", "priv") == nil ? nil : Columns()
     }
     return Columns(serial: column("serial"), publicID: publicID, privateID: privateID, key: key)
+  }
+
+  /// Nil unless it is a token's line of the log: event, time, slot, public id, private id, AES key and settings.
+  private static func columns(ofLogged line: CSVLine) throws -> Columns? {
+    guard line.starts(with: "yubico otp") else { return nil }
+    // The time is in the user's locale and is not quoted, so it may take several cells.
+    guard let slot = line.cells.firstIndex(where: { $0.elementsEqual("1".utf8) || $0.elementsEqual("2".utf8) }) else {
+      throw fault(
+        line, "is from the Personalization Tool's log, but names no slot", hint: "Use the log as it was first written.")
+    }
+    return Columns(serial: nil, publicID: slot + 1, privateID: slot + 2, key: slot + 3)
   }
 
   private static func isKeyLike(_ cell: CSVLine.Cell) -> Bool {
@@ -126,6 +144,9 @@ struct CSVLine {
   let number: Int
   /// Without the quotes and white space around them.
   let cells: [Cell]
+
+  /// Whether the first cell starts with these lower-case words, in any letter case.
+  func starts(with words: String) -> Bool { cells.first?.starts(with: words.utf8) { $0.lowercased == $1 } ?? false }
 
   /// The records that hold anything. Commas, semicolons and tabs all separate cells, as none is in a cell that we read.
   static func all(in text: Cell) throws -> [CSVLine] {

@@ -3,7 +3,8 @@ import EnclaveEnrollment
 import FoundationEssentials
 
 extension Verifier {
-  /// Accepts a Yubico OTP once. It may be in either letter case, or end the URL that a key gives by NFC.
+  /// Accepts a Yubico OTP once. It may be in either letter case, be typed under a keyboard layout such as Dvorak or
+  /// Colemak, or end the URL that a key gives by NFC.
   ///
   /// - Parameters:
   ///   - otp: What the key typed.
@@ -11,7 +12,7 @@ extension Verifier {
   /// - Returns: The token, and so its account.
   @discardableResult
   public func check(otp: SecretBytes, account: String? = nil) async throws -> OTPToken {
-    let (account, otp) = (try account.map(Account.init(_:)), try YubicoOTP(parsing: otp))
+    let (account, otp) = (try account.map(Account.init(_:)), try TypedOTP(parsing: otp))
     return try await Transaction.run(on: storage) { try await $0.spend(otp, of: account).token }
   }
 
@@ -19,7 +20,8 @@ extension Verifier {
   /// that adding a token again never lowers its counter.
   ///
   /// - Parameters:
-  ///   - csv: As `ykman` writes it: serial, public id, private id, AES key and further columns. Up to 1 MiB.
+  ///   - csv: As `ykman` writes it: serial, public id, private id, AES key and further columns. Or the log of
+  ///     Yubico's Personalization Tool. Up to 1 MiB.
   ///   - account: Whose they are.
   /// - Returns: The tokens.
   @discardableResult
@@ -43,22 +45,38 @@ extension Verifier {
   }
 
   /// The tokens of one account or of all, revoked ones included, by account and then by public id.
+  ///
+  /// Throws if one cannot be read. ``listing(account:)`` gives the rest.
   public func tokens(account: String? = nil) async throws -> [OTPToken] {
     let account = try account.map(Account.init(_:))
-    return try await storage.all(StoredToken.self).filter { account == nil || $0.account == account }.map(\.token)
-      .sorted { ($0.account, $0.id) < ($1.account, $1.id) }
+    return try await storage.all(StoredToken.self).listed(for: account)
   }
 }
 
 extension Transaction {
-  mutating func spend(_ otp: YubicoOTP, of account: Account?) async throws -> StoredToken {
-    guard var token = try await get(StoredToken.self, otp.publicID) else {
+  /// Spends the one reading that a token's key and private id bear out. The tokens of other readings are not touched.
+  mutating func spend(_ typed: TypedOTP, of account: Account?) async throws -> StoredToken {
+    var firstKnown: Result<StoredToken, EnclaveError>?
+    for otp in typed.readings {
+      guard let found = try await read(StoredToken.self, otp.publicID) else { continue }
+      firstKnown = firstKnown ?? found
+      guard case .success(var token) = found, try token.contents(of: otp) != nil else { continue }
+      try token.spend(otp, of: account)
+      try put(token, otp.publicID)
+      return token
+    }
+    guard let token = try firstKnown?.get() else {
       throw Refusal.otpUnknownToken.error(
         "No token has the OTP's public id.",
         hint: "Add the token to the registry. Only Yubico can check a key's factory settings.")
     }
-    try token.spend(otp, of: account)
-    try put(token, otp.publicID)
-    return token
+    try token.requireNotRevoked()
+    throw StoredToken.invalidOTP
+  }
+}
+
+extension [StoredToken] {
+  func listed(for account: Account?) -> [OTPToken] {
+    filter { account == nil || $0.account == account }.map(\.token).sorted { ($0.account, $0.id) < ($1.account, $1.id) }
   }
 }

@@ -61,12 +61,16 @@ public final class SQLiteRegistry: RegistryStorage {
   }
 
   private static func value(for key: String, in database: Database) throws -> Data? {
-    try database.run("SELECT value FROM records WHERE key = ?", [.text(key)]).first.map { Data(try $0.blob(0)) }
+    try database.run("SELECT CAST(value AS BLOB) FROM records WHERE key = ?", [.text(key)]).first.map {
+      Data(try $0.blob(0))
+    }
   }
 
   private func records(where condition: String, _ values: [SQLValue]) async throws -> [RegistryRecord] {
     try await using(creating: false) { database in
-      try database.run("SELECT key, value, expiry FROM records WHERE \(condition)", values).map { row in
+      // SQLite lets a column hold any type, and one such row must not fail the query. Its checksum finds it out.
+      let query = "SELECT key, CAST(value AS BLOB), expiry FROM records WHERE typeof(key) = 'text' AND \(condition)"
+      return try database.run(query, values).map { row in
         try RegistryRecord(
           key: row.text(0), value: Data(row.blob(1)), expiry: (try? row.integer(2)).map(Date.init(milliseconds:)))
       }

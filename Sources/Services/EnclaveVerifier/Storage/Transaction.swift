@@ -23,12 +23,18 @@ struct Transaction {
     throw EnclaveError(.timedOut, "The registry kept changing under this operation.", hint: "Try again.")
   }
 
+  /// Nil only if there is no such record. One that cannot be read throws.
   mutating func get<Value: Stored>(_ type: Value.Type, _ name: String) async throws -> Value? {
+    try await read(type, name)?.get()
+  }
+
+  /// As `get`, for a caller that can go on without a record that is damaged, or is a later release's.
+  mutating func read<Value: Stored>(_ type: Value.Type, _ name: String) async throws -> Result<Value, EnclaveError>? {
     let key = Value.key(name)
-    if let change = changes[key] { return try change.replacement.map { try Value(key: key, value: $0.value) } }
+    if let change = changes[key] { return try change.replacement.map { try Value.reading(key: key, value: $0.value) } }
     let found = try await storage.value(for: key)
-    let value = try found.map { try Value(key: key, value: $0) }
-    let unchanged = found.map { RegistryRecord(key: key, value: $0, expiry: value?.prunableAt) }
+    let value = try found.map { try Value.reading(key: key, value: $0) }
+    let unchanged = found.map { RegistryRecord(key: key, value: $0, expiry: try? value?.get().prunableAt) }
     changes[key] = RegistryChange(key: key, expected: found, replacement: unchanged)
     return value
   }
@@ -47,13 +53,23 @@ struct Transaction {
 /// What a registry holds under `prefix/name`. docs/reference/formats.md describes each kind.
 protocol Stored: Sendable {
   static var prefix: String { get }
+  /// The tags that version 1 did not have, each with the version that brought it.
+  static var laterFields: [UInt8: UInt8] { get }
+  /// What to do about a damaged one, and the cause by which a front end knows it.
+  static var remedy: (hint: String, cause: EnclaveError.Cause?) { get }
   init(taking fields: inout Fields) throws
   func fields() throws -> Fields
   var prunableAt: Date? { get }
 }
 
 extension Stored {
-  private static var format: RecordFormat { RecordFormat(version: 1) }
+  private static var format: RecordFormat { RecordFormat(version: 1, laterFields: laterFields) }
+
+  static var laterFields: [UInt8: UInt8] { [:] }
+
+  static var remedy: (hint: String, cause: EnclaveError.Cause?) {
+    ("Use a new key or token in its place. Deleting it, or restoring it, may revive what was spent or revoked.", nil)
+  }
 
   var prunableAt: Date? { nil }
 
@@ -61,11 +77,20 @@ extension Stored {
 
   // The checksum covers the key, so a value that strays under another key is damage.
   init(key: String, value: Data) throws {
-    self = try RecordFormat.reading("The registry's record \(key.printable)", remedy: "Restore it from a backup.") {
+    let subject = "The registry's record \(key.printable)"
+    self = try RecordFormat.reading(subject, remedy: Self.remedy.hint, cause: Self.remedy.cause) {
       var fields = try Self.format.decode(Array(value), companion: Array(key.utf8)).fields
       let stored = try Self(taking: &fields)
       try fields.finish()
       return stored
+    }
+  }
+
+  static func reading(key: String, value: Data) throws -> Result<Self, EnclaveError> {
+    do {
+      return .success(try Self(key: key, value: value))
+    } catch let error as EnclaveError where error.code == .malformedInput || error.code == .newerFormat {
+      return .failure(error)
     }
   }
 
@@ -95,4 +120,9 @@ extension Fields {
   mutating func takeTimeIfPresent(_ tag: UInt8) -> Date? {
     takeIfPresent(tag).map { Date(milliseconds: Self.signed($0[...])) }
   }
+}
+
+extension Result where Failure == EnclaveError {
+  /// Whether a later release wrote the record, which must then be left as it is.
+  var isNewer: Bool { if case .failure(let error) = self { error.code == .newerFormat } else { false } }
 }

@@ -31,7 +31,7 @@ def endorsement_template(kind, nonce=None):
     """The TCG's template, as tpm2-pytss has it."""
 
     def read(index):
-        if index in (0x1C00012, 0x1C00014):
+        if index in (0x1C00012, 0x1C00014, 0x1C00016, 0x1C0001C):
             return b""
         raise utils.NoSuchIndex(index)
 
@@ -140,8 +140,8 @@ class Chip:
         with self.loaded(key) as handle:
             return raw(self.tpm.sign(handle, digest, KEYS_OWN_SCHEME, ticket))
 
-    def write(self, index, content):
-        """Defines an index as a maker does."""
+    def write(self, index, content, name_hash=TPM2_ALG.SHA256, without=0):
+        """Defines an index as a maker does, less the attributes in `without`."""
         attributes = (
             TPMA_NV.PPWRITE
             | TPMA_NV.PPREAD
@@ -152,8 +152,8 @@ class Chip:
         )
         public = tss.TPMS_NV_PUBLIC(
             nvIndex=index,
-            nameAlg=TPM2_ALG.SHA256,
-            attributes=attributes,
+            nameAlg=name_hash,
+            attributes=attributes & ~without,
             dataSize=len(content),
         )
         handle = self.tpm.nv_define_space(
