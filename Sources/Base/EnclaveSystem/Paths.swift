@@ -94,7 +94,7 @@ extension Files {
   }
 
   /// The path without links, as far as it exists.
-  private static func resolved(_ path: String) -> String {
+  package static func resolved(_ path: String) -> String {
     var existing = components(of: path)
     var missing: [String] = []
     let start = path.utf8.first == slash ? "/" : "./"

@@ -122,6 +122,12 @@ struct VolatileFile {
 
   func put(_ record: VolatileRecord) throws {
     try Files.createDirectory(directory)
+    // Writers hold the lock, so a draft that is there without them was left by one that was killed, with its secret.
+    try? withFolderLock(LOCK_EX | LOCK_NB) {
+      for name in try Files.list(directory) where name.hasPrefix(".enclave-") && name.hasSuffix(".tmp") {
+        unlink("\(directory)/\(name)")
+      }
+    }
     try withFolderLock(LOCK_SH) { try Files.write(record.stored, to: path, mode: 0o600, replacing: true) }
   }
 
@@ -156,10 +162,9 @@ struct VolatileFile {
 
 /// One name in the keyring that the kernel keeps for each user, in memory that is never swapped out.
 struct UserKeyring {
+  private static let vanishings: [Int32] = [ENOKEY, EKEYEXPIRED, EKEYREVOKED, ENOENT]
   /// No such key, or no keyring that this process may use.
-  private static let absences: [Int32] = [
-    ENOKEY, EKEYEXPIRED, EKEYREVOKED, ENOENT, EPERM, EACCES, ENOSYS, EOPNOTSUPP, EDQUOT,
-  ]
+  private static let absences: [Int32] = vanishings + [EPERM, EACCES, ENOSYS, EOPNOTSUPP, EDQUOT]
 
   private let label: String
 
@@ -191,7 +196,11 @@ struct UserKeyring {
     if let key = try find() { try remove(key: key) }
   }
 
-  func remove(key: Int32) throws { _ = try present(enclave_keyring_remove(key), "change") }
+  /// A key that was found and may not be removed is still there, which is no absence.
+  func remove(key: Int32) throws {
+    guard enclave_keyring_remove(key) < 0, case let code = errno else { return }
+    guard Self.vanishings.contains(code) else { throw EnclaveError.system(code, "change the kernel's keyring") }
+  }
 
   private func find() throws -> Int32? { try present(enclave_keyring_find(label), "search") }
 

@@ -23,8 +23,13 @@ extension EnclaveError.Cause {
   package static let needsEndorsementPassword: Self = Self("needs-endorsement-password")
   package static let needsLockoutPassword: Self = Self("needs-lockout-password")
   package static let maybeNoPassword: Self = Self("maybe-no-password")
+  package static let readingRefused: Self = Self("reading-refused")
+  package static let wrongLockoutPassword: Self = Self("wrong-lockout-password")
   package static let refusedBefore: Self = Self("refused-before")
 
+  package static let tokenReplaced: Self = Self("token-replaced")
+  package static let recordedParentMissing: Self = Self("recorded-parent-missing")
+  package static let presenceIsDown: Self = Self("presence-is-down")
   package static let passcodeExists: Self = Self("passcode-exists")
   package static let passcodeInOtherTPM: Self = Self("passcode-in-other-tpm")
   package static let unlockFailed: Self = Self("unlock-failed")

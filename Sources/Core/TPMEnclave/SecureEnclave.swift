@@ -14,12 +14,12 @@ public enum SecureEnclave {
         private let key: EnclaveKey
         private let context: AuthenticationContext?
 
-        /// Makes a new key. Save its `dataRepresentation` to use it again.
+        /// Makes a new key that only signs. Save its `dataRepresentation` to use it again.
         public init(
           accessControl: AccessControl = .privateKeyUsage, authenticationContext: AuthenticationContext? = nil
         ) throws {
           key = try (Enclave.current ?? .open()).blocking.createKey(
-            accessControl: accessControl, context: authenticationContext)
+            accessControl: accessControl, usage: .sign, context: authenticationContext)
           context = authenticationContext
         }
 
@@ -54,12 +54,12 @@ public enum SecureEnclave {
         private let key: EnclaveKey
         private let context: AuthenticationContext?
 
-        /// Makes a new key. Save its `dataRepresentation` to use it again.
+        /// Makes a new key that only agrees. Save its `dataRepresentation` to use it again.
         public init(
           accessControl: AccessControl = .privateKeyUsage, authenticationContext: AuthenticationContext? = nil
         ) throws {
           key = try (Enclave.current ?? .open()).blocking.createKey(
-            accessControl: accessControl, context: authenticationContext)
+            accessControl: accessControl, usage: .agree, context: authenticationContext)
           context = authenticationContext
         }
 

@@ -15,8 +15,15 @@ package enum HandleKind: UInt32, Sendable {
 package struct TPMIdentity: Sendable {
   package let manufacturer: String
   package let firmwareVersion: String
-  /// Whether it calls itself a simulator, as swtpm does behind a virtual machine's device too.
+  /// Whether it is a program: a simulator, as swtpm is behind a virtual machine's device too, or a virtual TPM.
   package let isSoftware: Bool
+  /// Whether it calls itself a cloud's or a hypervisor's TPM.
+  package let isVirtual: Bool
+
+  /// Microsoft also makes Pluton, which is a chip, so its name alone tells nothing.
+  fileprivate static func isVirtual(manufacturer: String, model: String) -> Bool {
+    ["AMZN", "GOOG", "VMW"].contains(manufacturer) || model.hasPrefix("vTPM") || model.hasPrefix("IoTSoftwareTPM")
+  }
 }
 
 /// What a TPM's owner has set, and the state of its defence against guessing.
@@ -47,10 +54,12 @@ extension TPM {
       let bytes = Fields.bytes(of: word).filter { (0x21...0x7E).contains($0) }
       return String(decoding: bytes, as: UTF8.self)
     }
+    let isVirtual = TPMIdentity.isVirtual(manufacturer: text(values[0]), model: values[1...4].map(text).joined())
     return TPMIdentity(
       manufacturer: text(values[0]),
       firmwareVersion: values[6...7].map { "\($0 >> 16).\($0 & 0xFFFF)" }.joined(separator: "."),
-      isSoftware: address.isSoftware || (text(values[0]) == "IBM" && text(values[1]) == "SW"))
+      isSoftware: address.isSoftware || isVirtual || (text(values[0]) == "IBM" && text(values[1]) == "SW"),
+      isVirtual: isVirtual)
   }
 
   package func state() throws -> TPMState {

@@ -29,7 +29,7 @@ extension ESAPI {
 
   /// Throws if the TPM disagrees about a salted session's key or nonce, as it does once the answer that started the
   /// session was damaged. Every secret looks wrong in such a session. Asking proves none, and so costs no try.
-  func requireIntact(_ session: Session) throws {
+  func requireIntact(_ session: Session, wasSecretSent: Bool = false) throws {
     let continueSession: UInt8 = 1
     try check(
       Esys_TRSess_SetAttributes(context, session.reference, Encryption.response.rawValue | continueSession, 0xFF))
@@ -38,7 +38,9 @@ extension ESAPI {
     } catch let failure as Failure where failure.isWrongAuthValue {
       throw EnclaveError(
         .unavailable, "An answer from the TPM was damaged on its way, so the TPM refused what followed.",
-        hint: "Try again. If a passcode or password was sent, it has counted as a wrong guess.")
+        hint: wasSecretSent
+          ? "Try again. If a passcode or password was sent, it has counted as a wrong guess."
+          : "Try again. Nothing was proved in that session. If it persists, a device may be on the TPM's bus.")
     }
   }
 }

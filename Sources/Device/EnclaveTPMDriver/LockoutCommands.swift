@@ -20,6 +20,13 @@ extension TPM {
   package func protectLockout(
     with password: SecretBytes, tries: UInt32, recoverySeconds: UInt32, lockoutSeconds: UInt32, cover: Session
   ) throws {
+    // A policy is a second way to authorize the hierarchy, which a password would leave open.
+    try call("clear its lockout policy") {
+      var noPolicy = TPM2B_DIGEST()
+      try $0.check(
+        Esys_SetPrimaryPolicy(
+          $0.context, ESYS_TR_RH_LOCKOUT, ESYS_TR_PASSWORD, ESYS_TR_NONE, ESYS_TR_NONE, &noPolicy, TPM2_ALG_NULL))
+    }
     try call("set its limits on guessing") {
       try $0.check(
         Esys_DictionaryAttackParameters(

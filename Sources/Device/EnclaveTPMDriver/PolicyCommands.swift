@@ -8,6 +8,15 @@ extension TPM {
     try startSession(type: TPM2_SE_POLICY, saltKey: saltKey)
   }
 
+  /// Makes sure that a new policy session is ours, before anything is proved into it.
+  ///
+  /// The answer that starts a session is not authenticated, so a device on the bus could give us the handle and nonce of
+  /// a session of its own. An answer under the session's key carries a nonce that only our session has, and each proof
+  /// is bound to that nonce. It changes no digest, but must come first, since any use starts a policy afresh.
+  package func authenticate(_ policy: Session) throws {
+    try call("check a session") { try $0.requireIntact(policy) }
+  }
+
   /// The first half of `PolicyStep.prove`, and the only one that can meet a wrong secret.
   package func assertSecret(of area: NVArea, _ authorization: Authorization, in policy: Session) throws {
     try call("check a secret") { esapi in

@@ -39,8 +39,8 @@ package struct ResponseCode: Hashable, Sendable {
 
   package var isWrongAuthValue: Bool { self == .authorizationFailed || self == .badAuthorization }
 
-  /// YIELDED, TESTING, NV_RATE and RETRY: the command did not run, and may be sent again.
-  var asksForPatience: Bool { [0x908, 0x90A, 0x920, 0x922].contains(value) }
+  /// YIELDED, TESTING, NV_RATE, RETRY and NV_UNAVAILABLE: the command did not run, and may be sent again.
+  var asksForPatience: Bool { [0x908, 0x90A, 0x920, 0x922, 0x923].contains(value) }
 
   /// OBJECT_MEMORY, SESSION_MEMORY, MEMORY and SESSION_HANDLES.
   var isOutOfSlots: Bool { (0x902...0x905).contains(value) }
@@ -96,6 +96,7 @@ extension EnclaveError {
 
 // The causes for which a front end may have a hint of its own.
 extension EnclaveError.Cause {
+  package static let saltRefused: Self = Self("salt-refused")
   package static let noTPM: Self = Self("no-tpm")
   package static let tpmRefused: Self = Self("tpm-refused")
 }

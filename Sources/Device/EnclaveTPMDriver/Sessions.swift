@@ -54,6 +54,18 @@ extension TPM {
   }
 
   func startSession(type: UInt8, saltKey: Handle) throws -> Session {
+    do {
+      return try requestSession(type: type, saltKey: saltKey)
+    } catch let error as EnclaveError where error.response == .wrongValue && error.blamesParameter {
+      // Some chips answer so for a root key that Windows made (systemd's issue 28655).
+      throw EnclaveError(
+        .unavailable, "The TPM refuses to protect a session with its parent key.", cause: .saltRefused,
+        hint: "Windows may have made that parent. A home that has no passcode yet gets a parent of its own.",
+        tpmCode: error.tpmCode)
+    }
+  }
+
+  private func requestSession(type: UInt8, saltKey: Handle) throws -> Session {
     try call("start a session") { esapi in
       var cipher = TPMT_SYM_DEF()
       cipher.algorithm = TPM2_ALG_AES
@@ -94,7 +106,7 @@ extension ESAPI {
       return value
     } catch let refusal as Failure where refusal.isWrongAuthValue {
       // If the question itself fails, the refusal stands. A RETRY let out here would send the secret again.
-      do { try requireIntact(authorization.session) } catch is Failure {}
+      do { try requireIntact(authorization.session, wasSecretSent: true) } catch is Failure {}
       throw refusal
     }
   }

@@ -24,7 +24,10 @@ extension Arguments {
       passcode: try secret(.passcodeFile), newPasscode: try secret(.newPasscodeFile),
       password: try secret(.passwordFile), ownerPassword: try secret(.ownerPasswordFile),
       lockoutPassword: try secret(.lockoutPasswordFile), endorsementPassword: try secret(.endorsementPasswordFile))
-    return mayPrompt ? given.or(prompt) : given
+    let noticing = given.noticingUntypable { [isQuiet = has(.json)] kind, obstacle in
+      Untypable.report(kind, obstacle, isQuiet: isQuiet)
+    }
+    return mayPrompt ? noticing.or(prompt) : noticing
   }
 
   /// Prompts for a secret that is not the TPM's to check. `file` is the other way to give it.

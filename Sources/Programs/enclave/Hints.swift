@@ -36,6 +36,7 @@ struct Hint {
     case .parentReplaced: "If only its parent key was replaced, --owner-password-file derives that again."
     case .guessesUncounted: "Give it a recovery time, as `enclave setup` does."
     case .noLockoutPassword: "Set it with `enclave setup --lockout-password-out FILE`."
+    case .presenceIsDown: adding("For a key that takes the passcode alone, use --require passcode.")
     case .presenceFault: adding("See `enclave doctor`.")
     case .socketPathTaken: "Move it, or use --socket."
     default: nil
@@ -70,6 +71,9 @@ struct Hint {
     case .needsOwnerPassword: "Pass it with --owner-password-file."
     case .needsEndorsementPassword: "Pass it with --endorsement-password-file."
     case .needsLockoutPassword: "Pass it with --lockout-password-file."
+    case .wrongLockoutPassword:
+      adding(
+        "If tpm2-tools set it from a file, that file's last line end is part of it: give a copy that has one more.")
     case .promptsAreOff: "Leave out --no-prompt."
     case .refusedBefore: "Restart the agent with the right one."
     case .wrongPasscode, .wrongPassword, .tooManyGuesses:
@@ -84,6 +88,7 @@ struct Hint {
     case .passcodeExists: "Change it with `enclave passcode change`."
     case .passcodeInOtherTPM: "Check --tpm and ENCLAVE_TPM. To start afresh here, run `enclave passcode remove`."
     case .passcodeUnrecorded: adding("`enclave passcode set` would make a second passcode.")
+    case .tokenReplaced: "Run `enclave unlock`, which revokes that token, and then `enclave lock` again."
     case .unlockFailed: "Run `enclave unlock`."
     case .indexMissing: "`enclave unlock` defines it again."
     default: nil

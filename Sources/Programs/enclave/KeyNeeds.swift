@@ -97,7 +97,18 @@ extension EnclaveKey {
 }
 
 extension Arguments {
+  /// Says where a new key protects less than its rules suggest.
   func warnOfWeakPCRs(in key: EnclaveKey) {
+    if key.accessControl.rules.user == .presence, !key.hasPresenceBranch {
+      let consequence = "so only the passcode will ever do as user presence here."
+      if let status = try? key.enclave.presenceStatus(), status.isInstalled {
+        warn(
+          "The presence service cannot show the system's prompt, \(consequence)",
+          hint: status.systemPromptProblem?.message)
+      } else {
+        advise("No presence service is installed, \(consequence)")
+      }
+    }
     for (index, weakness) in key.pinnedPCRs?.weaknesses ?? [] {
       let fault = weakness == .resettable ? "can be reset by any program" : "holds no measurement"
       warn("PCR \(index) \(fault), so binding to it protects little.", hint: "PCR 7 measures Secure Boot's settings.")

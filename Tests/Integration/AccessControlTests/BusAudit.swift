@@ -17,7 +17,7 @@ struct BusAudit {
   /// The commands that are sent with sessions, and how many handles each has.
   private static let commands: [UInt32: (name: String, handles: Int)] = [
     0x120: ("EvictControl", 2), 0x122: ("NV_UndefineSpace", 2), 0x129: ("HierarchyChangeAuth", 1),
-    0x12A: ("NV_DefineSpace", 1), 0x131: ("CreatePrimary", 1), 0x137: ("NV_Write", 2),
+    0x12A: ("NV_DefineSpace", 1), 0x12E: ("SetPrimaryPolicy", 1), 0x131: ("CreatePrimary", 1), 0x137: ("NV_Write", 2),
     0x139: ("DictionaryAttackLockReset", 1), 0x13A: ("DictionaryAttackParameters", 1), 0x13B: ("NV_ChangeAuth", 1),
     0x149: ("PolicyNV", 3), 0x14E: ("NV_Read", 2), 0x151: ("PolicySecret", 2), 0x153: ("Create", 1),
     0x154: ("ECDH_ZGen", 1),

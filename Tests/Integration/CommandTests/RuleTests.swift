@@ -75,7 +75,7 @@ struct RuleTests {
     let bench = try Workbench.withPasscode()
     try bench.ok(
       "enclave key create own --require password --password-file new; enclave key create user --require user-presence")
-    for (key, most) in [("own", 6), ("unlocked", 7), ("first", 7), ("each", 8), ("user", 9)] {
+    for (key, most) in [("own", 6), ("unlocked", 8), ("first", 8), ("each", 9), ("user", 10)] {
       try bench.ok("enclave encrypt -k \(key) message > box")
       for command in ["sign message", "decrypt box"] {
         let log = try bench.tpm.recordBus {

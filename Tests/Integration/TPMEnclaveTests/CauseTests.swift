@@ -60,6 +60,13 @@ import Testing
     #expect(#expect(throws: EnclaveError.self) { try key("c", .devicePasscode) }?.cause == .noPasscode)
   }
 
+  @Test func theFacadesKeysAreMadeForOneUse() throws {
+    let signer = try SecureEnclave.P256.Signing.PrivateKey().dataRepresentation
+    let agreer = try SecureEnclave.P256.KeyAgreement.PrivateKey().dataRepresentation
+    #expect(try tpm.enclave.key(dataRepresentation: signer).usage == .sign)
+    #expect(try failure(of: tpm.enclave.key(dataRepresentation: agreer)).cause == .cannotSign)
+  }
+
   @Test func aLongLivedCallerSendsAWrongSecretOnce() async throws {
     let keys = try ["a", "b"].map { try key($0, .applicationPassword) }
     let provider = CredentialProvider.fixed(passcode: SecretBytes("right"), password: SecretBytes("wrong"))

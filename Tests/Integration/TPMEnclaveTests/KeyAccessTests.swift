@@ -49,8 +49,8 @@ import Testing
 
   @Test(arguments: [
     (AccessControl.Flags.applicationPassword, AccessControl.Accessibility.always, 6),
-    (.privateKeyUsage, .whenUnlocked, 7),
-    (.privateKeyUsage, .afterFirstUnlock, 7), (.devicePasscode, .always, 8), (.userPresence, .always, 8),
+    (.privateKeyUsage, .whenUnlocked, 8), (.privateKeyUsage, .afterFirstUnlock, 8), (.devicePasscode, .always, 9),
+    (.userPresence, .always, 9),
   ])
   func coldOperationsStayWithinTheirCounts(
     flags: AccessControl.Flags, accessibility: AccessControl.Accessibility, count: Int

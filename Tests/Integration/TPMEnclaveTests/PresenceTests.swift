@@ -36,7 +36,7 @@ import Testing
     _ = try run(["rm", "-r", tpm.simulator.runtimeDirectory]).succeeded()
   }
 
-  @Test(arguments: [(AccessControl.Flags.biometryAny, 10), (.biometryCurrentSet, 10), (.userPresence, 11)])
+  @Test(arguments: [(AccessControl.Flags.biometryAny, 11), (.biometryCurrentSet, 11), (.userPresence, 12)])
   func coldOperationsAskOnceEachAndStayWithinTheirCounts(flags: AccessControl.Flags, count: Int) throws {
     let key = try key(flags)
     let sent = try tpm.recordBus { try expectWorks(key, context: system) }.commands
@@ -50,7 +50,7 @@ import Testing
     let key = try key(.userPresence)
     let context = AuthenticationContext(credentials: .fixed(passcode: SecretBytes("right")).or(.system()))
     let sent = try tpm.recordBus { try expectWorks(key, context: context) }.commands
-    onBareBus { #expect(sent.count == 2 * 9) }
+    onBareBus { #expect(sent.count == 2 * 10) }
     #expect(presence.prompts.isEmpty)
   }
 

@@ -22,7 +22,7 @@ class PasscodeHome:
             "ENCLAVE_RUNTIME_DIR": str(self.tokens),
             "ENCLAVE_NO_PROMPT": "1",
         }
-        self.passcode, self.keys = None, {}
+        self.passcode, self.keys, self.was_cut_off = None, {}, False
         # The statuses that each class of key may give, as of the epoch `known_in`.
         self.states, self.known_in = {FIRST: SHUT, UNLOCKED: SHUT}, epoch.value
 
@@ -64,6 +64,7 @@ class PasscodeHome:
             )
 
     def expect(self, result, **classes):
+        self.was_cut_off = self.was_cut_off or not result
         for name, state in classes.items():
             name = {"first": FIRST, "unlocked": UNLOCKED}[name]
             self.states[name] = state if result else EITHER
@@ -115,9 +116,13 @@ class PasscodeHome:
     def unlock(self):
         result = self.attempt("unlock", f"unlock --for 1h {self.flag(self.passcode)}")
         self.expect(result, first=OPEN, unlocked=OPEN)
+        self.was_cut_off = not result
 
     def lock(self):
-        self.expect(self.attempt("lock", "lock"), unlocked=SHUT)
+        # After a lock or an unlock that was cut off, the kept token may not be the TPM's.
+        in_doubt = [6] if self.was_cut_off else []
+        result = self.attempt("lock", "lock", expect=[0, *in_doubt])
+        self.expect(result, unlocked=SHUT)
 
     def sign(self, name, run, flags="", expect=OPEN):
         message = self.runner.contents()

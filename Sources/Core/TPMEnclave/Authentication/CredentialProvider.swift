@@ -129,6 +129,18 @@ public struct CredentialProvider: Sendable {
     return provider
   }
 
+  /// This provider, which tells `notice` when it hands over a new secret that nobody could type, and why not.
+  package func noticingUntypable(_ notice: @escaping @Sendable (CredentialRequest.Kind, String) -> Void)
+    -> CredentialProvider
+  {
+    let lookUp: @Sendable (CredentialRequest) -> SecretBytes? = { request in
+      let secret = self.lookUp(request)
+      if request.isNew, let obstacle = secret?.obstacleToTyping { notice(request.kind, obstacle) }
+      return secret
+    }
+    return CredentialProvider(approval: approval, lookUp: lookUp, prompt: prompt)
+  }
+
   func refusal(ofKnown kind: CredentialRequest.Kind) -> RefusalRecord {
     guard let refusals else { return RefusalRecord() }
     return refusals.withLock { refusals in

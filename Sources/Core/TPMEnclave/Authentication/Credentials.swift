@@ -6,15 +6,18 @@ import EnclaveTPMStructures
 /// Nobody is asked while the TPM is held. An operation that lacks an answer there fails, as it would if nobody could be
 /// asked. `Enclave.withTPM` then lets go of the TPM, asks, and runs it again.
 final class Credentials {
-  /// What only a person can give.
+  /// What an operation can have only by starting again.
   enum Need {
     case secret(Demand)
     case approval(KeyCommand)
+    /// The next way to read a hierarchy's password, which takes nobody.
+    case anotherReading
   }
 
   private let context: AuthenticationContext?
   private var answers: [Demand.Slot: Answer] = [:]
   private var unanswerable: Set<Demand.Slot> = []
+  private var refusedReadings: [Demand.Slot: Int] = [:]
   private var grant: Grant?
   /// What was last found lacking, and the cause of the error that said so.
   private var lack: (need: Need, cause: EnclaveError.Cause?)?
@@ -46,6 +49,15 @@ final class Credentials {
     let error = EnclaveError(
       .authenticationRequired, "Using \(key.label) takes the user's approval.", cause: .needsPresence, facts: key.facts)
     return lacking(.approval(command), error)
+  }
+
+  func refusedReadings(of slot: Demand.Slot) -> Int { refusedReadings[slot, default: 0] }
+
+  /// The error has no response code, so that nothing takes it for the refusal of the whole answer.
+  func lackingAnotherReading(of slot: Demand.Slot, after refusal: EnclaveError) -> EnclaveError {
+    refusedReadings[slot, default: 0] += 1
+    return lacking(
+      .anotherReading, EnclaveError(refusal.code, refusal.message, cause: .readingRefused, hint: refusal.hint))
   }
 
   /// For a secret that has just been changed.
@@ -104,6 +116,7 @@ extension Enclave {
         switch (credentials.need(behind: error), approve) {
         case (.secret(let demand), _): guard try credentials.ask(demand) else { throw error }
         case (.approval(let command), let approve?): try approve(command)
+        case (.anotherReading, _): continue
         default: throw error
         }
       }

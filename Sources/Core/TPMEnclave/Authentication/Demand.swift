@@ -71,6 +71,8 @@ final class Answer: Sendable {
   let mayUnlockHome: Bool
   /// For setting a new secret. Proving one goes through `use`.
   let unprovenValue: SecretBytes
+  /// When it was given, on the boot clock.
+  let given: Duration = BootClock.now
   private let refusal: RefusalRecord
   private let sawHomeOpen: Monitor<Bool> = Monitor(false)
 
@@ -137,6 +139,31 @@ extension SecretBytes {
     SecretBytes(count: count) { copy in
       withUnsafeBytes { copy.copyMemory(from: $0) }
       if copy.last == 0 { copy[copy.count - 1] = 1 }
+    }
+  }
+}
+
+extension SecretBytes {
+  /// Why nobody could type this at a prompt, to follow "it", or nil if they could. It quotes nothing of the secret.
+  package var obstacleToTyping: String? {
+    withoutLineEnds.withUnsafeBytes { bytes in
+      var obstacle: String?
+      let isDamaged = transcode(bytes.makeIterator(), from: UTF8.self, to: UTF32.self, stoppingOnError: true) { value in
+        obstacle = obstacle ?? Unicode.Scalar(value)?.obstacleToTyping
+      }
+      return isDamaged ? "is not in UTF-8" : obstacle
+    }
+  }
+}
+
+extension Unicode.Scalar {
+  fileprivate var obstacleToTyping: String? {
+    switch properties.generalCategory {
+    case .control where self == "\n" || self == "\r": "has more than one line"
+    case .control where self != "\t": "has a control character"
+    case .format where !properties.isJoinControl, .lineSeparator, .paragraphSeparator: "has an invisible character"
+    case .spaceSeparator where self == "\u{A0}" || self == "\u{202F}": "has a no-break space"
+    default: nil
     }
   }
 }

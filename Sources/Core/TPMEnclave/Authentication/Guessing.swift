@@ -1,10 +1,26 @@
 import EnclaveCoding
 import EnclaveTPMDriver
+import EnclaveTPMStructures
 
 /// A secret that the TPM counts guesses at.
 enum CountedSecret {
-  case passcode
+  case passcode(in: Enclave)
   case password(of: EnclaveKey)
+
+  fileprivate var enclave: Enclave {
+    switch self {
+    case .passcode(let enclave): enclave
+    case .password(let key): key.enclave
+    }
+  }
+
+  fileprivate var advice: String {
+    guard case .password(let key) = self, key.isAdopted else { return "" }
+    return " If tpm2-tools took it from a file, that file's last line end is part of it: give a file with one more."
+  }
+
+  /// A passcode's authValue is salted, and so tells passcodes apart by itself. An adopted key's password is not.
+  fileprivate var owner: [UInt8] { if case .password(let key) = self { key.blob.publicArea.name } else { [] } }
 }
 
 extension TPM {
@@ -13,7 +29,13 @@ extension TPM {
     -> Value
   {
     do {
-      return try answer.use(body) { wrongGuess(at: secret, $0) }
+      return try answer.use { authValue in
+        try RecentGuesses(in: secret.enclave).trying(authValue, of: secret.owner, given: answer.given) {
+          try body(authValue)
+        }
+      } refusal: {
+        wrongGuess(at: secret, $0)
+      }
     } catch let error as EnclaveError where error.response == .lockout {
       throw (try? state())?.lockout(tpmCode: error.tpmCode) ?? error
     }
@@ -40,7 +62,8 @@ extension TPM {
     return EnclaveError(
       .authenticationFailed, "\(message) \(count)", cause: cause,
       facts: EnclaveError.Facts(keyName: keyName, triesLeft: left, wait: left == 0 ? state.wait : nil),
-      hint: left == 0 ? state.wayOut : "The TPM gives back one try every \(state.recoveryInterval.inWords).",
+      hint: left == 0
+        ? state.wayOut : "The TPM gives back one try every \(state.recoveryInterval.inWords)." + secret.advice,
       tpmCode: refusal.tpmCode)
   }
 }
@@ -61,51 +84,5 @@ extension TPMState {
     guard let wait else { return "This TPM is set to allow no tries at all; its owner must raise that limit." }
     let means = hasLockoutPassword ? " with the lockout password" : ""
     return "Wait up to \(wait.inWords) with the machine on, or reset the count\(means)."
-  }
-}
-
-// A hierarchy's password is looked for only if one is set.
-extension TPM {
-  /// Runs `body` as the TPM's owner.
-  func asOwner<Value>(to purpose: String, _ credentials: Credentials, _ body: (Authorization) throws -> Value) throws
-    -> Value
-  {
-    try withPassword(.owner, to: purpose, credentials) { try body(hierarchyAuthorization($0)) }
-  }
-
-  /// Lends `body` the endorsement password, which is empty on most machines.
-  func withEndorsementPassword<Value>(_ credentials: Credentials, _ body: (SecretBytes) throws -> Value) throws -> Value
-  {
-    try withPassword(.endorsement, to: "use its endorsement key", credentials) {
-      try Self.requireFitForHierarchy($0)
-      return try body($0)
-    }
-  }
-
-  private enum Hierarchy: String {
-    case owner, endorsement
-  }
-
-  private func withPassword<Value>(
-    _ hierarchy: Hierarchy, to purpose: String, _ credentials: Credentials, _ body: (SecretBytes) throws -> Value
-  ) throws -> Value {
-    let isOwner = hierarchy == .owner
-    let demand = Demand(
-      slot: Demand.Slot(kind: isOwner ? .ownerPassword : .endorsementPassword, owner: Array(address.tcti.utf8)),
-      message: "The TPM has an \(hierarchy.rawValue) password, which is needed to \(purpose).",
-      cause: isOwner ? .needsOwnerPassword : .needsEndorsementPassword)
-    do {
-      let state = try state()
-      guard isOwner ? state.hasOwnerPassword : state.hasEndorsementPassword else { return try body(.empty) }
-      return try credentials.answer(demand).use(body) {
-        EnclaveError(
-          .authenticationFailed, "The TPM's \(hierarchy.rawValue) password is wrong.",
-          hint: "It is the password of the TPM itself, not of a key or a login.", tpmCode: $0.tpmCode)
-      }
-    } catch let error as EnclaveError where error.response == .hierarchyDisabled {
-      throw EnclaveError(
-        .unavailable, "The TPM's \(isOwner ? "storage" : "endorsement") hierarchy is turned off.",
-        hint: "Turn it on in the firmware settings.", tpmCode: error.tpmCode)
-    }
   }
 }

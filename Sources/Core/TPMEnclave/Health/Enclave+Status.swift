@@ -14,6 +14,8 @@ extension Enclave {
     /// Whether `afterFirstUnlock` keys would work without a prompt.
     public fileprivate(set) var wasUnlockedSinceBoot: Bool = false
     package fileprivate(set) var unlockRemaining: Duration?
+    /// Whether the TPM has an unlock token that is not this user's, so that the home is not known to be locked.
+    package fileprivate(set) var isLockInDoubt: Bool = false
     /// Why the home's record of a passcode is of no use here.
     package fileprivate(set) var passcodeProblem: EnclaveError?
 
@@ -21,8 +23,10 @@ extension Enclave {
     public var manufacturer: String { identity.manufacturer }
     /// The maker's version of its firmware.
     package var firmwareVersion: String { identity.firmwareVersion }
-    /// Whether the TPM is a program and not a chip.
+    /// Whether the TPM is a program and not a chip, as a cloud's virtual TPM is.
     public var isSoftware: Bool { identity.isSoftware }
+    /// Whether it is a cloud's or a hypervisor's.
+    package var isVirtual: Bool { identity.isVirtual }
     /// Whether an owner password is set, which the first key and the passcode then need.
     public var hasOwnerPassword: Bool { state.hasOwnerPassword }
     /// Whether a lockout password is set. Without one, anyone who can open the TPM can reset its count of guesses.
@@ -51,7 +55,9 @@ extension Enclave {
     status.isPasscodeSet = true
     let unlocker = try Unlocker(record, in: self, tpm, nobody)
     status.wasUnlockedSinceBoot = try unlocker.holdsWorking(.firstUnlock)
-    status.unlockRemaining = try unlocker.holdsWorking(.unlocked) ? unlocker.tokens.remaining(.unlocked) : nil
+    let standing = try unlocker.standing(of: .unlocked)
+    status.unlockRemaining = standing == .inForce ? try unlocker.tokens.remaining(.unlocked) : nil
+    status.isLockInDoubt = standing == .replaced
   }
 }
 
@@ -62,7 +68,9 @@ extension Enclave.Blocking {
       try tpm.requireP256()
       var status = Enclave.Status(
         identity: try tpm.identity(), state: try tpm.state(),
-        storageParent: try StorageParent.candidates(among: tpm.handles(.persistent), in: tpm).first?.handle)
+        storageParent: try StorageParent.candidates(
+          among: tpm.handles(.persistent), in: tpm, recorded: (try? PasscodeRecord.read(from: enclave))?.parent
+        ).first?.handle)
       do {
         try enclave.describePasscode(in: &status, tpm)
       } catch let error as EnclaveError where ![.unavailable, .timedOut].contains(error.code) {

@@ -26,10 +26,11 @@ extension Enclave.Blocking {
       }
       try state.explainingBarredLockoutPassword {
         try answer.use {
-          try tpm.resetLockout(password: $0.asSetUpWroteIt)
+          try tpm.resetLockout(password: $0.withoutToolsPrefix.asSetUpWroteIt)
         } refusal: { refusal in
           EnclaveError(
-            .authenticationFailed, "The lockout password is wrong.", hint: state.lockoutPasswordWait,
+            .authenticationFailed, "The lockout password is wrong.", cause: .wrongLockoutPassword,
+            hint: state.lockoutPasswordWait,
             tpmCode: refusal.tpmCode)
         }
       }
@@ -73,13 +74,18 @@ extension TPMState {
 }
 
 extension SecretBytes {
-  /// One of our own lockout passwords without what pasting it may have added. Any other is left as it is.
-  fileprivate var asSetUpWroteIt: SecretBytes {
+  /// Whether this is a lockout password of our own making, whatever saving or pasting it may have added.
+  package var isOurLockoutPassword: Bool { ourLockoutPassword != nil }
+
+  /// Any password but our own is left as it is.
+  fileprivate var asSetUpWroteIt: SecretBytes { ourLockoutPassword ?? self }
+
+  private var ourLockoutPassword: SecretBytes? {
     withUnsafeBytes { bytes in
       let words = bytes.split(whereSeparator: \.isWhiteSpace)
       guard words.count == 1, let word = words.first, word.count == 32,
         word.allSatisfy({ "0123456789abcdef".utf8.contains($0) })
-      else { return self }
+      else { return nil }
       return SecretBytes(UnsafeRawBufferPointer(rebasing: word))
     }
   }

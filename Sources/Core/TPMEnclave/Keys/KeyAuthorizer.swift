@@ -175,8 +175,10 @@ final class KeyAuthorizer {
   private func drop(_ refused: HeldToken) throws {
     unstored[refused.token] = nil
     // A damaged answer leads to such refusals too, and must not lock the home.
-    guard let unlocker, try !unlocker.holdsWorking(refused.token) else { return }
-    try unlocker.tokens.discard(refused.token, ifStill: refused.value)
+    guard let unlocker, case let standing = try unlocker.standing(of: refused.token), standing != .inForce else {
+      return
+    }
+    try unlocker.tokens.discard(refused.token, ifStill: refused.value, wasReplaced: standing == .replaced)
   }
 }
 

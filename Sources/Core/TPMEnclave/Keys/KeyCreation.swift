@@ -20,7 +20,7 @@ extension Enclave {
       let password = try passwordSalt.map {
         try credentials.answer(Self.newPassword(for: name, label: label, salt: $0))
       }
-      return try StorageParent.withDefault(in: tpm, credentials) { parent in
+      return try StorageParent.withDefault(for: self, in: tpm, credentials) { parent in
         let reference = try parent.reference(in: tpm)
         let blob = try Prover(tpm, saltingTo: reference).proving(.empty, isLastUse: true) {
           try tpm.create(
@@ -50,7 +50,7 @@ extension Enclave {
   package func importKey(_ known: SoftwareP256Key, name: String?, usage: KeyUsage = .all) throws -> EnclaveKey {
     let area = try PublicArea.p256(attributes: [.userWithAuth, .noDA, usage.attributes()], point: known.publicKey)
     let file = try withTPM { tpm in
-      try StorageParent.withDefault(in: tpm, Credentials(nil)) { parent in
+      try StorageParent.withDefault(for: self, in: tpm, Credentials(nil)) { parent in
         let blob = try tpm.importInClear(known.scalar, as: area, under: parent.reference(in: tpm))
         return try KeyFile(blob: blob, parent: parent, origin: tpm.keyOrigin().union(.adopted), guards: KeyGuards())
       }
@@ -64,6 +64,8 @@ extension Enclave {
         .policyNotMet, "That access control rests on the passcode, and this home has none.", cause: .noPasscode,
         hint: Passcode.notSet.hint)
     }
+    // This puts it back if it was evicted, so that the new key is made under it.
+    _ = try record.saltKey(in: tpm, credentials)
     return record.passcode
   }
 
@@ -89,11 +91,13 @@ extension Enclave {
 
 extension Enclave.Blocking {
   /// Makes a key that is part of something else, which messages then name in its place.
-  package func createKey(for label: String, accessControl: AccessControl, context: AuthenticationContext?) throws
+  package func createKey(
+    for label: String, accessControl: AccessControl, usage: KeyUsage = .all, context: AuthenticationContext?
+  ) throws
     -> EnclaveKey
   {
     let file = try enclave.makeKey(
-      named: nil, label: label, accessControl: accessControl, usage: .all, context: context)
+      named: nil, label: label, accessControl: accessControl, usage: usage, context: context)
     return EnclaveKey(file: file, name: nil, enclave: enclave, owner: label)
   }
 }

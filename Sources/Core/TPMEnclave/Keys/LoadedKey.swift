@@ -14,7 +14,8 @@ package final class LoadedKey {
   init(_ plan: AuthorizationPlan, in tpm: TPM, _ credentials: Credentials) throws {
     let loaded = try plan.key.load(into: tpm, credentials)
     (key, self.tpm, handle, parent) = (plan.key, tpm, loaded.key, loaded.parent)
-    authorizer = KeyAuthorizer(plan, Prover(tpm, saltingTo: loaded.parent), credentials)
+    let saltKey = try plan.key.recordWithAnotherParent?.saltKey(in: tpm, credentials) ?? loaded.parent
+    authorizer = KeyAuthorizer(plan, Prover(tpm, saltingTo: saltKey), credentials)
   }
 
   /// Whether someone else is waiting for the TPM.

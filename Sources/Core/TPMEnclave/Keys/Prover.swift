@@ -42,6 +42,7 @@ final class Prover {
     let policy = try tpm.startPolicySession(saltedTo: parent)
     let lastProof = path.lastIndex { $0.provedIndex != nil }
     do {
+      if Self.bringsInProof(path) { try tpm.authenticate(policy) }
       for (position, step) in path.enumerated() {
         switch step {
         case .prove(let index):
@@ -68,6 +69,11 @@ final class Prover {
       try? tpm.flush(policy)
       throw error
     }
+  }
+
+  /// Whether whoever held the session afterwards would gain something. With no steps, the command makes its own proof.
+  private static func bringsInProof(_ path: [PolicyStep]) -> Bool {
+    path.isEmpty || path.contains { $0.provedIndex != nil || $0.isSigned }
   }
 
   private static let missingProof: EnclaveError = EnclaveError(.internalError, "A policy step has no proof at hand.")

@@ -15,23 +15,32 @@ struct StorageParent: Hashable, Sendable {
 
   func reference(in tpm: TPM) throws -> Handle { try tpm.pinnedObject(at: handle, area) }
 
-  /// The stored parents fit for new keys, best first: any suitable root key, then those of our own template.
-  static func candidates(among present: [UInt32], in tpm: TPM) throws -> [StorageParent] {
-    let template = try PublicArea.storageParentTemplate()
-    return try read(present.filter(handles.contains), in: tpm).filter {
-      $0.handle == handles.lowerBound
-        ? $0.area.isStorageKey && $0.area.attributes.contains(.noDA) : try $0.hasShape(of: template)
+  /// The stored parents fit for new keys, best first: the one that the home recorded, any suitable root key, and then
+  /// those of our own template.
+  static func candidates(among present: [UInt32], in tpm: TPM, recorded: StorageParent?) throws -> [StorageParent] {
+    let stored = try read(present.filter(handles.contains), in: tpm)
+    let others = try stored.filter { parent in
+      guard parent.area != recorded?.area else { return false }
+      guard parent.handle == handles.lowerBound else { return try parent.isOurs }
+      return parent.area.isStorageKey && parent.area.attributes.contains(.noDA)
     }
+    return stored.filter { $0.area == recorded?.area } + others
   }
 
-  /// Runs `body` with the parent for new keys, storing ours first if the TPM has none.
+  /// Runs `body` with the parent for new keys, storing ours first if the TPM has none that will do.
   static func withDefault<Value>(
-    in tpm: TPM, _ credentials: Credentials, _ body: (StorageParent) throws -> Value
+    for enclave: Enclave, in tpm: TPM, _ credentials: Credentials, _ body: (StorageParent) throws -> Value
   ) throws -> Value {
     let present = try tpm.handles(.persistent)
-    for candidate in try candidates(among: present, in: tpm) {
-      do { return try body(candidate) } catch let error as EnclaveError where error.response == .badAuthorization {
+    let recorded = (try? PasscodeRecord.read(from: enclave))?.parent
+    for candidate in try candidates(among: present, in: tpm, recorded: recorded) {
+      do {
+        return try body(candidate)
+      } catch let error as EnclaveError where error.response == .badAuthorization {
         // It has a password, which only trying can show. Being `noDA`, it counted nothing.
+      } catch let error as EnclaveError where error.cause == .saltRefused {
+        // Once the home has recorded a parent, an answer that anyone on the bus could forge must not move it to another.
+        guard recorded == nil, try !candidate.isOurs else { throw error }
       }
     }
     try tpm.requireP256()
@@ -77,6 +86,10 @@ struct StorageParent: Hashable, Sendable {
       }
       return nil
     }
+  }
+
+  private var isOurs: Bool {
+    get throws { try hasShape(of: .storageParentTemplate()) }
   }
 
   private func hasShape(of other: PublicArea) throws -> Bool {

@@ -27,7 +27,8 @@ extension Enclave {
     try await BlockingPool.run { try blocking.unlock(for: duration, context: context) }
   }
 
-  /// Ends an unlock, in the TPM, so that a stolen copy of its token is useless too.
+  /// Ends an unlock, in the TPM, so that a stolen copy of its token is useless too. If a thief may have changed that
+  /// token already, this throws `authenticationRequired` until the next `unlock`.
   ///
   /// - Returns: False if the home was locked already, so that nothing was revoked.
   @discardableResult
@@ -77,37 +78,45 @@ extension Enclave.Blocking {
   @discardableResult
   public func lock(context: AuthenticationContext? = nil) throws -> Bool {
     let credentials = Credentials(context)
-    // Stored keys count too, so that a lost or damaged record cannot leave them open.
     let home = Result { try PasscodeRecord.read(from: enclave) }
+    let unlocked = Result { try UnlockedPasscodes(in: enclave).records() }
+    // A copy of the home may have done the unlocking.
     let pinned = ((try? enclave.keys.list()) ?? []).compactMap { try? $0.key.get().passcodeRecord }
+    let known = [try? home.get()].compactMap { $0 } + ((try? unlocked.get()) ?? []) + pinned
     var seen: Set<Passcode> = []
-    let records = ([try? home.get()].compactMap { $0 } + pinned).filter { seen.insert($0.passcode).inserted }
-    let open = try records.filter { try TokenStore($0.passcode, in: enclave)[.unlocked] != nil }
-    guard open.isEmpty else {
-      return try open.map { record in Result { try revoke(record, credentials) } }.map { try $0.get() }.contains(true)
+    // Every one is locked before any failure is reported.
+    let outcomes = known.filter { seen.insert($0.passcode).inserted }.map { record in
+      Result { try lock(record, credentials) }
     }
+    let revocations = try outcomes.compactMap { try $0.get() }
+    _ = try unlocked.get()
+    guard revocations.isEmpty else { return revocations.contains(true) }
     guard try home.get() != nil,
       try enclave.withTPM(credentials, { try enclave.livePasscode(in: $0, credentials) }) != nil
     else { throw Passcode.notSet }
     return false
   }
 
-  private func revoke(_ record: PasscodeRecord, _ credentials: Credentials) throws -> Bool {
+  /// Whether a token was revoked, or nil if there was nothing to ask the TPM about.
+  private func lock(_ record: PasscodeRecord, _ credentials: Credentials) throws -> Bool? {
     let tokens = TokenStore(record.passcode, in: enclave)
+    guard try tokens[.unlocked] != nil || tokens.wasReplaced else { return nil }
+    let standing: Unlocker.Standing
     do {
-      return try enclave.withTPM(credentials) { tpm in
-        let unlocker = try Unlocker(record, in: enclave, tpm, credentials)
-        return try tokens.whileLocked {
-          let wasRevoked = try tokens[.unlocked].map(unlocker.revoke) ?? false
-          try tokens.remove(.unlocked)
-          return wasRevoked
-        }
-      }
+      standing = try enclave.withTPM(credentials) { try Unlocker(record, in: enclave, $0, credentials).lock() }
     } catch let error as EnclaveError {
       // Someone who asked for a lock must not walk away from an open home.
       try tokens.remove(.unlocked)
       throw error.prefixed("The home is locked, but copies of its token were not revoked.")
     }
+    guard standing != .replaced else {
+      throw EnclaveError(
+        .authenticationRequired,
+        "The home may still be open to someone: the TPM has another unlock token than the one that was kept here. "
+          + "A thief may have changed it, unless a copy of this home was unlocked or a lock was cut off.",
+        cause: .tokenReplaced, hint: "Unlock with the passcode, which revokes that token, and then lock again.")
+    }
+    return standing == .inForce
   }
 }
 

@@ -70,23 +70,23 @@ struct PasscodeRecord {
         guard let block = blocks.first, blocks.map(\.label) == [label] else {
           throw EnclaveError(.malformedInput, "It is not one \(label) block.")
         }
-        var fields = try format.decode(block.bytes).fields
-        let record = try PasscodeRecord(
-          passcode: Passcode(decoding: fields.take(Tag.passcode)), parent: StorageParent(taking: &fields))
-        try fields.finish()
-        return record
+        return try PasscodeRecord(decoding: block.bytes)
       }
     } catch let error as EnclaveError where error.code == .notFound {
       return nil
     }
   }
 
-  /// Never replaces a record.
-  func write(to enclave: Enclave) throws {
+  func encoded() throws -> [UInt8] {
     var fields = Fields()
     parent.put(into: &fields)
     fields.put(Tag.passcode, passcode.encoded)
-    let text = PEMBlock(label: Self.label, bytes: try Self.format.encode(fields)).text
+    return try Self.format.encode(fields)
+  }
+
+  /// Never replaces a record.
+  func write(to enclave: Enclave) throws {
+    let text = PEMBlock(label: Self.label, bytes: try encoded()).text
     try Files.createDirectory(enclave.paths.store)
     try Files.write(Array(text.utf8), to: enclave.paths.passcodeRecord, mode: 0o600, replacing: false)
   }
@@ -106,6 +106,21 @@ struct PasscodeRecord {
     return nil
   }
 
+  /// The one key that a session which carries the passcode may be salted to. A key's own file names a parent too, but
+  /// files travel, and whoever holds the private half of a salt key can guess at the passcode offline.
+  func saltKey(in tpm: TPM, _ credentials: Credentials) throws -> Handle {
+    do {
+      return try parent.find(for: "the passcode", in: tpm, credentials) { $0 }
+    } catch let error as EnclaveError where error.cause == .otherTPM {
+      throw EnclaveError(
+        .wrongTPM, "The parent key that this home recorded is not in this TPM, so the passcode was not sent.",
+        cause: .recordedParentMissing,
+        hint: "Check that this is the right TPM, or put that parent back at 0x\(String(parent.handle, radix: 16)). "
+          + "Only if you replaced it yourself, move passcode.pem out of the home: the next key that is used with the "
+          + "passcode then records its own parent.")
+    }
+  }
+
   func belongs(to tpm: TPM) throws -> Bool {
     try passcode.indices.all.contains { try tpm.present($0) != nil }
       || StorageParent.read(tpm.handles(.persistent), in: tpm).contains { $0.area == parent.area }
@@ -122,10 +137,19 @@ struct PasscodeRecord {
         }
       }
       for token in PasscodeIndices.Token.allCases { try tokens.remove(token) }
+      try tokens.forgetReplacement()
     }
     try Files.remove(enclave.paths.passcodeRecord)
   }
 
+}
+
+extension PasscodeRecord {
+  init(decoding bytes: [UInt8]) throws {
+    var fields = try Self.format.decode(bytes).fields
+    try self.init(passcode: Passcode(decoding: fields.take(Tag.passcode)), parent: StorageParent(taking: &fields))
+    try fields.finish()
+  }
 }
 
 extension Enclave {
@@ -158,6 +182,12 @@ extension EnclaveKey {
   }
 
   var passcodeRecord: PasscodeRecord? { file.guards.passcode.map { PasscodeRecord(passcode: $0, parent: file.parent) } }
+
+  /// The home's record, if this key takes a passcode and names another parent than the record does.
+  var recordWithAnotherParent: PasscodeRecord? {
+    guard file.guards.passcode != nil, let record = try? PasscodeRecord.read(from: enclave) else { return nil }
+    return record.parent.area == file.parent.area ? nil : record
+  }
 
   var passcodeIsGone: EnclaveError {
     EnclaveError(

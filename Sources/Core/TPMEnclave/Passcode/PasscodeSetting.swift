@@ -1,5 +1,7 @@
+import EnclaveSystem
 import EnclaveTPMDriver
 import EnclaveTPMStructures
+import Glibc
 
 extension Enclave.Blocking {
   /// Sets the home's passcode, which all its keys share, and leaves the home unlocked for 15 minutes.
@@ -62,10 +64,25 @@ extension Enclave.Blocking {
         guard let record = try PasscodeRecord.read(from: enclave) else {
           throw EnclaveError(.notFound, "This home has no passcode to remove.")
         }
+        // The keys cannot be brought back, so whatever can be seen to fail must fail first.
+        try systemCall("change the folder \(enclave.paths.store)") { access(enclave.paths.store, W_OK) }
         let wasHere = try record.belongs(to: tpm)
-        try record.destroy(in: enclave, tpm, credentials)
+        do {
+          try record.destroy(in: enclave, tpm, credentials)
+        } catch let error as EnclaveError where wasHere && credentials.need(behind: error) == nil {
+          throw Self.unfinishedRemoval(error, isAlive: try? record.passcode.isAlive(in: tpm))
+        }
         return wasHere
       }
+    }
+  }
+
+  /// `isAlive` is nil where the TPM no longer answers.
+  private static func unfinishedRemoval(_ error: EnclaveError, isAlive: Bool?) -> EnclaveError {
+    switch isAlive {
+    case true?: error
+    case false?: error.prefixed("The passcode has been removed, and its keys are destroyed, but its record is left.")
+    case nil: error.prefixed("The passcode may have been removed, and its keys destroyed.")
     }
   }
 
@@ -86,8 +103,12 @@ extension Enclave {
   fileprivate func createPasscode(_ answer: Answer, salt: [UInt8], in tpm: TPM, _ credentials: Credentials) throws
     -> Unlocker
   {
-    let parent = try StorageParent.withDefault(in: tpm, credentials) { $0 }
-    let prover = Prover(tpm, saltingTo: try parent.reference(in: tpm))
+    // The record is for good, so its parent must be seen to salt a session first.
+    let (parent, prover) = try StorageParent.withDefault(for: self, in: tpm, credentials) { parent in
+      let prover = Prover(tpm, saltingTo: try parent.reference(in: tpm))
+      _ = try prover.session()
+      return (parent, prover)
+    }
     let signer = try SoftwareP256Key()
     let writing = try PasscodeIndices.writePolicy(signer: signer.publicKey)
     let indices = try PasscodeIndices(handles: freeHandles(in: tpm), writeBranch: writing.digest)
@@ -105,7 +126,7 @@ extension Enclave {
         }
         try tpm.end(owner)
       }
-      try tpm.guessing(answer, at: .passcode) { authValue in
+      try tpm.guessing(answer, at: .passcode(in: self)) { authValue in
         let path = try PasscodeIndices.passcodePolicy(writing: writing).path { $0.contains(.unwritten) }
         try prover.satisfying(path, approver: approver) { session in
           let authorization = session.authorization(proving: authValue, isLastUse: true)

@@ -24,28 +24,43 @@ final class Unlocker {
 
   /// Finds the record's parent first, since a session salted to another key would cost a try.
   convenience init(_ record: PasscodeRecord, in enclave: Enclave, _ tpm: TPM, _ credentials: Credentials) throws {
-    let parent = try record.parent.find(for: "the passcode", in: tpm, credentials) { $0 }
-    self.init(record.passcode, in: enclave, Prover(tpm, saltingTo: parent), credentials)
+    self.init(
+      record.passcode, in: enclave, Prover(tpm, saltingTo: try record.saltKey(in: tpm, credentials)), credentials)
   }
 
   /// Runs commands that prove the passcode, which the caller has found alive.
   func withPasscode(_ answer: Answer, _ commands: (SecretBytes) throws -> Void) throws {
     // Tokens outlive hibernation, and their indices do not.
     defer { if (try? tpm.takeSignOfReboot()) == true { try? dropTokensIfRebooted() } }
-    try tpm.guessing(answer, at: .passcode, commands)
+    try tpm.guessing(answer, at: .passcode(in: tokens.enclave), commands)
   }
 
-  /// Whether the token that is held is in force. It spends no try.
-  func holdsWorking(_ token: Token) throws -> Bool {
-    guard let held = try tokens[token], try tpm.readIndex(at: indices[token].handle) == indices[token] else {
-      return false
-    }
+  /// What the TPM makes of a token.
+  enum Standing {
+    case inForce
+    /// None is held, or a reboot has ended it.
+    case void
+    /// The index is written, and has another token than ours, so someone else may hold the home open.
+    case replaced
+  }
+
+  /// It spends no try.
+  func standing(of token: Token) throws -> Standing {
+    let held = try tokens[token]
+    guard try held != nil || (token == .unlocked && tokens.wasReplaced), try isWritten(token) else { return .void }
+    guard let held else { return .replaced }
     do {
       try prover.proving(held) { try tpm.testAuthValue(of: indices[token], $0) }
-      return true
+      return .inForce
     } catch let error as EnclaveError where error.response == .badAuthorization {
-      return false
+      return .replaced
     }
+  }
+
+  func holdsWorking(_ token: Token) throws -> Bool { try standing(of: token) == .inForce }
+
+  private func isWritten(_ token: Token) throws -> Bool {
+    try tpm.readIndex(at: indices[token].handle) == indices[token]
   }
 
   func unlock(for duration: Duration, with answer: Answer) throws {
@@ -85,14 +100,26 @@ final class Unlocker {
     try satisfying(.nvChangeAuth) {
       try tpm.changeAuthValue(of: area, to: value, $0.authorization(isLastUse: true), cover: prover.session())
     }
+    if token == .unlocked { try tokens.forgetReplacement() }
     if area != indices[token] {
       try satisfying(.nvWrite) { try tpm.write([1], to: area, $0.authorization(proving: value, isLastUse: true)) }
     }
     return value
   }
 
+  /// Ends the unlock, and drops its token. Returns the standing that it had.
+  func lock() throws -> Standing {
+    try tokens.whileLocked {
+      let wasRevoked = try tokens[.unlocked].map(revoke) ?? false
+      let standing: Standing = try wasRevoked ? .inForce : standing(of: .unlocked) == .void ? .void : .replaced
+      if standing == .replaced { try tokens.noteReplacement() } else { try tokens.forgetReplacement() }
+      try tokens.remove(.unlocked)
+      return standing
+    }
+  }
+
   /// Replaces the unlocked token with one that nobody has. False if `held` was not the one in force.
-  func revoke(_ held: SecretBytes) throws -> Bool {
+  private func revoke(_ held: SecretBytes) throws -> Bool {
     guard let area = try tpm.present(indices[.unlocked]) else { return false }
     do {
       try prover.satisfying(indices.policy(of: .unlocked).path { $0.first == .authValue }) {
@@ -123,44 +150,5 @@ final class Unlocker {
       // The tokens' lock may be held already. Losing a race here only means being asked for the passcode again.
       if try tokens[token] == held { try tokens.remove(token) }
     }
-  }
-}
-
-/// This user's copies of a passcode's two tokens. They are named after the passcode, so copies of a home share them.
-struct TokenStore {
-  private let enclave: Enclave
-  private let store: VolatileStore
-  private let prefix: String
-
-  init(_ passcode: Passcode, in enclave: Enclave) {
-    self.enclave = enclave
-    store = VolatileStore(directory: enclave.privateRuntimeDirectory)
-    prefix = "passcode-" + passcode.indices.passcode.name.suffix(16).hex
-  }
-
-  subscript(token: PasscodeIndices.Token) -> SecretBytes? {
-    get throws { try store.get(name(token))?.value }
-  }
-
-  func remaining(_ token: PasscodeIndices.Token) throws -> Duration? { try store.get(name(token))?.remaining }
-
-  func put(_ value: SecretBytes, as token: PasscodeIndices.Token, for lifetime: Duration?) throws {
-    try store.put(value, as: name(token), lifetime: lifetime)
-  }
-
-  func remove(_ token: PasscodeIndices.Token) throws { try store.remove(name(token)) }
-
-  /// Drops a token that the TPM refused, unless a racing unlock has replaced it already.
-  func discard(_ token: PasscodeIndices.Token, ifStill refused: SecretBytes) throws {
-    try whileLocked { if try self[token] == refused { try remove(token) } }
-  }
-
-  /// Held from looking at an index until its token is stored, so that the token held is the one in force.
-  func whileLocked<Value>(_ body: () throws -> Value) throws -> Value {
-    try enclave.whileLocked("\(enclave.runtimeDirectory())/\(prefix).lock", body)
-  }
-
-  private func name(_ token: PasscodeIndices.Token) -> String {
-    prefix + (token == .unlocked ? "-unlocked" : "-first-unlock")
   }
 }

@@ -143,6 +143,15 @@ package struct PresenceStatus: Sendable {
 }
 
 extension Enclave {
+  /// Whether the service is meant to be running, even if it is not. Its socket goes with each boot, so at the usual place
+  /// its polkit action counts too, on a machine where systemd could start it.
+  var isPresenceInstalled: Bool {
+    func exists(_ path: String) -> Bool { (try? Files.exists(path)) != false }
+    if let presenceSocket { return exists(presenceSocket) }
+    return exists(Frame.defaultSocket)
+      || ["/usr/share/polkit-1/actions/org.swift-tpm-enclave.approve.policy", "/run/systemd/system"].allSatisfy(exists)
+  }
+
   package func presenceStatus() throws -> PresenceStatus {
     let socket = presenceSocket ?? Frame.defaultSocket
     do {
@@ -155,7 +164,7 @@ extension Enclave {
         socket: socket, isInstalled: true, problem: nil, systemPromptProblem: problem(with: .presence),
         biometryProblem: problem(with: .biometry))
     } catch let error as EnclaveError {
-      let isInstalled = (try? Files.exists(socket)) != false
+      let isInstalled = isPresenceInstalled
       return PresenceStatus(
         socket: socket, isInstalled: isInstalled, problem: isInstalled ? error : nil, systemPromptProblem: error,
         biometryProblem: error)

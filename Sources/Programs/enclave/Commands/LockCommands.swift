@@ -32,8 +32,10 @@ enum LockCommand {
     details: """
       The TPM stops taking the unlock's token, and every copy of it. If the token is gone already, as after the time \
       is up, it says that nothing was revoked. It does not affect after-first-unlock keys.
-      With nothing to revoke it still exits 0; 'unlock' and then 'lock' revokes an expired token. It covers the \
-      passcode of every stored key, even where passcode.pem is lost.
+      With nothing to revoke it still exits 0; 'unlock' and then 'lock' revokes an expired token. It covers \
+      whatever was unlocked in this home, even where passcode.pem is lost.
+      If the TPM has another token than the one that was kept, a thief may have changed it. It then exits 6 until \
+      'unlock' has revoked that one.
       """,
     parameters: [.output, .force], rules: [.outputNeedsJSON],
     examples: [.init("Lock before leaving the desk", "enclave lock")],

@@ -12,7 +12,7 @@ enum SetupCommand {
       machine. Keep the file elsewhere: whoever has it can guess passcodes without limit.
       The limits are 32 tries, one given back every 10 minutes, and a day's wait after a wrong lockout password. A \
       file, pipe or device that exists exits 4, even with --force, and so does a TPM that has a lockout password \
-      already.
+      already. It clears any policy on the lockout hierarchy. The file has no line end, so tpm2-tools takes it too.
       """,
     parameters: [destination, .output, .force], rules: [.outputNeedsJSON],
     examples: [.init("Do it once for each machine", "enclave setup --lockout-password-out lockout.txt")],
@@ -30,7 +30,8 @@ enum SetupCommand {
     var isSaved = false
     do {
       try arguments.enclave().blocking.setUpLockout { password in
-        try file.write(password + SecretBytes("\n"))
+        // With no line end, which tpm2-tools would take for part of the password.
+        try file.write(password)
         try file.commit()
         isSaved = true
       }
@@ -66,6 +67,8 @@ enum LockoutCommand {
     details: """
       It needs the lockout password, if the TPM has one. It tries once: after a single wrong lockout password (exit \
       5), a TPM refuses the right one too for a long while (exit 7).
+      A password that starts with hex: or str: is read as tpm2-tools reads it. That program counts a file's last line \
+      end as part of the password, and this one does not, so on a terminal it asks before it spends the try.
       """,
     parameters: [.lockoutPasswordFile, .output, .force], rules: [.outputNeedsJSON],
     examples: [
@@ -73,8 +76,24 @@ enum LockoutCommand {
     ],
     action: runReset)
 
+  /// A script gets the documented reading. A person may not know of it, and has one try a day.
+  private static func confirmDroppedLineEnd(_ arguments: Arguments) throws {
+    guard let path = arguments[.lockoutPasswordFile], Files.status(of: path)?.isRegularFile == true,
+      arguments.withTerminal({ _ in true }) == true
+    else { return }
+    let saved = try Files.readStoredSecret(Files.resolved(path), limit: 1 << 20)
+    guard saved.withoutLineEnd != saved, !saved.isOurLockoutPassword else { return }
+    try arguments.confirm(
+      "Try it without the line end?",
+      warning: """
+        \(path.printable) ends in a line end. If tpm2-tools set the password from that file, the line end is part of it: \
+        answer no, and give a copy that has one more. A wrong try bars the right password too, often for a day.
+        """)
+  }
+
   private static func runReset(_ arguments: Arguments) throws {
     let output = try Output(arguments)
+    try confirmDroppedLineEnd(arguments)
     try arguments.enclave().blocking.resetLockout(context: arguments.context())
     try output.finish(report: ["reset": .bool(true)])
   }

@@ -48,7 +48,10 @@ enum PasscodeCommand {
   private static func runSet(_ arguments: Arguments) throws {
     let output = try Output(arguments)
     let hasLockoutPassword = try set(in: arguments.enclave(), arguments, context: arguments.context())
-    try output.finish(report: ["passcode": .bool(true), "lockoutPassword": hasLockoutPassword.map(JSON.bool) ?? .null])
+    try output.finish(report: [
+      "passcode": .bool(true), "lockoutPassword": hasLockoutPassword.map(JSON.bool) ?? .null,
+      "typable": .bool(!Untypable.wasSeen),
+    ])
   }
 
   /// Sets the passcode, with the warnings that go with it. Returns whether the TPM has a lockout password.
@@ -73,7 +76,7 @@ enum PasscodeCommand {
   private static func runChange(_ arguments: Arguments) throws {
     let output = try Output(arguments)
     try arguments.enclave().blocking.changePasscode(context: arguments.context())
-    try output.finish(report: ["changed": .bool(true)])
+    try output.finish(report: ["changed": .bool(true), "typable": .bool(!Untypable.wasSeen)])
   }
 
   private static func runRemove(_ arguments: Arguments) throws {

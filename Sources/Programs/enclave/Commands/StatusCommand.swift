@@ -23,7 +23,7 @@ enum StatusCommand {
     let rows =
       [
         ["TPM:", enclave.tpm.printable],
-        ["Kind:", status.isSoftware ? "software, which gives keys no hardware protection" : "hardware"],
+        ["Kind:", kind(status)],
         ["Manufacturer:", status.manufacturer.printable], ["Firmware:", status.firmwareVersion],
         ["Owner password:", status.hasOwnerPassword ? "set" : "not set"],
         ["Lockout password:", status.hasLockoutPassword ? "set" : "not set; 'enclave setup' sets one"],
@@ -33,7 +33,7 @@ enum StatusCommand {
       ] + presenceRows(presence)
     try output.finish(
       report: [
-        "tpm": .string(enclave.tpm), "software": .bool(status.isSoftware),
+        "tpm": .string(enclave.tpm), "software": .bool(status.isSoftware), "virtual": .bool(status.isVirtual),
         "manufacturer": .string(status.manufacturer), "firmware": .string(status.firmwareVersion),
         "ownerPassword": .bool(status.hasOwnerPassword), "storageParent": JSON(parent), "home": .string(enclave.home),
         "lockoutPassword": .bool(status.hasLockoutPassword), "lockedOut": .bool(status.isLockedOut),
@@ -41,9 +41,15 @@ enum StatusCommand {
         "recoverySeconds": JSON(seconds: status.recoveryInterval), "passcode": .bool(status.isPasscodeSet),
         "passcodeProblem": status.passcodeProblem.map { $0.json(status: $0.code.exitStatus) } ?? .null,
         "unlocked": .bool(status.isUnlocked), "unlockSeconds": JSON(seconds: status.unlockRemaining),
-        "unlockedSinceBoot": .bool(status.wasUnlockedSinceBoot), "presenceService": .bool(presence.isRunning),
+        "lockInDoubt": .bool(status.isLockInDoubt), "unlockedSinceBoot": .bool(status.wasUnlockedSinceBoot),
+        "presenceService": .bool(presence.isRunning),
         "systemPrompt": .bool(presence.systemPromptProblem == nil), "biometry": .bool(presence.biometryProblem == nil),
       ], text: Layout.table(rows))
+  }
+
+  private static func kind(_ status: Enclave.Status) -> String {
+    if status.isVirtual { return "virtual, so its keys are as safe as the host and its snapshots" }
+    return status.isSoftware ? "software, which gives keys no hardware protection" : "hardware"
   }
 
   private static func presenceRows(_ presence: PresenceStatus) -> [[String]] {
@@ -74,6 +80,9 @@ enum StatusCommand {
   private static func lockState(_ status: Enclave.Status) -> String {
     guard status.isPasscodeSet else { return "none without a passcode" }
     if status.isUnlocked { return "unlocked" + (status.unlockRemaining.map { ", for another \($0.inWords)" } ?? "") }
+    if status.isLockInDoubt {
+      return "in doubt: someone else may hold a token; run 'enclave unlock', then 'enclave lock'"
+    }
     return status.wasUnlockedSinceBoot ? "locked; after-first-unlock keys work" : "locked, and not unlocked since boot"
   }
 }

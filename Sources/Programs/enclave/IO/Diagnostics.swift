@@ -2,6 +2,7 @@ import EnclaveCoding
 import EnclaveCommandLine
 import EnclaveCrypto
 import EnclaveSystem
+import TPMEnclave
 
 /// Errors and warnings, on standard error. If that cannot be written, the exit status is all that is left to say.
 enum Diagnostics {
@@ -47,5 +48,22 @@ extension EnclaveError {
   /// The same failure, saying where in the input it arose.
   func located(_ place: String) -> EnclaveError {
     prefixed("\(place):")
+  }
+}
+
+/// New secrets that came from a file, and that nobody could type. A script may mean to use such a one, so it is allowed.
+enum Untypable {
+  private static let seen: Monitor<Bool> = Monitor(false)
+
+  static var wasSeen: Bool { seen.withLock { $0 } }
+
+  static func report(_ kind: CredentialRequest.Kind, _ obstacle: String, isQuiet: Bool) {
+    seen.withLock { $0 = true }
+    guard !isQuiet else { return }
+    Diagnostics.write(
+      Diagnostics.text(
+        "Nobody could type the new \(kind): it \(obstacle).",
+        "Only that very file will do. If that is not what you meant, save one line as UTF-8, and replace the \(kind).",
+        lead: "enclave: warning"))
   }
 }

@@ -1,4 +1,4 @@
-"""After `lock` is killed at any step, the next one revokes copies of the token."""
+"""After `lock` is killed at any step, the next one revokes copies of the token, or says what will."""
 
 import os
 import shutil
@@ -22,7 +22,10 @@ steal()
 outcomes = set()
 for _ in kills(lambda: "lock", steal):
     outcomes.add(run("sign -k unlocked message"))
-    ok("lock")
+    # A token that was revoked and not yet dropped looks just like one that a thief has changed.
+    if (status := run("lock")) != 0:
+        assert status == 6
+        ok("unlock --passcode-file right", "lock")
     assert (
         run("sign -k unlocked message", ENCLAVE_RUNTIME_DIR=os.path.abspath("stolen"))
         == 6
