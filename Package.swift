@@ -137,9 +137,9 @@ let package: Package = Package(
         "EnclaveSystem", "EnclaveThrowaway", "EnclaveTPMDriver", "EnclaveTPMStructures", "TPMEnclave",
       ]),
 
-    shim(.programs, "CEnclaveProgram", linking: ["crypto"]),
+    shim(.programs, "CEnclaveProgram", ["CEnclaveSystem"], linking: ["crypto"]),
     shim(.programs, "CEnclaveSharedContext", ["CEnclaveProgram"], linking: ["crypto"]),
-    module(.programs, "EnclaveProgram", ["CEnclaveProgram", "EnclaveSystem"]),
+    module(.programs, "EnclaveProgram", ["CEnclaveProgram", "EnclaveCrypto", "EnclaveSystem"]),
     module(.programs, "EnclaveCommandLine", ["EnclaveCoding", "EnclaveCrypto"]),
     program(
       .programs, "enclave",

@@ -11,16 +11,41 @@ public struct SecretBytes: Sendable, ContiguousBytes {
     let buffer: UnsafeMutableRawBufferPointer
     /// How much of `buffer` is in use.
     var count: Int
+    /// Whether the pages past `count` are untouched, so that wiping them would only bring them into memory.
+    private let isReserved: Bool
 
     init(count: Int) {
       self.count = count
+      isReserved = false
       buffer = .allocate(byteCount: count, alignment: 16)
       buffer.initializeMemory(as: UInt8.self, repeating: 0)
     }
 
+    init(reserving capacity: Int) throws {
+      buffer = UnsafeMutableRawBufferPointer(start: try Memory.reserve(capacity), count: capacity)
+      count = 0
+      isReserved = true
+    }
+
     deinit {
-      SecretBytes.wipe(buffer)
-      buffer.deallocate()
+      if isReserved {
+        SecretBytes.wipe(used)
+        Memory.release(buffer.baseAddress)
+      } else {
+        SecretBytes.wipe(buffer)
+        buffer.deallocate()
+      }
+    }
+
+    var used: UnsafeMutableRawBufferPointer { UnsafeMutableRawBufferPointer(rebasing: buffer.prefix(count)) }
+
+    var unused: UnsafeMutableRawBufferPointer { UnsafeMutableRawBufferPointer(rebasing: buffer.dropFirst(count)) }
+
+    func copy(withCapacity capacity: Int) throws -> Storage {
+      let copy = try Storage(reserving: capacity)
+      copy.buffer.copyMemory(from: UnsafeRawBufferPointer(used))
+      copy.count = count
+      return copy
     }
   }
 
@@ -59,6 +84,34 @@ public struct SecretBytes: Sendable, ContiguousBytes {
   package init(capacity: Int, fill: (UnsafeMutableRawBufferPointer) throws -> Int) rethrows {
     storage = Storage(count: capacity)
     storage.count = min(try fill(storage.buffer), capacity)
+  }
+
+  /// For as many bytes as a user's input, so short memory is an error. `fill` has to write them all.
+  package init(reserving count: Int, fill: (UnsafeMutableRawBufferPointer) throws -> Void) throws {
+    storage = try Storage(reserving: count)
+    storage.count = count
+    try fill(storage.buffer)
+  }
+
+  /// Collects what `read` writes, until it returns zero or there are `limit` bytes. Short memory is an error.
+  package init(upTo limit: Int, startingWithRoomFor room: Int, read: (UnsafeMutableRawBufferPointer) throws -> Int)
+    throws
+  {
+    var collected = try Storage(reserving: min(max(room, 1), limit))
+    while collected.count < limit {
+      if collected.unused.isEmpty { collected = try collected.copy(withCapacity: min(2 * collected.count, limit)) }
+      let count = try read(collected.unused)
+      if count == 0 { break }
+      collected.count += count
+    }
+    storage = collected
+  }
+
+  /// The same memory as `Data`, which is wiped once both are gone. Use only one of the two from then on.
+  package func handedOver() -> Data {
+    guard let start = storage.buffer.baseAddress else { return Data() }
+    return Data(
+      bytesNoCopy: start, count: count, deallocator: .custom { [storage] _, _ in withExtendedLifetime(storage) {} })
   }
 
   package init(joining pieces: [SecretBytes]) {

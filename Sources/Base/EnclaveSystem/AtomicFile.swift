@@ -12,7 +12,7 @@ package final class AtomicFile {
   private enum Draft {
     /// Has no name yet, so not even `kill -9` can leave it behind.
     case unnamed
-    case named(String)
+    case named(NamedDraft)
     case stream
   }
 
@@ -52,7 +52,8 @@ package final class AtomicFile {
         .inputOutput, "Could not replace \(path.printable): it is not a regular file.", hint: "Move it out of the way.")
     } else {
       let mode = exists ? mode & (status.st_mode | 0o600) : mode
-      let (opened, draft) = try Self.openDraft(beside: destination, mode: mode, prefersUnnamed: prefersUnnamed)
+      let (opened, draft) = try Self.openDraft(
+        beside: destination, mode: mode, isOutput: acceptsStreams, prefersUnnamed: prefersUnnamed)
       (file, self.draft) = (FileDescriptor(rawValue: opened, name: path), draft)
     }
   }
@@ -102,16 +103,10 @@ package final class AtomicFile {
       return
     case .named(let temporary):
       try file.synchronize()
-      try move(temporary)
+      try move(temporary.path)
     case .unnamed:
       try file.synchronize()
-      if try !link(as: destination) {
-        // A link cannot replace a file, so the draft needs a name for a moment.
-        let temporary = Files.temporaryName(beside: destination)
-        guard replacing, try link(as: temporary) else { throw EnclaveError.alreadyExists(file.name) }
-        draft = .named(temporary)
-        try move(temporary)
-      }
+      if try !link(as: destination) { try replaceDestination() }
     }
     try Files.synchronize(directory: Files.parent(of: destination))
   }
@@ -123,9 +118,22 @@ package final class AtomicFile {
     return draft
   }
 
-  private func discard() {
-    if case .named(let temporary) = draft { unlink(temporary) }
-    draft = nil
+  private func discard() { draft = nil }
+
+  /// A link cannot replace a file, so the draft needs a name for a moment. Signals wait until that is over.
+  private func replaceDestination() throws {
+    var (all, previous) = (sigset_t(), sigset_t())
+    sigfillset(&all)
+    pthread_sigmask(SIG_BLOCK, &all, &previous)
+    defer { pthread_sigmask(SIG_SETMASK, &previous, nil) }
+    let temporary = Files.temporaryName(beside: destination)
+    guard replacing, try link(as: temporary) else { throw EnclaveError.alreadyExists(file.name) }
+    do {
+      try move(temporary)
+    } catch {
+      unlink(temporary)
+      throw error
+    }
   }
 
   /// False if the name is taken.
@@ -139,16 +147,18 @@ package final class AtomicFile {
     guard (replacing ? rename(temporary, destination) : enclave_rename_new(temporary, destination)) == 0 else {
       throw errno == EEXIST ? EnclaveError.alreadyExists(file.name) : EnclaveError.system(errno, "write \(file.name)")
     }
-    draft = nil
   }
 
-  private static func openDraft(beside path: String, mode: mode_t, prefersUnnamed: Bool) throws -> (Int32, Draft) {
+  private static func openDraft(beside path: String, mode: mode_t, isOutput: Bool, prefersUnnamed: Bool) throws -> (
+    Int32, Draft
+  ) {
     if prefersUnnamed, access("/proc/self/fd", X_OK) == 0 {
       let opened = enclave_open_unnamed(Files.parent(of: path), mode)
       if opened >= 0 { return (opened, .unnamed) }
     }
-    let temporary = Files.temporaryName(beside: path)
-    let opened = try systemCall("write \(path)") { open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode) }
+    if isOutput { NamedDraft.removeAbandoned(in: Files.parent(of: path)) }
+    let temporary = NamedDraft(beside: path, isOutput: isOutput)
+    let opened = try systemCall("write \(path)") { temporary.create(mode: mode) }
     return (opened, .named(temporary))
   }
 }

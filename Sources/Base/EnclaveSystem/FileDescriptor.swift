@@ -10,7 +10,7 @@ package struct FileDescriptor: Sendable {
   package static let standardOutput: FileDescriptor = FileDescriptor(rawValue: 1, name: "standard output")
   package static let standardError: FileDescriptor = FileDescriptor(rawValue: 2, name: "standard error")
 
-  private static let chunkLength: Int = 64 << 10
+  private static let firstCapacity: Int = 4096
 
   package let rawValue: Int32
   /// What errors call it.
@@ -111,48 +111,17 @@ package struct FileDescriptor: Sendable {
 
   /// Reads all that is left. More than `limit` bytes is `.inputTooLarge`, with `hint`. The result is the only copy.
   package func readToEnd(limit: Int, hint: String? = nil) throws -> Data {
-    let expected = try remainingLength(upTo: limit, hint: hint)
-    // Data would keep a few bytes inline, and would leave its old memory unwiped if it grew by itself.
-    var capacity = max(expected, 256)
-    var data = Data(capacity: capacity)
-    var isComplete = false
-    defer { if !isComplete { data.withUnsafeMutableBytes(SecretBytes.wipe) } }
-    let chunk = UnsafeMutableRawBufferPointer.allocate(byteCount: Self.chunkLength, alignment: 16)
-    var used = 0
-    defer {
-      SecretBytes.wipe(UnsafeMutableRawBufferPointer(rebasing: chunk.prefix(used)))
-      chunk.deallocate()
-    }
-    while case let count = try read(into: chunk), count > 0 {
-      used = max(used, count)
-      guard count <= limit - data.count else { throw tooLarge(limit: limit, hint: hint) }
-      if count > capacity - data.count {
-        capacity = data.count + min(max(data.count, count), limit - data.count)
-        var larger = Data(capacity: capacity)
-        larger.append(data)
-        data.withUnsafeMutableBytes(SecretBytes.wipe)
-        data = larger
-      }
-      data.append(UnsafeRawBufferPointer(rebasing: chunk.prefix(count)).assumingMemoryBound(to: UInt8.self))
-    }
-    isComplete = true
-    return data
+    try readSecretToEnd(limit: limit, hint: hint).handedOver()
   }
 
-  /// As `readToEnd`, straight into memory that is wiped.
+  /// As `readToEnd`, in a type that never prints.
   package func readSecretToEnd(limit: Int, hint: String? = nil) throws -> SecretBytes {
-    // One byte more than the content, so that its end shows.
-    var capacity = min(max(try remainingLength(upTo: limit, hint: hint), 4096), limit) + 1
-    var content = SecretBytes.empty
-    while true {
-      content = try SecretBytes(capacity: capacity) { [content] buffer in
-        content.withUnsafeBytes { buffer.copyMemory(from: $0) }
-        return try content.count + fill(UnsafeMutableRawBufferPointer(rebasing: buffer.dropFirst(content.count)))
-      }
-      guard content.count <= limit else { throw tooLarge(limit: limit, hint: hint) }
-      if content.count < capacity { return content }
-      capacity = min(2 * capacity, limit + 1)
-    }
+    let expected = try remainingLength(upTo: limit, hint: hint)
+    // One byte more than the content or the limit, so that its end or its excess shows.
+    let room = (expected > 0 ? expected : Self.firstCapacity) + 1
+    let content = try SecretBytes(upTo: min(limit, .max - 1) + 1, startingWithRoomFor: room, read: read(into:))
+    guard content.count <= limit else { throw tooLarge(limit: limit, hint: hint) }
+    return content
   }
 
   /// Reads `count` bytes into memory that is wiped, or fewer if the input ends first.

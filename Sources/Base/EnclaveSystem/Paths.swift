@@ -113,6 +113,10 @@ extension Files {
 
   static func temporaryName(beside path: String) -> String { "\(parent(of: path))/.enclave-\(randomName()).tmp" }
 
+  static func isTemporaryName(_ name: String) -> Bool {
+    name.hasPrefix(".enclave-") && name.hasSuffix(".tmp") && name.utf8.count == 26
+  }
+
   private static let mostLinks: Int = 40
   static let slash: UInt8 = UInt8(ascii: "/")
 

@@ -1,6 +1,7 @@
 // EnclaveProgram: what each of our programs does to its own process as it starts.
 
 internal import CEnclaveProgram
+import EnclaveCrypto
 import EnclaveSystem
 import Glibc
 
@@ -8,7 +9,10 @@ import Glibc
 package enum Startup {
   /// The first thing that each of them does.
   package static func prepare() {
+    enclave_let_large_requests_fail()
     enclave_start_libcrypto()
+    let shortage = EnclaveError.shortOfMemory()
+    endOnShortMemory(saying: shortage.description + "\n", status: shortage.code.exitStatus)
     occupyClosedStandardDescriptors()
     // A closed pipe or a size limit then fails the write, which is reported, instead of killing us in mid-operation.
     signal(SIGPIPE, SIG_IGN)
@@ -17,6 +21,12 @@ package enum Startup {
     signal(SIGCHLD, SIG_DFL)
     disarmBacktracer()
     enclave_forbid_dumps()
+    NamedDraft.removeOnEndingSignals()
+  }
+
+  /// How the program ends when an allocation fails that cannot throw. By then nothing can be put into words any more.
+  package static func endOnShortMemory(saying report: String, status: Int32) {
+    enclave_set_memory_report(report, status)
   }
 
   /// For a command that will soon open a session: another thread builds the tables that it would wait for.

@@ -35,6 +35,20 @@ struct AtomicFileTests {
     expectError(.internalError, "finished") { try file.write(new) }
   }
 
+  @Test func theNextOutputRemovesOnlyAbandonedDrafts() throws {
+    let live = try draft(scratch.path + "/live", replacing: false, unnamed: false)
+    let abandoned = try scratch.write(".enclave-2000000000000.tmp", "plaintext")
+    try scratch.write(".enclave-notes.tmp", "someone's own")
+    for name in try Files.list(scratch.path) {
+      #expect(utimes("\(scratch.path)/\(name)", [timeval(), timeval()]) == 0)
+    }
+    try scratch.write(".enclave-3000000000000.tmp", "just written, on another machine")
+    try draft(scratch.path + "/next", replacing: false, unnamed: false).commit()
+    #expect(try !Files.exists(abandoned))
+    try live.commit()
+    #expect(try Files.list(scratch.path) == [".enclave-3000000000000.tmp", ".enclave-notes.tmp", "live", "next"])
+  }
+
   @Test func aReplacedFileBecomesNoMoreReadable() throws {
     let path = try scratch.write("f", "old", mode: 0o600)
     try Files.write(new, to: path, mode: 0o666, replacing: true)

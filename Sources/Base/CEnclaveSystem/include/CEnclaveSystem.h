@@ -8,6 +8,17 @@
 /// Opens a file in `directory` that has no name until it is linked.
 int enclave_open_unnamed(const char *directory, unsigned mode);
 
+/// From now on, listing a draft also catches each signal that would end the process, to remove the drafts first.
+void enclave_drafts_allow_signal_handlers(void);
+
+/// Lists a draft, and gives its slot. Where signal handlers are not allowed, nothing is listed and the slot is -1.
+int enclave_drafts_add(const char *path);
+
+void enclave_drafts_forget(int slot);
+
+/// Removes every listed draft, for a process that is about to end. A signal handler may call it.
+void enclave_drafts_remove_all(void);
+
 /// Opens a directory only to name things in it, which needs no right to read it.
 int enclave_open_path(const char *directory);
 

@@ -42,7 +42,7 @@ package struct ECIESMessage: Sendable {
     guard input.count <= Self.maximumEncodedLength else { throw Self.tooLarge }
     let text = InputText(input)
     for alphabet in [InputText.Alphabet.hex, .base64] {
-      switch text.decode(as: alphabet, limit: Self.maximumLength) {
+      switch try text.decode(as: alphabet, limit: Self.maximumLength) {
       case .bytes(let binary):
         try self.init(binary)
         return
@@ -55,7 +55,7 @@ package struct ECIESMessage: Sendable {
 
   /// Decrypts with the ECDH result for `ephemeralKey`. With no algorithm, it uses whichever one's tag fits.
   package func open(with secret: P256SharedSecret, algorithm: ECIESAlgorithm?) throws -> Data {
-    let plaintext = try Data(capacity: plaintextLength) {
+    let plaintext = try Data(reserving: plaintextLength) {
       try decrypt(into: $0, with: secret, algorithm: algorithm) ? plaintextLength : nil
     }
     guard let plaintext else { throw Self.notAuthentic(under: algorithm) }
@@ -64,7 +64,7 @@ package struct ECIESMessage: Sendable {
 
   /// As `open`, into memory that is wiped.
   package func openSecret(with secret: P256SharedSecret, algorithm: ECIESAlgorithm?) throws -> SecretBytes {
-    try SecretBytes(count: plaintextLength) {
+    try SecretBytes(reserving: plaintextLength) {
       guard try decrypt(into: $0.baseAddress, with: secret, algorithm: algorithm) else {
         throw Self.notAuthentic(under: algorithm)
       }
@@ -114,7 +114,7 @@ extension P256PublicKey {
     let ephemeral = try SoftwareP256Key()
     let keyAndIV = try algorithm.keyAndIV(from: ephemeral.sharedSecret(with: self), ephemeralKey: ephemeral.publicKey)
     let count = plaintext.count + ECIESMessage.overhead
-    let message = Data(capacity: count) { message in
+    let message = try Data(reserving: count) { message in
       message.initialize(from: ephemeral.publicKey.point, count: Self.pointLength)
       let isSealed = keyAndIV.withUnsafeBytes { key in
         plaintext.withContiguousBytes {

@@ -68,24 +68,35 @@ package struct InputText {
   var decoded: Data? { decoded(as: .hex) ?? decoded(as: .base64) }
 
   package func decoded(as alphabet: Alphabet) -> Data? {
-    guard case .bytes(let decoded) = decode(as: alphabet, limit: bytes.count) else { return nil }
-    return decoded
-  }
-
-  func decode(as alphabet: Alphabet, limit: Int) -> Decoding {
-    let capacity = min(limit, bytes.count)
-    var outcome = EnclaveDecode.invalid
-    let decoded = Data(capacity: capacity) { output in
-      var count = 0
-      outcome = bytes.withUnsafeBytes { text in
-        switch alphabet {
-        case .hex: enclave_hex_decode(EnclaveBytes(text), output, capacity, &count)
-        case .base64: enclave_base64_decode(EnclaveBytes(text), false, output, capacity, &count)
-        }
-      }
+    Data(capacity: bytes.count) { output in
+      let (outcome, count) = decode(as: alphabet, into: output, capacity: bytes.count)
       return outcome == .done ? count : nil
     }
-    return decoded.map(Decoding.bytes) ?? (outcome == .overflow ? .tooLong : .invalid)
+  }
+
+  /// For text that may be large.
+  func decode(as alphabet: Alphabet, limit: Int) throws -> Decoding {
+    let capacity = min(limit, bytes.count)
+    var isTooLong = false
+    let decoded = try Data(reserving: capacity) { output in
+      let (outcome, count) = decode(as: alphabet, into: output, capacity: capacity)
+      isTooLong = outcome == .overflow
+      return outcome == .done ? count : nil
+    }
+    return decoded.map(Decoding.bytes) ?? (isTooLong ? .tooLong : .invalid)
+  }
+
+  private func decode(as alphabet: Alphabet, into output: UnsafeMutablePointer<UInt8>, capacity: Int) -> (
+    outcome: EnclaveDecode, count: Int
+  ) {
+    var count = 0
+    let outcome = bytes.withUnsafeBytes { text in
+      switch alphabet {
+      case .hex: enclave_hex_decode(EnclaveBytes(text), output, capacity, &count)
+      case .base64: enclave_base64_decode(EnclaveBytes(text), false, output, capacity, &count)
+      }
+    }
+    return (outcome, count)
   }
 
   /// The bytes of a key or a signature, unless there are none or far too many.
