@@ -84,6 +84,19 @@ import Testing
     #expect(try keys.adopt("k", keyFile: saved).dataRepresentation == saved)
   }
 
+  @Test func aDataRepresentationOpensAsAVariableHoldsIt() throws {
+    let saved = try tpm.enclave.blocking.createKey().dataRepresentation
+    let text = String(decoding: saved, as: UTF8.self)
+    let forms =
+      ["\\n", "\\r\\n", " ", "", "\r\n    "].map { text.replacing("\n", with: $0) } + [saved.base64EncodedString()]
+    for form in forms + forms.map({ "\"\($0)\"\n" }) {
+      #expect(try tpm.enclave.key(dataRepresentation: Data(form.utf8)).dataRepresentation == saved)
+    }
+    expectError(.malformedInput, "backslash") {
+      try tpm.enclave.key(dataRepresentation: Data(text.replacing("\n", with: "n").utf8))
+    }
+  }
+
   @Test func anotherTPMsKeyIsRefusedAndChangesNothing() throws {
     let (file, other) = (try madeByOpenSSL(), try SoftwareTPM.managed())
     expectError(.wrongTPM, "another TPM") { try other.enclave.keys.blocking.adopt("k", keyFile: file) }

@@ -34,6 +34,7 @@ import Testing
     #expect(try TSS2Key(der: der()) == key(emptyAuth: false))
     #expect(try TSS2Key(der: der(["EXP:4,UTF8:my key", "EXP:5,BOOL:true"])) == key(emptyAuth: false))
     #expect(try TSS2Key(der: der(parent: "-0x7effffff")) == key(emptyAuth: false))
+    #expect(try TSS2Key(der: der(parent: "0")) == key(emptyAuth: false, parent: 0x4000_0001))
     let trueAsOne = try der(["EXP:0,BOOL:true"]).map { $0 == 0xff ? 1 : $0 }
     #expect(try TSS2Key(der: trueAsOne) == key(emptyAuth: true))
   }
@@ -45,6 +46,7 @@ import Testing
     try expectRefusal(saying: "policy") { try TSS2Key(der: der(["EXP:3,SEQUENCE:list"])) }
     try expectRefusal(saying: "unknown type") { try TSS2Key(der: der(type: "1.2.3")) }
     try expectRefusal(saying: "RSA") { try TSS2Key(der: der(["EXP:5,BOOL:true"], parent: "0x40000001")) }
+    try expectRefusal(saying: "RSA") { try TSS2Key(der: der(["EXP:5,BOOL:true"], parent: "0")) }
   }
 
   @Test func damageIsRefused() throws {

@@ -24,6 +24,15 @@ package struct PEMBlock: Sendable, Equatable {
     try Armored.all(in: InputText(input.withContiguousBytes { Data($0) })).map { try $0.decoded() }
   }
 
+  /// As `all`, for a key file, which may have come through a variable or a secret store.
+  package static func all(unwrapping input: some DataProtocol) throws -> [PEMBlock] {
+    let found: [PEMBlock]? = try InputText(input.withContiguousBytes { Data($0) }).unwrapping { text in
+      let blocks = try all(in: text.bytes)
+      return blocks.isEmpty ? nil : blocks
+    }
+    return found ?? []
+  }
+
   /// A block that is not decoded yet, so that one can be refused by its label alone.
   struct Armored {
     private static let longestLabel: Int = 64

@@ -23,7 +23,8 @@ enum OpenSSHKey {
   /// Nil if the text has no such line.
   static func read(_ text: InputText) throws -> P256PublicKey? {
     guard text.find("AAAA") != nil else { return nil }
-    let words = words(in: text)
+    // A second key may follow an escaped line end.
+    let words = words(in: text.unescaped ?? text)
     // Every blob starts with a 32-bit length, and so with "AAAA".
     let starts = words.indices.dropLast().filter { isType(words[$0]) && words[$0 + 1].hasPrefix("AAAA") }
     guard let start = starts.first else { return nil }
@@ -35,11 +36,23 @@ enum OpenSSHKey {
     guard keyType == type else {
       throw refusals[keyType] ?? KeyRefusal.otherAlgorithm(name.hasPrefix("sk-") ? "a FIDO security key" : nil)
     }
-    var reader = SSHReader(blob(in: words[(start + 1)...], isCertificate: isCertificate)[...])
-    guard reader.string() == ArraySlice(name.utf8), !isCertificate || reader.string() != nil,
-      reader.string() == ArraySlice(curve.utf8), let point = reader.string(), isCertificate || reader.rest.isEmpty
-    else { throw KeyRefusal.damaged("OpenSSH") }
+    let blob = blob(in: words[(start + 1)...], isCertificate: isCertificate)[...]
+    guard let (named, point) = typeAndPoint(of: blob), named.elementsEqual(name.utf8) else {
+      throw KeyRefusal.damaged("OpenSSH")
+    }
     return try P256PublicKey(point: Array(point))
+  }
+
+  /// Nil unless the blob is a P-256 key, or starts as a certificate for one.
+  fileprivate static func typeAndPoint(of blob: ArraySlice<UInt8>) -> (ArraySlice<UInt8>, ArraySlice<UInt8>)? {
+    var reader = SSHReader(blob)
+    guard let name = reader.string() else { return nil }
+    let isCertificate = name.elementsEqual((type + certificateSuffix).utf8)
+    // A certificate has a nonce before the key, and its claims after it.
+    guard isCertificate ? reader.string() != nil : name.elementsEqual(type.utf8),
+      reader.string() == ArraySlice(curve.utf8), let point = reader.string(), isCertificate || reader.rest.isEmpty
+    else { return nil }
+    return (name, point)
   }
 
   private static func words(in text: InputText) -> [String] {
@@ -65,4 +78,10 @@ enum OpenSSHKey {
 extension P256PublicKey {
   /// What `openSSHRepresentation` holds in base64.
   package var openSSHBlob: [UInt8] { OpenSSHKey.blob(for: self) }
+
+  /// Whether the blob is this key, or a certificate for it. The certificate is not validated.
+  package func isNamed(byOpenSSHBlob blob: ArraySlice<UInt8>) -> Bool {
+    guard let (_, named) = OpenSSHKey.typeAndPoint(of: blob) else { return false }
+    return named.elementsEqual(point)
+  }
 }

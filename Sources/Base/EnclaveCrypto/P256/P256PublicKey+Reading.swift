@@ -14,7 +14,9 @@ extension P256PublicKey {
   /// Reads a `PUBLIC KEY` block, whatever its line ends and wrapping.
   public init(pemRepresentation: String) throws {
     let text = InputText(try InputText.smallInput(Data(pemRepresentation.utf8), named: Self.noun))
-    guard let key = try Self.read(pem: text, allowingCertificate: false) else { throw KeyRefusal.damaged("PEM") }
+    guard let key = try text.unwrapping({ try Self.read(pem: $0, allowingCertificate: false) }) else {
+      throw KeyRefusal.damaged("PEM")
+    }
     self = key
   }
 
@@ -22,7 +24,8 @@ extension P256PublicKey {
   ///
   /// The forms are PEM, a JSON Web Key and an OpenSSH line; and DER, X9.63, compressed and raw, each as it is or in
   /// hex, base64 or base64url. An X.509 or OpenSSH certificate gives its key, and is **not** validated.
-  /// Wrapping, CRLF, a byte-order mark and UTF-16 make no difference. Input over 1 MiB is refused.
+  /// Wrapping, CRLF, a byte-order mark and UTF-16 make no difference. Nor does what a variable or a secret store adds:
+  /// quotes, escapes such as `\n`, or base64 of the whole file. Input over 1 MiB is refused.
   public init(parsing input: some DataProtocol) throws {
     let bytes = try InputText.smallInput(input, named: Self.noun)
     let untouched = Result { try Self.read(binary: bytes) }
@@ -32,7 +35,7 @@ extension P256PublicKey {
     }
     // Text can happen to have the length of a point, so its own refusal comes before that of the untouched bytes.
     let text = InputText(bytes)
-    guard let key = try Self.read(text: text) ?? (text.isPlain ? nil : untouched.get()) else {
+    guard let key = try text.unwrapping(Self.read(text:)) ?? (text.isPlain ? nil : untouched.get()) else {
       throw KeyRefusal.unrecognized
     }
     self = key

@@ -4,8 +4,6 @@ import EnclaveTPMStructures
 import FoundationEssentials
 
 extension Enclave {
-  private static let ownerHierarchy: UInt32 = 0x4000_0001
-
   /// Turns another tool's `TSS2 PRIVATE KEY` file into one of ours, after proving that it works in this TPM.
   func adoptKey(_ input: Data, context: AuthenticationContext?) throws -> KeyFile {
     let (subject, credentials) = ("The key file", Credentials(context))
@@ -56,7 +54,7 @@ extension Enclave {
     let elsewhere = EnclaveError(
       .wrongTPM, "The key does not load here: it belongs to another TPM or a cleared one, or its file is damaged.",
       hint: "Adopt it on the machine that made it.")
-    if handle == Self.ownerHierarchy {
+    if handle == TSS2Key.ownerHierarchy {
       let model = StorageParent(handle: StorageParent.handles.lowerBound, area: try .storageParentTemplate())
       let found = try StorageParent.locate(like: model, in: tpm, to: "derive the key's parent", credentials) {
         do { return try tpm.load(blob, under: $1()) } catch let error as EnclaveError

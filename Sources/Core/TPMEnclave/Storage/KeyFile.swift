@@ -51,7 +51,7 @@ struct KeyFile: Sendable {
   init(_ input: some DataProtocol, describedAs subject: String) throws {
     try Self.requireWithinLimit(input, subject)
     self = try RecordFormat.reading(subject, remedy: "Restore it from a backup.") {
-      let blocks = try PEMBlock.all(in: input)
+      let blocks = try PEMBlock.all(unwrapping: input)
       let labels = blocks.map(\.label)
       guard labels != [TSS2Key.pemLabel] else {
         throw EnclaveError(
@@ -88,10 +88,14 @@ struct KeyFile: Sendable {
   /// The one key in another tool's file, in PEM or DER, or nil if the file is one of ours.
   static func foreignKey(in input: Data, describedAs subject: String) throws -> TSS2Key? {
     try requireWithinLimit(input, subject)
-    let derSequence: UInt8 = 0x30
-    let blocks = try PEMBlock.all(in: input)
-    if blocks.isEmpty, input.first == derSequence { return try TSS2Key(der: Array(input)) }
+    guard !input.allSatisfy(\.isWhiteSpace) else {
+      throw EnclaveError(
+        .malformedInput, "\(subject) is empty.", hint: "If it comes from a variable, check that the variable is set.")
+    }
+    let blocks = try PEMBlock.all(unwrapping: input)
+    if blocks.isEmpty, let key = try TSS2Key(unarmored: input) { return key }
     if blocks.contains(where: { $0.label == label }) { return nil }
+    try TSS2Key.refuseOlderFormats(among: blocks)
     let keys = blocks.filter { $0.label == TSS2Key.pemLabel }
     guard let key = keys.first, keys.count == 1 else {
       throw EnclaveError(
