@@ -13,6 +13,8 @@ struct Responder: Sendable {
 
   /// With the longest names, this many still fit in the largest reply that OpenSSH reads.
   private static let mostKeysListed: Int = 1024
+  /// The digits of `{"alg":"ES256"}`.
+  private static let shortestHeader: Int = 20
 
   let store: KeyStore
   let names: [String]?
@@ -57,16 +59,30 @@ struct Responder: Sendable {
     guard let blob = reader.string(), let data = reader.string(), reader.integer() != nil, reader.rest.isEmpty else {
       throw EnclaveError(.malformedInput, "A client sent a malformed request for a signature.")
     }
-    // Every SSH structure holds a length, and so a zero byte. Text, such as what a JWT signs, does not.
-    guard data.contains(0) else {
-      throw EnclaveError(
-        .malformedInput, "A client asked to sign data with no zero byte, which is not SSH's, and was refused.",
-        hint: "If the agent is forwarded, the other machine may be trying to forge a token.")
-    }
-    guard let key = try keys(onUnreadable: { _ in }).first(where: { $0.publicKey.openSSHBlob[...] == blob }) else {
+    try Self.refuseForgery(data)
+    guard let key = try keys(onUnreadable: { _ in }).first(where: { $0.publicKey.isNamed(byOpenSSHBlob: blob) }) else {
       throw EnclaveError(.notFound, "A client asked for a key that the agent does not serve.")
     }
     return [Message.signature] + SSHWire.string(SSHWire.blob(of: try signer.signature(for: data, by: key)))
+  }
+
+  /// The same key may sign tokens, requests, webhooks and lines of a log, which a client must not be able to forge.
+  /// SSH's own structures hold a length, and so a zero byte. A random challenge of 32 bytes passes for text about once
+  /// in 100 million times.
+  private static func refuseForgery(_ data: ArraySlice<UInt8>) throws {
+    let isText = !data.contains(0) && String(validating: data, as: UTF8.self) != nil
+    guard isText || startsAsWebSignature(data) else { return }
+    throw EnclaveError(
+      .malformedInput, "A client asked to sign text or a web token, which is not SSH's, and was refused.",
+      hint: "If the agent is forwarded, the other machine may be trying to forge a token.")
+  }
+
+  /// A header in base64, then a dot. What follows can be any bytes, where the payload is unencoded (RFC 7797).
+  private static func startsAsWebSignature(_ data: ArraySlice<UInt8>) -> Bool {
+    guard let dot = data.firstIndex(of: UInt8(ascii: ".")), dot - data.startIndex >= shortestHeader else {
+      return false
+    }
+    return data[..<dot].allSatisfy { (0x21..<0x7f).contains($0) }
   }
 
   /// One damaged file does not hide the other keys.

@@ -13,7 +13,7 @@ from operation import Operation
 from peers import PAYLOAD, demand_equal, demand_signature, public_key
 
 FAILURE, SIGN_REQUEST, SIGN_RESPONSE = b"\x05", b"\x0d", b"\x0e"
-# The agent signs nothing that lacks a zero byte.
+# The agent signs no text.
 SSH_DATA = b"\0" + PAYLOAD
 
 

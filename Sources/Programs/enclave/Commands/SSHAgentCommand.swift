@@ -27,10 +27,34 @@ enum SSHAgentCommand {
     let agent = try SSHAgent(
       enclave: arguments.enclave(), socket: arguments.value(of: socket),
       keys: arguments.has(keys) ? arguments.all(keys) : nil, credentials: credentials, reason: arguments[.reason]
-    ) { Diagnostics.report($0, status: $0.code.exitStatus, asJSON: arguments.has(.json)) }
+    ) { [mayPrompt = arguments.mayPrompt] failure in
+      let reworded = hint(for: failure, mayPrompt: mayPrompt).map { failure.leading(hint: $0) } ?? failure
+      Diagnostics.report(reworded, status: failure.code.exitStatus, asJSON: arguments.has(.json))
+    }
     arguments.advise("Listening. Set SSH_AUTH_SOCK to \(agent.socket)")
     while sigwaitinfo(&endings, nil) < 0 {}
     agent.stop()
+  }
+
+  /// The usual hints advise a terminal, where the agent never asks, or a flag, which it takes only as it starts.
+  private static func hint(for failure: EnclaveError, mayPrompt: Bool) -> String? {
+    let promptsOn = "without --no-prompt and ENCLAVE_NO_PROMPT"
+    let askpass = "with an askpass program in ENCLAVE_ASKPASS or SSH_ASKPASS"
+    let asking = mayPrompt ? askpass : "\(askpass) and \(promptsOn)"
+    return switch failure.consequence ?? failure.cause {
+    case .locked, .needsFirstUnlock: "Run `enclave unlock`, or restart the agent \(asking), or with --passcode-file."
+    case .needsPasscode: "Restart the agent \(asking), or with --passcode-file."
+    case .needsPassword: "Restart the agent \(asking), or with --password-file."
+    case .maybeNoPassword:
+      "Restart the agent \(asking), or with --password-file. If the key has no password, adopt it again with "
+        + "`--password-file /dev/null`."
+    case .needsOwnerPassword: "Use the key once with `enclave sign` and --owner-password-file, which stores its parent."
+    case .parentReplaced:
+      "If only its parent key was replaced, use the key once with `enclave sign` and --owner-password-file."
+    case .needsPresence where mayPrompt: "Run the agent in a desktop session, where a polkit agent can show the prompt."
+    case .needsPresence, .promptsAreOff: "Restart the agent \(promptsOn)."
+    default: nil
+    }
   }
 
   private static func holdEndingSignals() -> sigset_t {

@@ -39,3 +39,11 @@ def signing(key, data=bytes(1)):
 def wait_for_log(words):
     while words not in Path("agent.log").read_text():
         time.sleep(0.01)
+
+
+def refuse_at_once(keys):
+    """Asks for a signature by each key, all before the first answer, and expects no signature."""
+    requests = [(connect(), string(signing(key))) for key in keys]
+    for client, request in requests:
+        client.sendall(request)
+    assert all(reply(client) == FAILURE for client, _ in requests)

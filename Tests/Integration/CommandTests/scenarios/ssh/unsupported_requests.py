@@ -33,5 +33,5 @@ for message in bad:
 client.sendall(string(LIST) + string(good))
 client.shutdown(socket.SHUT_WR)
 assert [reply(client)[0], reply(client)[0]] == [12, 14]
-wait_for_log("no zero byte")
+wait_for_log("text or a web token")
 wait_for_log("malformed request")
