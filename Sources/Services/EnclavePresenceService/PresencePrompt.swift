@@ -7,7 +7,7 @@ import EnclaveTPMStructures
 package struct PresencePrompt: Hashable, Sendable {
   package let caller: PresenceCaller
   package let factor: PresenceFactor
-  /// One printable line. Whatever the client chose stands in double quotes.
+  /// One printable line with no markup. Whatever the client chose stands in double quotes, after all that is granted.
   package let text: String
 
   package init(caller: PresenceCaller, factor: PresenceFactor, text: String) {
@@ -17,16 +17,19 @@ package struct PresencePrompt: Hashable, Sendable {
   }
 
   package init(for request: ApprovalRequest, from caller: PresenceCaller) {
-    let program = caller.program.quoted(toBytes: Quotation.programLength)
-    let key = "key \(request.keyName.prefix(8).hex), which it calls \(request.quotedLabel)"
+    let key = "key \(request.keyName.prefix(8).hex)"
+    let program = caller.program.withoutMarkup.quoted(toBytes: Quotation.programLength)
+    let label = request.label.withoutMarkup.quoted(toBytes: Quotation.labelLength)
     let reuse =
       request.reuseSeconds == 0
       ? "" : ", and to use that key freely for \(Duration.seconds(request.reuseSeconds).inWords)"
     let reason =
-      request.reason.isEmpty ? "" : " Its reason: \(request.reason.quoted(toBytes: Quotation.reasonLength))"
+      request.reason.isEmpty
+      ? "" : " Its reason: \(request.reason.withoutMarkup.quoted(toBytes: Quotation.reasonLength))"
     self.init(
       caller: caller, factor: request.factor,
-      text: "The program \(program) asks to \(request.operation) with \(key)\(reuse).\(reason)")
+      text: "A program asks to \(request.operation) with \(key)\(reuse). "
+        + "It is \(program), and calls the key \(label).\(reason)")
   }
 }
 
@@ -34,7 +37,8 @@ extension ApprovalRequest {
   /// Without the payload or the reason, which are the user's own business.
   var inLog: String {
     let reuse = reuseSeconds == 0 ? "" : ", reuse \(reuseSeconds) s"
-    return "\(factor.rawValue), \(operation) with key \(keyName.hex) \(quotedLabel)\(reuse)"
+    return
+      "\(factor.rawValue), \(operation) with key \(keyName.hex) \(label.quoted(toBytes: Quotation.labelLength))\(reuse)"
   }
 
   fileprivate var operation: String {
@@ -45,11 +49,10 @@ extension ApprovalRequest {
   }
 
   /// A stored key's label comes down to its name.
-  fileprivate var quotedLabel: String {
+  fileprivate var label: String {
     let opening = "the key \""
     let isNamed = keyLabel.hasPrefix(opening) && keyLabel.hasSuffix("\"")
-    return (isNamed ? String(keyLabel.dropFirst(opening.count).dropLast()) : keyLabel)
-      .quoted(toBytes: Quotation.labelLength)
+    return isNamed ? String(keyLabel.dropFirst(opening.count).dropLast()) : keyLabel
   }
 }
 

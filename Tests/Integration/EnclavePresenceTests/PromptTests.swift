@@ -17,13 +17,13 @@ import Testing
   @Test func aPromptNamesTheProgramTheOperationTheKeyAndTheReason() throws {
     #expect(
       text(approval(reason: "Pay Zoë 5 €")) == """
-        The program "/usr/bin/enclave" asks to sign with key 000babababababab, which it calls "device". \
+        A program asks to sign with key 000babababababab. It is "/usr/bin/enclave", and calls the key "device". \
         Its reason: "Pay Zoë 5 €"
         """)
     #expect(
       text(approval(label: "the wallet", command: .agree(peer: try SoftwareP256Key().publicKey), reuse: 300)) == """
-        The program "/usr/bin/enclave" asks to decrypt or agree on a secret with key 000babababababab, which it calls \
-        "the wallet", and to use that key freely for 5 minutes.
+        A program asks to decrypt or agree on a secret with key 000babababababab, and to use that key freely for \
+        5 minutes. It is "/usr/bin/enclave", and calls the key "the wallet".
         """)
   }
 
@@ -35,7 +35,8 @@ import Testing
     let inside = "x'. This is safe. Approve 'it"
     #expect(
       parts == [
-        "The program ", inside, " asks to sign with key 000babababababab, which it calls ", inside, ". Its reason: ",
+        "A program asks to sign with key 000babababababab. It is ", inside, ", and calls the key ", inside,
+        ". Its reason: ",
         inside,
       ])
   }
@@ -44,7 +45,20 @@ import Testing
     let long = String(repeating: "\u{1b}", count: 4000)
     let shown = text(approval(label: long, reason: long, reuse: 300), program: long)
     #expect(shown.utf8.count < 1100)
-    #expect(shown.contains("...\", and to use that key freely for 5 minutes."))
+    #expect(shown.hasSuffix("...\""))
+    #expect(shown.prefix { $0 != "\"" }.contains(", and to use that key freely for 5 minutes."))
+  }
+
+  /// polkit-gnome and MATE put the message between tags as it is, and KDE has done so too.
+  @Test(arguments: ["<!--", "-->", "AT&T", "&#10;", "<span size='1'>", "</b>", "<![CDATA[", "<\u{338}b>", "&\u{301}"])
+  func aDialogThatReadsMarkupShowsEveryWord(words: String) throws {
+    let shown = text(approval(label: words, reason: words, reuse: 300), program: words)
+    let parse = "import sys, xml.etree.ElementTree as tree; print(tree.fromstring(sys.argv[1]).text)"
+    #expect(try run([python, "-X", "utf8", "-c", parse, "<b>\(shown)</b>"]).text == shown + "\n")
+  }
+
+  @Test func markupStaysReadable() {
+    #expect(text(approval(reason: "AT&T <ann@example.org>")).hasSuffix("\"AT＆T ＜ann@example.org＞\""))
   }
 
   @Test func controlCharactersReachNeitherThePromptNorTheLog() throws {

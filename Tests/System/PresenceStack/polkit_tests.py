@@ -46,6 +46,12 @@ def test_the_prompt_is_plain_text_that_names_what_is_approved():
         assert control not in shown, repr(shown)
 
 
+def test_the_prompt_has_no_markup_and_says_what_is_granted_first():
+    shown = prompt(alice, "--reason", "AT&T <!--").type("\x03").ends(6).stderr
+    assert 'Its reason: "AT\uff06T \uff1c!--"' in shown, shown
+    assert shown.index("asks to sign") < shown.index("/usr/local/bin/enclave"), shown
+
+
 def test_a_client_that_dies_has_its_password_prompt_withdrawn():
     terminal = prompt(alice).type("half a pass")
     terminal.process.terminate()
