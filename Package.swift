@@ -105,7 +105,9 @@ let package: Package = Package(
     module(
       .features, "EnclaveKeychain",
       ["EnclaveAge", "EnclaveCoding", "EnclaveDatabase", "EnclaveSystem", "EnclaveTPMStructures", "TPMEnclave"]),
-    module(.features, "EnclaveVault", ["EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "TPMEnclave"]),
+    module(
+      .features, "EnclaveVault",
+      ["EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "EnclaveTPMStructures", "TPMEnclave"]),
 
     module(.adapters, "EnclaveSSH", ["EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "TPMEnclave"]),
     module(

@@ -17,4 +17,6 @@ extension EnclaveError.Cause {
   package static let revisionMissing: Self = Self("revision-missing")
   package static let noteInConflict: Self = Self("note-in-conflict")
   package static let tooManyParents: Self = Self("too-many-parents")
+  package static let noteEmptied: Self = Self("note-emptied")
+  package static let fileRemoved: Self = Self("file-removed")
 }

@@ -1,10 +1,13 @@
 import EnclaveCoding
 import EnclaveSystem
+import EnclaveTPMStructures
 import FoundationEssentials
 
 /// This machine's two caches of a vault key, each named after the key's record: the remembered one in the home, and the
 /// unlocked one in the kernel's keyring. Neither holds the passphrase, and neither is ever in the vault's folder.
 struct KeyCaches {
+  private static let mostNoted: Int = 100
+
   private let vault: Vault
   private let store: VolatileStore
 
@@ -16,10 +19,25 @@ struct KeyCaches {
   func unlocked(_ record: [UInt8]) throws -> (value: SecretBytes, remaining: Duration?)? { try store.get(name(record)) }
 
   func unlock(_ record: [UInt8], key: SecretBytes, for duration: Duration) throws {
+    let others = ((try? unlockedHere()) ?? []).filter { $0 != record }.suffix(Self.mostNoted)
+    let lifetime = max(duration, (try? store.get(noteName()))?.remaining ?? .zero)
+    try store.put(SecretBytes(others.flatMap { $0 } + record), as: noteName(), lifetime: lifetime)
     try store.put(key, as: name(record), lifetime: duration)
   }
 
-  func lock(_ records: [[UInt8]]) throws { for record in records { try store.remove(name(record)) } }
+  /// The records that were unlocked by way of this path. They are noted because the folder may cease to tell.
+  func unlockedHere() throws -> [[UInt8]] {
+    let bytes = try store.get(noteName())?.value.withUnsafeBytes(Array.init) ?? []
+    return stride(from: 0, to: bytes.count, by: 32).map { Array(bytes[$0...].prefix(32)) }
+  }
+
+  func lock(_ records: [[UInt8]]) throws { try records.tryingAll { try store.remove(name($0)) } }
+
+  /// Ends every unlock that was made by way of this path.
+  func lockHere() throws {
+    try lock(unlockedHere())
+    try store.remove(noteName())
+  }
 
   func holds(_ record: [UInt8]) throws -> Bool { try unlocked(record) != nil || Files.exists(path(record)) }
 
@@ -39,28 +57,45 @@ struct KeyCaches {
     try reading(record) { try $0.authenticated(by: key).autoLock }
   }
 
+  /// Whether the remembered key takes a password. Nil if there is none.
+  func takesPassword(_ record: [UInt8]) throws -> Bool? { try reading(record) { $0.takesPassword } }
+
   @discardableResult
   func forget(_ records: [[UInt8]]) throws -> Bool {
-    let present = try records.map(path).filter(Files.exists)
-    try present.forEach(Files.remove)
-    return !present.isEmpty
+    var wasPresent = false
+    try records.map(path).tryingAll { path in
+      guard try Files.exists(path) else { return }
+      try Files.removeIfPresent(path)
+      wasPresent = true
+    }
+    return wasPresent
   }
 
-  /// Moves what is cached for a record's ancestors to the record itself. It needs no TPM and no prompt.
-  func refresh(for record: Record, keys: VaultKeys) throws {
+  /// Moves what is cached for a record's ancestors to the record itself. It needs no TPM and no prompt. A cache that
+  /// cannot be moved is only warned of, as it must not stand between a user and their notes.
+  func refresh(for record: Record, keys: VaultKeys) {
     guard let key = keys[record.identifier] else { return }
+    func attempt(_ move: () throws -> Void) {
+      do { try move() } catch {
+        guard let error = error as? EnclaveError else { return }
+        vault.warn(error.prefixed("This machine may still hold the key of an earlier passphrase."))
+      }
+    }
     for ancestor in record.ancestors {
-      if let remaining = try unlocked(ancestor)?.remaining {
+      attempt {
+        guard let remaining = try unlocked(ancestor)?.remaining else { return }
         try unlock(record.identifier, key: key, for: remaining)
         try lock([ancestor])
       }
-      guard let older = keys[ancestor], let old = try reading(ancestor, { try $0.authenticated(by: older) }) else {
-        continue
+      attempt {
+        guard let older = keys[ancestor], let old = try reading(ancestor, { try $0.authenticated(by: older) }) else {
+          return
+        }
+        if try !Files.exists(path(record.identifier)) {
+          try remember(record.identifier, key: key, under: old.device, autoLock: old.autoLock)
+        }
+        try forget([ancestor])
       }
-      if try !Files.exists(path(record.identifier)) {
-        try remember(record.identifier, key: key, under: old.device, autoLock: old.autoLock)
-      }
-      try forget([ancestor])
     }
   }
 
@@ -78,7 +113,19 @@ struct KeyCaches {
 
   private func name(_ record: [UInt8]) -> String { "vault-" + record.prefix(16).hex }
 
+  private func noteName() throws -> String {
+    try "vault-at-" + HashAlgorithm.sha256.hash(Array(Files.absolute(vault.path).utf8)).prefix(16).hex
+  }
+
   private func path(_ record: [UInt8]) -> String { vault.enclave.paths.rememberedVault(record) }
+}
+
+extension Sequence {
+  /// Runs `body` on every element, even after it has failed on one, and then throws the first failure.
+  func tryingAll(_ body: (Element) throws -> Void) throws {
+    let results = map { element in Result { try body(element) } }
+    for result in results { try result.get() }
+  }
 }
 
 extension Vault {
@@ -122,6 +169,8 @@ struct RememberedKey {
     mac = SecretBytes(file.dropFirst(heading.count))
     try fields.finish()
   }
+
+  var takesPassword: Bool { device.accessControl.rules.hasPassword }
 
   func open(context: AuthenticationContext?) throws -> SecretBytes {
     let key = try device.blocking.decryptSecret(sealed, algorithm: Self.algorithm, context: context)

@@ -18,34 +18,38 @@ struct OpenVault {
     return (record, key)
   }
 
-  /// One note, found by one HMAC for each key. Every file of it is checked against its name.
-  func note(_ name: String) throws -> NoteHistory {
-    var history = NoteHistory(name: try Self.normalized(name))
-    for key in keys.values {
-      let (files, problems) = try read(RevisionFile.note(history.name, under: key), checkingWhole: true)
-      for file in files { history.add(file, isUnderCurrentRecord: isUnderCurrentRecord(file)) }
-      history.problems += problems
+  /// The same for work that removes files, which must see and be seen by every machine. `outcome` words the refusal.
+  func soleWritingKey(orElse outcome: String) throws -> (record: [UInt8], key: SecretBytes) {
+    guard records.current.count == 1 else {
+      throw EnclaveError(
+        .conflict, "The vault's passphrase was changed in two places, so \(outcome).",
+        cause: .vaultForked, hint: "Change the passphrase, giving both, to join them.")
     }
+    return try writingKey()
+  }
+
+  /// One note, found by one HMAC for each key. Only with `checkingWhole` is more read than the start of each file.
+  func note(_ name: String, checkingWhole: Bool = false) throws -> NoteHistory {
+    let name = try Self.normalized(name)
+    let scan = try NoteScan(self, notes: identifiers(ofNote: name), checkingWhole: checkingWhole)
+    var history = try scan.histories().first ?? NoteHistory(name: name)
+    history.problems = scan.problems.map(\.error)
     return history
   }
 
-  /// The readable revisions in one note's folder, and an error for each other file.
-  func read(_ note: [UInt8], checkingWhole: Bool) throws -> (files: [RevisionFile], problems: [EnclaveError]) {
-    var (files, problems): ([RevisionFile], [EnclaveError]) = ([], [])
-    func collecting(_ read: () throws -> Void) throws {
-      try Cancellation.check()
-      do { try read() } catch let error as EnclaveError { problems.append(error) }
-    }
-    try collecting {
-      for file in try folder.revisionFiles(of: note) {
-        try collecting {
-          let revision = try file.reading { try RevisionFile(file, in: note, keys: keys, missingKey: missingKey) }
-          if checkingWhole { try revision.requireWhole() }
-          files.append(revision)
-        }
-      }
-    }
-    return (files, problems)
+  func identifiers(ofNote name: String) throws -> [[UInt8]] {
+    try keys.values.map { try RevisionFile.note(name, under: $0) }
+  }
+
+  func read(_ file: HashedFile, in note: [UInt8]) throws -> RevisionFile {
+    try file.reading { try RevisionFile(file, in: note, keys: keys, missingKey: missingKey) }
+  }
+
+  /// The error for a note with nothing to give. Where some of the vault is closed, that is no definite absence.
+  func absence(of note: NoteHistory) -> EnclaveError {
+    let closed = records.problems.first ?? (sides.count < records.current.count ? Records.fork : nil)
+    guard note.revisions.isEmpty, let closed else { return note.absent }
+    return closed.prefixed("The note \"\(note.name.printable)\" is not in the part of the vault that is open.")
   }
 
   func isUnderCurrentRecord(_ file: RevisionFile) -> Bool { sides.contains { $0.identifier == file.record } }
@@ -74,6 +78,33 @@ struct OpenVault {
 }
 
 extension Vault {
+  private static let mostReadings: Int = 10
+
+  /// Runs `read`, which changes nothing, and again if the vault has moved under it: a file that it had found is gone,
+  /// or a new record has come, to which a migration may have taken the notes.
+  func reading<Value>(warnsOfRecords: Bool = true, _ read: (OpenVault) throws -> Value) throws -> Value {
+    var opened = try open()
+    for _ in 0..<Self.mostReadings {
+      let result = Result { try read(opened) }
+      if try opened.records.areOutdated(in: opened.folder) {
+        opened = try open()
+        continue
+      }
+      if case .failure(let error as EnclaveError) = result, error.cause == .fileRemoved { continue }
+      if warnsOfRecords { warn(of: opened.records) }
+      return try result.get()
+    }
+    throw EnclaveError(.inputOutput, "The vault keeps changing while it is read.", hint: "Let the sync finish.")
+  }
+
+  func warn(_ warning: EnclaveError) { onWarning?(warning) }
+
+  func warn(of records: Records) {
+    for caveat in records.problems + (records.current.count > 1 ? [Records.fork] : []) {
+      warn(caveat.prefixed("A newer revision may be out of sight."))
+    }
+  }
+
   /// Finds the key of a current record, or with `everySide` of each. A replaced passphrase opens nothing, since it
   /// would show notes as they were before the change.
   /// When `renewing`, an unlock does not count, or any process could keep the vault open for ever, or take it over.
@@ -91,13 +122,17 @@ extension Vault {
     func take(passphrase: SecretBytes) throws {
       for (record, key) in try Throttle(records, enclave).trying(passphrase) {
         try take(key, of: record)
-        // The caches are a convenience, and must not stand between a user and their notes.
-        try? caches.refresh(for: record, keys: keys)
+        caches.refresh(for: record, keys: keys)
       }
     }
 
     for passphrase in passphrases { try take(passphrase: passphrase) }
-    for record in closed where !renewing { try take(caches.unlocked(record.identifier)?.value, of: record) }
+    for record in closed where !renewing {
+      // The caches are a convenience, and must not stand between a user and their notes.
+      do { try take(caches.unlocked(record.identifier)?.value, of: record) } catch let error as EnclaveError {
+        warn(error)
+      }
+    }
     var rememberedFailure: EnclaveError?
     for record in closed where !isEnough {
       do { try take(caches.recall(record.identifier), of: record) } catch let error as EnclaveError
@@ -107,7 +142,7 @@ extension Vault {
       }
     }
     while !isEnough {
-      let isStale = try closed.flatMap(\.ancestors).contains(where: caches.holds)
+      let isStale = closed.flatMap(\.ancestors).contains { (try? caches.holds($0)) == true }
       let message = Self.request(for: closed, in: self, isStale: isStale, isAnotherSide: !sides.isEmpty)
       guard let passphrase = try context?.ask(for: .passphrase, message) else {
         let hint = "Give the passphrase, or a context that can ask for it."
@@ -120,6 +155,7 @@ extension Vault {
         throw EnclaveError(.authenticationFailed, "That passphrase is of a side of the vault that is open already.")
       }
     }
+    if let rememberedFailure { warn(rememberedFailure) }
     return OpenVault(folder: folder, records: records, sides: sides, keys: keys)
   }
 

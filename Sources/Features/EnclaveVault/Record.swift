@@ -130,27 +130,52 @@ struct Records {
   let current: [Record]
   /// Records that cannot be read. One of them may be the newest.
   let problems: [EnclaveError]
+  private let listed: Set<[UInt8]>
 
-  init(in folder: VaultFolder) throws {
+  /// Whatever is there, even if it does not make a vault that opens.
+  init(foundIn folder: VaultFolder) throws {
     var (all, problems): ([Record], [(file: HashedFile, error: EnclaveError)]) = ([], [])
-    for file in try folder.recordFiles() {
-      do { all.append(try file.reading { try Record(file) }) } catch let error as EnclaveError {
-        if error.code != .notFound { problems.append((file, error)) }
+    var listed: Set<[UInt8]> = []
+    var unread = try folder.recordFiles()
+    while !unread.isEmpty {
+      for file in unread {
+        listed.insert(file.digest)
+        do { all.append(try file.reading { try Record(file) }) } catch let error as EnclaveError {
+          if error.code != .notFound { problems.append((file, error)) }
+        }
       }
+      // A migration removes a record only once another has replaced it, which may be newer than the listing.
+      let hasVanished = all.count + problems.count < listed.count
+      unread = hasVanished ? try folder.recordFiles().filter { !listed.contains($0.digest) } : []
     }
     let replaced = Set(all.flatMap(\.ancestors))
     self.all = all
+    self.listed = listed
     current = all.filter { !replaced.contains($0.identifier) }
     self.problems = problems.filter { !replaced.contains($0.file.digest) }.map(\.error)
-    guard !current.isEmpty else {
-      throw self.problems.first
-        ?? EnclaveError(
-          .notFound, "There is no vault in \(folder.path.printable).",
-          cause: .noVault, hint: "Make one, or let the sync finish.")
-    }
+  }
+
+  init(in folder: VaultFolder) throws {
+    try self.init(foundIn: folder)
+    guard !current.isEmpty else { throw problems.first ?? Self.noVault(in: folder) }
     guard current.count <= Self.maximumSides else {
       throw EnclaveError(.inputTooLarge, "The vault has over \(Self.maximumSides) passphrases in force.")
     }
+  }
+
+  static let fork: EnclaveError = EnclaveError(
+    .conflict, "The passphrase was changed in two places, and each one opens only its side.",
+    cause: .vaultForked, hint: "Change the passphrase, giving both, to join them.")
+
+  static func noVault(in folder: VaultFolder) -> EnclaveError {
+    EnclaveError(
+      .notFound, "There is no vault in \(folder.path.printable).", cause: .noVault,
+      hint: "Make one, or let the sync finish.")
+  }
+
+  /// Whether a record has come since these were read.
+  func areOutdated(in folder: VaultFolder) throws -> Bool {
+    try folder.recordFiles().contains { !listed.contains($0.digest) }
   }
 
   /// Why the disk did not give up a record. If nothing opens, that is the likely cause, and not the passphrase.

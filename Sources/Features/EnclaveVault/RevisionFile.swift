@@ -2,14 +2,20 @@ import EnclaveCoding
 import FoundationEssentials
 
 /// One revision of a note, encrypted under one record. After a migration, several files can hold the same revision.
+///
+/// A file of version 2 is no revision but a prune mark. It names revisions that were removed, and its parents are the
+/// revisions that were current then, so that a machine which has the mark but not those knows that it is behind.
 struct RevisionFile {
   /// What stays the same when a revision is encrypted again.
   struct Content {
     let name: String
     let identifier: [UInt8]
+    /// One that is listed twice was missing when this was written, and is given up.
     let parents: [[UInt8]]
     let isDeletion: Bool
     let date: Int64
+    /// Empty except in a prune mark.
+    var pruned: [[UInt8]] = []
   }
 
   private enum Tag {
@@ -21,25 +27,44 @@ struct RevisionFile {
     static let salt: UInt8 = 6
     static let labelLength: UInt8 = 7
     static let bodyLength: UInt8 = 8
+    static let pruned: UInt8 = 9
   }
 
   static let identifierLength: Int = 16
   static let maximumParents: Int = 1000
   /// Room for the heading with the most parents, and the longest name.
-  private static let longestStart: Int = 20_000
+  static let longestStart: Int = 20_000
+  private static let markVersion: UInt8 = 2
 
   let file: HashedFile
   let record: [UInt8]
+  let note: [UInt8]
   let content: Content
   let length: Int
+  /// Why the contents cannot be read, as far as that is known. The revision's place in its history is sure all the same.
+  private(set) var damage: EnclaveError?
   private let heading: [UInt8]
   private let bodyStart: Int
   private let bodyKey: OneTimeKey
 
   /// Reads and authenticates all but the body. `missingKey` explains a record whose key is not at hand.
   init(_ file: HashedFile, in note: [UInt8], keys: VaultKeys, missingKey: ([UInt8]) -> EnclaveError) throws {
-    let (start, fileLength) = try file.peek(Self.longestStart)
-    if start.count == fileLength, try HashAlgorithm.sha256.hash(start) != file.digest { throw HashedFile.incomplete }
+    let (start, fileLength) = try HashedFile.peek(Self.longestStart, at: file.path)
+    let failsItsName = try start.count == fileLength && HashAlgorithm.sha256.hash(start) != file.digest
+    do {
+      try self.init(file, start: start, in: note, keys: keys, missingKey: missingKey)
+    } catch  where failsItsName {
+      throw HashedFile.incomplete
+    }
+    if failsItsName || fileLength != wholeLength {
+      damage = HashedFile.incomplete.prefixed("Cannot read \(file.path.printable).")
+    }
+  }
+
+  private init(
+    _ file: HashedFile, start: [UInt8], in note: [UInt8], keys: VaultKeys, missingKey: ([UInt8]) -> EnclaveError
+  ) throws {
+    self.note = note
     var fields: Fields
     (fields, heading) = try FileHeading.revision.decode(start)
     (self.file, record) = (file, try fields.take(Tag.record, length: 32))
@@ -49,10 +74,11 @@ struct RevisionFile {
     let isDeletion = try fields.take(Tag.isDeletion, length: 1) != [0]
     bodyStart = heading.count + Int(try fields.takeNumber(Tag.labelLength)) + OneTimeKey.tagLength
     length = Int(try fields.takeNumber(Tag.bodyLength))
+    let isMark = FileHeading.revision.version(of: heading) == Self.markVersion
+    let pruned = isMark ? try fields.take(Tag.pruned, each: Self.identifierLength) : []
     try fields.finish()
-    guard bodyStart <= start.count, length <= Vault.maximumNoteLength,
-      fileLength == bodyStart + length + OneTimeKey.tagLength
-    else { throw HashedFile.incomplete }
+    guard isMark != pruned.isEmpty else { throw Fields.malformed }
+    guard bodyStart <= start.count, length <= Vault.maximumNoteLength else { throw HashedFile.incomplete }
     guard let key = keys[record] else { throw missingKey(record) }
 
     let (labelKey, bodyKey) = try Self.keys(from: key, salt: salt)
@@ -64,7 +90,14 @@ struct RevisionFile {
       try Self.note(name, under: key) == note
     else { throw Self.forged }
     let date: Int64 = Fields.signed(label[..<8])
-    content = Content(name: name, identifier: identifier, parents: parents, isDeletion: isDeletion, date: date)
+    content = Content(
+      name: name, identifier: identifier, parents: parents, isDeletion: isDeletion, date: date, pruned: pruned)
+  }
+
+  /// The record and the note that the start of a file claims, which takes no key and proves nothing.
+  static func claims(in start: [UInt8]) throws -> (record: [UInt8], note: [UInt8]) {
+    var fields = try FileHeading.revision.decode(start).fields
+    return (try fields.take(Tag.record, length: 32), try fields.take(Tag.note, length: 32))
   }
 
   /// A note's identifier under one vault key. Two machines that make a note of one name therefore make one note.
@@ -90,14 +123,21 @@ struct RevisionFile {
     fields.put(Tag.salt, salt)
     fields.put(Tag.labelLength, number: UInt32(clamping: label.count))
     fields.put(Tag.bodyLength, number: UInt32(clamping: body.withUnsafeBytes(\.count)))
-    let (heading, (labelKey, bodyKey)) = (try FileHeading.revision.encode(fields), try keys(from: key, salt: salt))
+    if !content.pruned.isEmpty { fields.put(Tag.pruned, content.pruned.flatMap { $0 }) }
+    let heading = try FileHeading.revision.encode(fields, version: content.pruned.isEmpty ? 1 : markVersion)
+    let (labelKey, bodyKey) = try keys(from: key, salt: salt)
     let bytes =
       try heading + labelKey.seal(label, authenticating: heading) + bodyKey.seal(body, authenticating: heading)
     return try RevisionFile(folder.add(revision: bytes, to: note), in: note, keys: [record: key]) { _ in forged }
   }
 
-  /// Throws unless all of the file matches its name. It decrypts nothing.
-  func requireWhole() throws { if bodyStart + length + OneTimeKey.tagLength > Self.longestStart { _ = try whole() } }
+  /// Reads all of the file, and sets `damage` unless it matches its name. It decrypts nothing.
+  mutating func checkWhole() {
+    guard damage == nil, wholeLength > Self.longestStart else { return }
+    do { _ = try whole() } catch {
+      if let error = error as? EnclaveError, error.cause != .fileRemoved { damage = error }
+    }
+  }
 
   func body() throws -> SecretBytes {
     let sealed = try whole().dropFirst(bodyStart)
@@ -108,13 +148,25 @@ struct RevisionFile {
   }
 
   var revision: Vault.Revision {
-    Vault.Revision(
-      id: content.identifier.hex, date: Date(milliseconds: content.date), parents: content.parents.map(\.hex),
+    var seen: Set<[UInt8]> = []
+    let parents = content.parents.filter { seen.insert($0).inserted }
+    return Vault.Revision(
+      id: content.identifier.hex, date: Date(milliseconds: content.date), parents: parents.map(\.hex),
       isDeletion: content.isDeletion, length: length)
   }
 
+  private var wholeLength: Int { bodyStart + length + OneTimeKey.tagLength }
+
   private func whole() throws -> Data {
-    try file.reading { try file.read(limit: bodyStart + length + OneTimeKey.tagLength) }
+    if let damage { throw damage }
+    do {
+      return try file.reading { try file.read(limit: wholeLength) }
+    } catch let error as EnclaveError where error.code == .notFound {
+      // That is no absence of the note: a migration has put a copy elsewhere, or something newer has replaced it.
+      throw EnclaveError(
+        .inputOutput, "The file \(file.path.printable) was removed while it was being read.", cause: .fileRemoved,
+        hint: "Try again.")
+    }
   }
 
   private static func keys(from key: SecretBytes, salt: [UInt8]) throws -> (label: OneTimeKey, body: OneTimeKey) {

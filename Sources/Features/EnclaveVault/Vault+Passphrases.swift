@@ -8,7 +8,7 @@ extension Vault.Blocking {
   public func create(hint: String = "") throws {
     let folder = VaultFolder(vault.path)
     func requireRoom() throws {
-      guard try folder.recordFiles().isEmpty, try folder.notes().isEmpty else {
+      guard try folder.recordFiles().isEmpty, try folder.noteFolders().isEmpty else {
         throw EnclaveError(
           .alreadyExists, "There is a vault in \(vault.path.printable) already, and it was left alone.")
       }
@@ -35,7 +35,7 @@ extension Vault.Blocking {
     let passphrase = try passphrase ?? newPassphrase(lacking: .needsChangedPassphrase)
     let (record, key) = try Record.add(passphrase: passphrase, hint: hint, wrapping: open.keys, to: vault)
     // The passphrase has changed by now. A cache that stays behind is refreshed when it is next given.
-    try? KeyCaches(vault).refresh(for: record, keys: record.keys(under: key) ?? [:])
+    KeyCaches(vault).refresh(for: record, keys: (try? record.keys(under: key)) ?? [:])
   }
 
   /// Wraps the vault's key to a new key in this TPM, kept in the home, so that it opens here with no passphrase.
@@ -44,6 +44,7 @@ extension Vault.Blocking {
       throw EnclaveError(.invalidArgument, "The auto-lock time is longer than no time, and a year at most.")
     }
     let (open, caches) = (try vault.open(renewing: true), KeyCaches(vault))
+    vault.warn(of: open.records)
     let device = try vault.enclave.blocking.createKey(
       for: vault.label, accessControl: accessControl, context: vault.context)
     for (record, key) in open.sideKeys { try caches.remember(record, key: key, under: device, autoLock: autoLock) }
@@ -57,6 +58,7 @@ extension Vault.Blocking {
   @discardableResult
   public func unlock() throws -> Duration {
     let (open, caches) = (try vault.open(renewing: true), KeyCaches(vault))
+    vault.warn(of: open.records)
     let sealed = try open.sideKeys.compactMap { try caches.autoLock($0.record, key: $0.key) }
     let duration = sealed.min() ?? Vault.defaultAutoLock
     for (record, key) in open.sideKeys { try caches.unlock(record, key: key, for: duration) }

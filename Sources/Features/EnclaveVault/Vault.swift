@@ -12,9 +12,14 @@ import FoundationEssentials
 public struct Vault: Sendable {
   package static let maximumNoteLength: Int = 64 << 20
   package static let defaultAutoLock: Duration = .seconds(300)
+  package static let defaultPruningAge: Duration = .seconds(30 * 86_400)
 
   /// The folder.
   public let path: String
+  /// Told what an operation found wrong although it went on: a fork, a damaged file, a note that was emptied, or a copy
+  /// that an old passphrase still opens. It is called before the operation ends, on the thread that does the work.
+  /// What a ``Listing`` holds is not repeated here.
+  public var onWarning: (@Sendable (EnclaveError) -> Void)?
   let enclave: Enclave
   let passphrases: [SecretBytes]
   let context: AuthenticationContext?
@@ -60,7 +65,8 @@ public struct Vault: Sendable {
   ///   - contents: The note's new contents.
   ///   - name: Up to 1,024 bytes. Its Unicode form does not matter.
   ///   - base: The revisions that this edit started from. Without them it replaces all that are there, which settles a
-  ///     conflict; with them, an edit that has arrived since becomes a conflict.
+  ///     conflict; with them, an edit that has arrived since becomes a conflict, and revisions that are missing
+  ///     are given up, so that a note which has lost one can be read again.
   /// - Returns: The new revision.
   @discardableResult
   public func put(_ contents: Data, as name: String, base: [String]? = nil) async throws -> Revision {
@@ -85,10 +91,25 @@ public struct Vault: Sendable {
   }
 
   /// Encrypts every revision again under the current passphrase, then removes the older files. It can be cut off.
+  /// A sync tool's conflict copies go too. ``onWarning`` is told of any copy that stays.
   ///
   /// - Returns: How many revisions it rewrote.
   @discardableResult
   public func migrate() async throws -> Int { try await BlockingPool.run { try blocking.migrate() } }
+
+  /// Removes old revisions for good. It keeps the current ones, and the last contents of a note that is now empty.
+  ///
+  /// Release 1 refuses a note that has been pruned, as being of a newer format. A note with a fault is left alone, and
+  /// its error is thrown once the others are done.
+  ///
+  /// - Parameters:
+  ///   - name: The note, or nil for all.
+  ///   - age: How long ago a revision must have been replaced. Every machine should have synced in that time.
+  /// - Returns: How many revisions it removed.
+  @discardableResult
+  public func prune(_ name: String? = nil, olderThan age: Duration = .seconds(30 * 86_400)) async throws -> Int {
+    try await BlockingPool.run { try blocking.prune(name, olderThan: age) }
+  }
 
   /// Wraps the vault's key to a new key in this TPM, kept in the home, so that it opens here with no passphrase.
   public func remember(accessControl: AccessControl = .userPresence, autoLock: Duration = .seconds(300)) async throws {
@@ -99,37 +120,11 @@ public struct Vault: Sendable {
   @discardableResult
   public func unlock() async throws -> Duration { try await BlockingPool.run { try blocking.unlock() } }
 
-  /// Ends an unlock.
-  public func lock() throws {
-    do { try KeyCaches(self).lock(Records(in: VaultFolder(path)).knownIdentifiers) } catch let error as EnclaveError
-      where error.code == .notFound
-    {
-      throw EnclaveError(
-        .notFound, "\(error.message) Nothing was locked or forgotten.",
-        hint:
-          "Name any copy of the vault. Remembered keys are the files in \(enclave.paths.rememberedVaults.printable).")
-    }
-  }
-
-  /// Why a newer revision may be out of sight, which only a listing would otherwise tell.
-  package func caveats() throws -> [EnclaveError] {
-    let records = try Records(in: VaultFolder(path))
-    let fork = EnclaveError(
-      .conflict, "The passphrase was changed in two places, and each one opens only its side.",
-      cause: .vaultForked, hint: "Change the passphrase, giving both, to join them.")
-    return records.problems + (records.current.count > 1 ? [fork] : [])
-  }
-
-  /// Locks the vault, and deletes what `remember` kept. Returns false if there was nothing.
-  @discardableResult
-  public func forget() throws -> Bool {
-    try lock()
-    return try KeyCaches(self).forget(Records(in: VaultFolder(path)).knownIdentifiers)
-  }
-
   /// The passphrases in force, with their hints: one, or several in a fork. This needs no passphrase.
   public func passphraseRecords() throws -> [PassphraseRecord] {
-    try Records(in: VaultFolder(path)).current.map {
+    let records = try Records(in: VaultFolder(path))
+    records.problems.forEach(warn)
+    return records.current.map {
       PassphraseRecord(id: $0.identifier.hex, date: Date(milliseconds: $0.date), hint: $0.hint)
     }
   }
@@ -164,7 +159,7 @@ extension Vault {
     public let name: String
     /// The revisions that nothing has replaced. More than one is a conflict.
     public let current: [Revision]
-    /// Whether one of its files is damaged or has yet to arrive, so that `get` and `put` refuse it.
+    /// Whether a file that may be the newest is damaged, or one has yet to arrive, so that `get` and `put` refuse it.
     public let isIncomplete: Bool
   }
 

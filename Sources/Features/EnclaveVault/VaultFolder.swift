@@ -5,19 +5,50 @@ import Glibc
 
 /// The files of a vault: `records/HASH.record` and `notes/NOTE/HASH.revision`.
 ///
-/// Each is named by its SHA-256, so a half-copied one shows itself. Any other name is a sync tool's, and is passed over.
+/// Each is named by its SHA-256, so a half-copied one shows itself. A sync tool names a conflict copy, of a file or of a
+/// folder, by adding to the name's stem. Such a copy may be all there is of an edit, so those of revisions are read too.
 struct VaultFolder {
+  /// A folder with revisions of one note under one key.
+  struct NoteFolder {
+    /// The path inside the vault.
+    let name: String
+    let note: [UInt8]
+    let isConflictCopy: Bool
+  }
+
+  private static let digestDigits: Int = 64
   let path: String
 
   init(_ path: String) { self.path = path }
 
-  func recordFiles() throws -> [HashedFile] { try files(in: "records", suffix: ".record") }
-
-  func revisionFiles(of note: [UInt8]) throws -> [HashedFile] {
-    try files(in: "notes/\(note.hex)", suffix: ".revision")
+  func recordFiles() throws -> [HashedFile] {
+    try files(in: "records", suffix: ".record").filter { !$0.isConflictCopy }
   }
 
-  func notes() throws -> [[UInt8]] { try names(in: "notes").compactMap(Self.digest) }
+  /// The identifiers that the names in `records` give, whatever the files hold.
+  func namedRecords() throws -> [[UInt8]] { try names(in: "records").compactMap(Self.digest) }
+
+  func revisionFiles(in folder: NoteFolder) throws -> [HashedFile] {
+    try files(in: folder.name, suffix: ".revision").map {
+      var file = $0
+      file.isConflictCopy = file.isConflictCopy || folder.isConflictCopy
+      return file
+    }
+  }
+
+  /// The folders of these notes, or of all.
+  func noteFolders(of notes: [[UInt8]]? = nil) throws -> [NoteFolder] {
+    let wanted = notes.map { Set($0.map(\.hex)) }
+    let copies = try names(in: "").filter { $0 != "notes" && $0.hasPrefix("notes") && isFolder($0) }
+    return try (["notes"] + copies).flatMap { top in
+      try names(in: top).compactMap { name -> NoteFolder? in
+        guard wanted?.contains(Self.stem(of: name)) != false, let note = Self.digest(name) else { return nil }
+        let isCopy = top != "notes" || name.utf8.count > Self.digestDigits
+        guard !isCopy || isFolder("\(top)/\(name)") else { return nil }
+        return NoteFolder(name: "\(top)/\(name)", note: note, isConflictCopy: isCopy)
+      }
+    }
+  }
 
   @discardableResult
   func add(record content: [UInt8]) throws -> HashedFile { try add(content, to: "records", suffix: ".record") }
@@ -27,8 +58,15 @@ struct VaultFolder {
     try add(content, to: "notes/\(note.hex)", suffix: ".revision")
   }
 
-  /// Leaves a folder that still holds anything.
-  func removeIfEmpty(note: [UInt8]) { rmdir("\(path)/notes/\(note.hex)") }
+  /// Removes a revision's file, and its folder if that is then empty.
+  func remove(_ revision: RevisionFile) throws {
+    if revision.file.isConflictCopy {
+      // The copy was read because the original is absent or damaged.
+      try Files.removeIfPresent("\(path)/notes/\(revision.note.hex)/\(revision.file.digest.hex).revision")
+    }
+    try revision.file.remove()
+    rmdir(Files.parent(of: revision.file.path))
+  }
 
   private func add(_ content: [UInt8], to folder: String, suffix: String) throws -> HashedFile {
     let digest = try HashAlgorithm.sha256.hash(content)
@@ -40,22 +78,31 @@ struct VaultFolder {
 
   private func files(in folder: String, suffix: String) throws -> [HashedFile] {
     try names(in: folder).filter { $0.hasSuffix(suffix) }.compactMap { name in
-      Self.digest(String(name.dropLast(suffix.count))).map {
-        HashedFile(vault: path, name: "\(folder)/\(name)", digest: $0)
+      Self.digest(name).map {
+        let isCopy = name.utf8.count > Self.digestDigits + suffix.utf8.count
+        return HashedFile(vault: path, name: "\(folder)/\(name)", digest: $0, isConflictCopy: isCopy)
       }
     }
   }
 
-  private func names(in folder: String) throws -> [String] {
+  func names(in folder: String) throws -> [String] {
     do {
-      return try Files.list("\(path)/\(folder)")
+      return try Files.list(folder.isEmpty ? path : "\(path)/\(folder)")
     } catch let error as EnclaveError where error.code == .notFound {
       return []
     }
   }
 
+  private func isFolder(_ name: String) -> Bool { Files.status(of: "\(path)/\(name)")?.isDirectory == true }
+
+  private static func stem(of name: String) -> String {
+    String(decoding: name.utf8.prefix(digestDigits), as: UTF8.self)
+  }
+
+  /// The digest that a name starts with.
   private static func digest(_ name: String) -> [UInt8]? {
-    [UInt8](hex: name).flatMap { $0.count == 32 && $0.hex == name ? $0 : nil }
+    let stem = stem(of: name)
+    return [UInt8](hex: stem).flatMap { $0.count == 32 && $0.hex == stem ? $0 : nil }
   }
 }
 
@@ -65,6 +112,7 @@ struct HashedFile {
   /// The path inside the vault.
   let name: String
   let digest: [UInt8]
+  var isConflictCopy: Bool = false
 
   var path: String { "\(vault)/\(name)" }
 
@@ -75,7 +123,7 @@ struct HashedFile {
   }
 
   /// Up to `count` bytes from the start, unchecked, and the length of the whole.
-  func peek(_ count: Int) throws -> (start: [UInt8], length: Int) {
+  static func peek(_ count: Int, at path: String) throws -> (start: [UInt8], length: Int) {
     let file = try FileDescriptor.open(path, flags: O_RDONLY | O_NONBLOCK)
     defer { file.close() }
     let status = try file.status()
@@ -93,21 +141,26 @@ struct HashedFile {
 
   static let incomplete: EnclaveError = EnclaveError(
     .malformedInput, "It is damaged, or only partly copied.",
-    hint: "Let the sync finish, or copy the file from another machine.")
+    hint: "Let the sync finish, or copy the file from another machine. If none has it, move it out of the vault.")
 }
 
 /// What every file of a vault starts with: a label that ends in a zero byte, a version, and fields after their length.
 struct FileHeading {
   static let record: FileHeading = FileHeading(label: FormatMark.vaultRecord)
-  static let revision: FileHeading = FileHeading(label: FormatMark.vaultRevision)
+  static let revision: FileHeading = FileHeading(label: FormatMark.vaultRevision, newestVersion: 2)
   static let remembered: FileHeading = FileHeading(label: FormatMark.rememberedVault)
-  private static let version: UInt8 = 1
 
   let label: String
+  var newestVersion: UInt8 = 1
 
-  func encode(_ fields: Fields) throws -> [UInt8] {
+  /// The version of a heading that `decode` gave.
+  func version(of heading: [UInt8]) -> UInt8? { heading.dropFirst(label.utf8.count + 1).first }
+
+  func starts(_ file: [UInt8]) -> Bool { file.starts(with: Array(label.utf8) + [0]) }
+
+  func encode(_ fields: Fields, version: UInt8 = 1) throws -> [UInt8] {
     let body = try fields.encoded()
-    return Array(label.utf8) + [0, Self.version] + Fields.bytes(of: UInt32(clamping: body.count)) + body
+    return Array(label.utf8) + [0, version] + Fields.bytes(of: UInt32(clamping: body.count)) + body
   }
 
   /// Returns the fields, and the bytes that the heading takes up.
@@ -116,7 +169,7 @@ struct FileHeading {
     guard file.starts(with: start), let version = file.dropFirst(start.count).first, version > 0 else {
       throw HashedFile.incomplete
     }
-    try requireKnown(version: version, upTo: Self.version)
+    try requireKnown(version: version, upTo: newestVersion)
     let bodyStart = start.count + 5
     let length = bodyStart + Int(Fields.number(ArraySlice(file.dropFirst(start.count + 1).prefix(4))))
     guard length <= file.count else { throw HashedFile.incomplete }

@@ -58,6 +58,7 @@ report 'vault history' vault note
 report 'vault hint' vault
 report 'vault change-passphrase' vault --passphrase-file words --new-passphrase-file lockout
 report 'vault migrate' vault --passphrase-file lockout
+report 'vault prune' vault --older-than 1ms --yes --passphrase-file lockout
 report 'vault lock' vault
 report 'vault forget' vault
 

@@ -56,10 +56,13 @@ struct VaultEntries {
 
   private func revisions() throws -> [FuzzEntry] {
     let (label, body) = ([UInt8](filler: 0, 8) + "note".octets, "body".octets)
-    let headings = try [(1, []), (2, [1]), (3, [1]), (4, [2, 3])].map { (id: UInt8, parents: [UInt8]) in
+    var headings = try [(1, []), (2, [1]), (3, [1]), (4, [2, 3])].map { (id: UInt8, parents: [UInt8]) in
       let parents = parents.flatMap { [UInt8](filler: $0, 16) }
       return try Self.encoding([1: recordID, 3: .init(filler: id, 16), 4: parents, 5: [0], 6: salt])
     }
+    let pruned = [UInt8](filler: 1, 16)
+    headings.append(
+      try Self.encoding([1: recordID, 3: .init(filler: 5, 16), 4: .init(filler: 4, 16), 5: [0], 6: salt, 9: pruned]))
     let history = headings.map { [UInt8](parts: $0, label, body) }
     let note = try RevisionFile.note("note", under: key)
     return [
@@ -69,7 +72,7 @@ struct VaultEntries {
         try demand("only what was sealed opens") { revision.content.name == "note" && opened.octets == body }
       },
       FuzzEntry(
-        "sealed revisions", seeds: history + [.init(parts: history[3], history[0], history[2], history[1])],
+        "sealed revisions", seeds: history + [.init(parts: history[3], history[0], history[2], history[1], history[4])],
         check: checkHistory),
     ]
   }
@@ -85,7 +88,8 @@ struct VaultEntries {
     for (tag, fitting) in zip([2, 7, 8] as [UInt8], [note] + lengths) {
       fields.put(tag, fields.takeIfPresent(tag) ?? fitting)
     }
-    let heading = try FileHeading.revision.encode(fields)
+    var probe = fields
+    let heading = try FileHeading.revision.encode(fields, version: probe.takeIfPresent(9) == nil ? 1 : 2)
     let salt = fields.takeIfPresent(6) ?? []
     return try heading
       + zip(["name", "body"], [label, body]).flatMap {
@@ -111,6 +115,9 @@ struct VaultEntries {
       return history.ordered.allSatisfy {
         seen.insert($0.content.identifier).inserted && seen.isDisjoint(with: $0.content.parents)
       }
+    }
+    try demand("nothing that was pruned is current") {
+      history.heads.allSatisfy { !history.pruned.contains($0.content.identifier) }
     }
     _ = history.fault
   }

@@ -41,9 +41,9 @@ struct VaultDamageTests {
   }
 
   @Test func aNewerFormatIsRefusedByNameAndLeftAlone() throws {
-    try replica.tamper(newRevision(), renaming: true) { $0["enclave-vault-revision\0".utf8.count] = 2 }
+    try replica.tamper(newRevision(), renaming: true) { $0["enclave-vault-revision\0".utf8.count] = 3 }
     let before = try replica.files()
-    try expectOnlyAIsRefused(.newerFormat, naming: "format version 2")
+    try expectOnlyAIsRefused(.newerFormat, naming: "format version 3")
     #expect(try replica.files() == before)
   }
 

@@ -39,6 +39,12 @@ def is_migrated(machine):
     return all(len(list(machine.folder.rglob(f"*.{kind}"))) == 1 for kind in kinds)
 
 
+def is_pruned(machine):
+    demand_equal(note(machine, PHRASE), NEW)
+    history = machine.run(f"vault history vault note {PHRASE}").stdout.splitlines()
+    return len(history) == 1 and len(list(machine.folder.rglob("*.revision"))) == 2
+
+
 def operations():
     def on_vault(name, command, is_done, *scene, touches=("vault/*",)):
         return Operation(
@@ -68,6 +74,13 @@ def operations():
         touches=("vault/*", *memory),
     )
     yield on_vault("migrate", f"vault migrate vault {NEXT}", is_migrated, *FILL, CHANGE)
+    yield on_vault(
+        "prune",
+        f"vault prune vault --older-than 1ms --yes {PHRASE}",
+        is_pruned,
+        *FILL,
+        f"vault put vault note new {PHRASE}",
+    )
     yield on_vault(
         "remember",
         REMEMBER,

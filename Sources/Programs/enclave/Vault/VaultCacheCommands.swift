@@ -15,44 +15,49 @@ enum VaultCacheCommands {
     details: "The vault's key is wrapped to a key in the TPM, and kept in the home. The passphrase is never stored.",
     parameters: [.vault] + rules.parameters + [autoLock] + shared, rules: [.outputNeedsJSON],
     examples: [.init("Open it with a touch from now on", "enclave vault remember notes --auto-lock 10m")],
-    action: runRemember)
+    action: VaultRun.action(runRemember))
 
   private static let unlock: Command = Command(
     "unlock", "Keep the vault open until 'vault lock', a reboot or the auto-lock time.",
     details: "It authenticates even if the vault is unlocked already, as 'remember' and 'change-passphrase' do.",
     parameters: [.vault] + shared,
-    rules: [.outputNeedsJSON], examples: [.init("Unlock it", "enclave vault unlock notes")], action: runUnlock)
+    rules: [.outputNeedsJSON], examples: [.init("Unlock it", "enclave vault unlock notes")],
+    action: VaultRun.action(runUnlock))
 
   private static let lock: Command = Command(
-    "lock", "End an unlock.", parameters: [.vault] + shared, rules: [.outputNeedsJSON],
-    examples: [.init("Lock it", "enclave vault lock notes")], action: runLock)
+    "lock", "End an unlock.",
+    details: "If none of the vault's records can be read, it ends the unlocks that it can find, and fails.",
+    parameters: [.vault] + shared, rules: [.outputNeedsJSON],
+    examples: [.init("Lock it", "enclave vault lock notes")], action: VaultRun.action(opensVault: false, runLock))
 
   private static let forget: Command = Command(
     "forget", "Lock the vault, and delete what 'vault remember' kept.",
-    details: "Make sure that you know the passphrase: nothing else opens the vault here afterwards.",
+    details: """
+      Make sure that you know the passphrase: nothing else opens the vault here afterwards. If a record cannot be \
+      read, it deletes what it can find, and fails if a key that may be this vault's remains.
+      """,
     parameters: [.vault] + shared, rules: [.outputNeedsJSON],
-    examples: [.init("Forget it", "enclave vault forget notes")], action: runForget)
+    examples: [.init("Forget it", "enclave vault forget notes")], action: VaultRun.action(opensVault: false, runForget))
 
-  private static func runRemember(_ arguments: Arguments) throws {
-    let (output, accessControl) = (try Output(arguments), try rules.accessControl(from: arguments))
-    let duration = try arguments.duration(autoLock) ?? Vault.defaultAutoLock
-    try arguments.vault().blocking.remember(accessControl: accessControl, autoLock: duration)
-    try output.finish(report: ["remembered": .bool(true), "autoLockSeconds": JSON(seconds: duration)])
+  private static func runRemember(_ run: VaultRun) throws {
+    let accessControl = try rules.accessControl(from: run.arguments)
+    let duration = try run.arguments.duration(autoLock) ?? Vault.defaultAutoLock
+    try run.vault.blocking.remember(accessControl: accessControl, autoLock: duration)
+    try run.finish(report: ["remembered": .bool(true), "autoLockSeconds": JSON(seconds: duration)])
   }
 
-  private static func runUnlock(_ arguments: Arguments) throws {
-    let (output, duration) = (try Output(arguments), try arguments.vault().blocking.unlock())
-    try output.finish(report: ["unlocked": .bool(true), "unlockSeconds": JSON(seconds: duration)])
+  private static func runUnlock(_ run: VaultRun) throws {
+    let duration = try run.vault.blocking.unlock()
+    try run.finish(report: ["unlocked": .bool(true), "unlockSeconds": JSON(seconds: duration)])
   }
 
-  private static func runLock(_ arguments: Arguments) throws {
-    let output = try Output(arguments)
-    try arguments.vault().lock()
-    try output.finish(report: ["unlocked": .bool(false)])
+  private static func runLock(_ run: VaultRun) throws {
+    try run.vault.lock()
+    try run.finish(report: ["unlocked": .bool(false)])
   }
 
-  private static func runForget(_ arguments: Arguments) throws {
-    let (output, wasRemembered) = (try Output(arguments), try arguments.vault().forget())
-    try output.finish(report: ["forgotten": .bool(wasRemembered)])
+  private static func runForget(_ run: VaultRun) throws {
+    let wasRemembered = try run.vault.forget()
+    try run.finish(report: ["forgotten": .bool(wasRemembered)])
   }
 }

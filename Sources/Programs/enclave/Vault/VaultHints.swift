@@ -15,9 +15,10 @@ extension Hint {
     case .noteDeleted: "`enclave vault history` lists what it held."
     case .noSuchRevision: "See `enclave vault history`."
     case .revisionMissing:
-      "Let the sync finish. If it is lost for good, read the newest with --revision, and put that under another name."
+      "Let the sync finish. If it is lost for good, read with --revision, and put or delete with a --base for each."
     case .noteInConflict: "Read each with --revision. The next `enclave vault put` settles it."
     case .tooManyParents: "Name some with --base."
+    case .noteEmptied: "If whatever fed it failed, read that with `enclave vault get --revision`, and put it back."
     default: nil
     }
   }

@@ -15,14 +15,18 @@ enum VaultNoteCommands {
 
   private static let put: Command = Command(
     "put", "Write a note, byte for byte.",
-    details: "Without --base it replaces every revision there, which settles a conflict.",
+    details: """
+      Without --base it replaces every revision there, which settles a conflict. With --base it also gives up any \
+      revision that is missing. Empty input over contents draws a warning, and the history keeps what the note held.
+      """,
     parameters: [.vault, note, .input, base, .passphraseFile, .output, .force], rules: [.outputNeedsJSON],
-    examples: [.init("Write one", "echo 'buy milk' | enclave vault put notes todo")], action: runPut)
+    examples: [.init("Write one", "echo 'buy milk' | enclave vault put notes todo")], action: VaultRun.action(runPut))
 
   private static let get: Command = Command(
     "get", "Write out a note.", details: "A note that was edited in two places exits 4, and its revisions are named.",
     parameters: [.vault, note, revision, .passphraseFile, .output, .force],
-    examples: [.init("Read one", "enclave vault get notes todo")], action: runGet)
+    examples: [.init("Read one", "enclave vault get notes todo")],
+    action: VaultRun.action(disclosing: .contents, runGet))
 
   private static let list: Command = Command(
     "list", "List the notes, their conflicts, and the files that cannot be read.",
@@ -31,46 +35,42 @@ enum VaultNoteCommands {
       a fork are warnings, and it exits 0.
       """,
     parameters: [.vault, .passphraseFile, .output, .force], examples: [.init("List them", "enclave vault list notes")],
-    action: runList)
+    action: VaultRun.action(disclosing: .names, runList))
 
   private static let history: Command = Command(
     "history", "List a note's revisions, newest first.",
     details: "Each comes before those that it replaced.", parameters: [.vault, note, .passphraseFile, .output, .force],
-    examples: [.init("List them", "enclave vault history notes todo")], action: runHistory)
+    examples: [.init("List them", "enclave vault history notes todo")],
+    action: VaultRun.action(disclosing: .names, runHistory))
 
   private static let delete: Command = Command(
-    "delete", "Mark a note as deleted.", details: "Its history stays in the vault, and stays readable.",
+    "delete", "Mark a note as deleted.",
+    details: "Its history stays in the vault, and stays readable until 'vault prune'.",
     parameters: [.vault, note, base, .passphraseFile, .output, .force], rules: [.outputNeedsJSON],
-    examples: [.init("Delete one", "enclave vault delete notes todo")], action: runDelete)
+    examples: [.init("Delete one", "enclave vault delete notes todo")], action: VaultRun.action(runDelete))
 
   private static func bases(_ arguments: Arguments) -> [String]? { arguments.has(base) ? arguments.all(base) : nil }
 
-  private static func vaultWithWarnings(_ arguments: Arguments) throws -> Vault {
-    let vault = try arguments.vault()
-    for caveat in try vault.caveats() {
-      arguments.warn(caveat.prefixed("A newer revision may be out of sight."))
+  private static func runPut(_ run: VaultRun) throws {
+    let arguments = run.arguments
+    // Ignoring it would leave the user believing that the note has a password.
+    if arguments.has(.passwordFile), try !run.vault.mayTakePassword() {
+      throw EnclaveError(
+        .invalidArgument, "--password-file does not give a note a password, and nothing here opens the vault with one.",
+        hint: "Leave it out. The vault's passphrase is passed with --passphrase-file.")
     }
-    return vault
-  }
-
-  private static func runPut(_ arguments: Arguments) throws {
-    let (output, vault) = (try Output(arguments), try vaultWithWarnings(arguments))
     let contents = try Input(arguments[.input]).readSecret(limit: Vault.maximumNoteLength, tooLarge: Vault.noteTooLarge)
-    let written = try vault.blocking.put(secret: contents, as: arguments.value(of: note), base: bases(arguments))
-    try output.finish(report: written.json)
+    let written = try run.vault.blocking.put(secret: contents, as: arguments.value(of: note), base: bases(arguments))
+    try run.finish(report: written.json)
   }
 
-  private static func runGet(_ arguments: Arguments) throws {
-    let vault = try vaultWithWarnings(arguments)
-    if let path = arguments[.output], Files.isInside(path, folder: vault.path) {
-      throw arguments.path.usageError("-o is inside the vault, where a sync would carry the plaintext away.")
-    }
-    let output = try Output(arguments, isSecret: true)
-    try output.finish(secret: vault.blocking.secret(arguments.value(of: note), revision: arguments[revision]))
+  private static func runGet(_ run: VaultRun) throws {
+    let name = try run.arguments.value(of: note)
+    try run.output.finish(secret: run.vault.blocking.secret(name, revision: run.arguments[revision]))
   }
 
-  private static func runList(_ arguments: Arguments) throws {
-    let (output, listing) = (try Output(arguments), try arguments.vault().blocking.list())
+  private static func runList(_ run: VaultRun) throws {
+    let (arguments, listing) = (run.arguments, try run.vault.blocking.list())
     if listing.isForked {
       arguments.warn(
         "The passphrase was changed in two places, and each one opens only its side.",
@@ -83,7 +83,7 @@ enum VaultNoteCommands {
         "incomplete": .bool($0.isIncomplete),
       ]
     }
-    try output.finish(
+    try run.finish(
       report: [
         "notes": .array(notes), "forked": .bool(listing.isForked),
         "problems": .array(listing.problems.map { $0.json(status: $0.code.exitStatus) }),
@@ -93,10 +93,8 @@ enum VaultNoteCommands {
       }.joined())
   }
 
-  private static func runHistory(_ arguments: Arguments) throws {
-    let output = try Output(arguments)
-    let (revisions, fault) = try vaultWithWarnings(arguments).blocking.history(andFaultOf: arguments.value(of: note))
-    if let fault { arguments.warn(fault) }
+  private static func runHistory(_ run: VaultRun) throws {
+    let (revisions, isIncomplete) = try run.vault.blocking.checkedHistory(of: run.arguments.value(of: note))
     let replaced = Set(revisions.flatMap(\.parents))
     let rows = revisions.map {
       [
@@ -104,14 +102,13 @@ enum VaultNoteCommands {
         ($0.isDeletion ? "deleted" : "\($0.length) bytes") + (replaced.contains($0.id) ? "" : ", current"),
       ]
     }
-    try output.finish(
-      report: ["revisions": .array(revisions.map(\.json)), "incomplete": .bool(fault != nil)], text: Layout.table(rows))
+    try run.finish(
+      report: ["revisions": .array(revisions.map(\.json)), "incomplete": .bool(isIncomplete)], text: Layout.table(rows))
   }
 
-  private static func runDelete(_ arguments: Arguments) throws {
-    let output = try Output(arguments)
-    let written = try vaultWithWarnings(arguments).blocking.delete(arguments.value(of: note), base: bases(arguments))
-    try output.finish(report: written.json)
+  private static func runDelete(_ run: VaultRun) throws {
+    let written = try run.vault.blocking.delete(run.arguments.value(of: note), base: bases(run.arguments))
+    try run.finish(report: written.json)
   }
 }
 
