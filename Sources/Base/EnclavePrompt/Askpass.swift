@@ -1,3 +1,4 @@
+import EnclaveCoding
 import EnclaveCrypto
 import EnclaveSystem
 import Glibc
@@ -16,7 +17,7 @@ struct Askpass {
     return try turn.holdingSignals(PromptTurn.endingSignals) {
       let (reader, writer) = try FileDescriptor.pipe()
       defer { reader.close() }
-      let child = try start(text.utf8.first == UInt8(ascii: "-") ? " " + text : text, output: writer)
+      let child = try start(text.asAskpassArgument, output: writer)
       let answer: SecretBytes
       do {
         answer = try collect(from: reader, of: child)
@@ -86,7 +87,7 @@ final class AskpassNotice {
     heading = heading ?? line
     guard let path = try? ChildProcess.find(program) else { return }
     child = try? ChildProcess(
-      ChildProcess.endingWithThisThread([path, text.utf8.first == UInt8(ascii: "-") ? " " + text : text]),
+      ChildProcess.endingWithThisThread([path, text.asAskpassArgument]),
       environment: Environment.forChildren.merging(["SSH_ASKPASS_PROMPT": "none"]) { $1 },
       descriptors: [2: .standardError], newSession: true)
   }
@@ -95,5 +96,17 @@ final class AskpassNotice {
     child?.signalGroup(SIGKILL)
     child?.end()
     child = nil
+  }
+}
+
+extension String {
+  /// Text that no dialog takes for an option, for markup or for an escape. zenity resolves C's escapes before it reads
+  /// markup, so `\074` would be a `<` again, and `\0` the end of the text.
+  fileprivate var asAskpassArgument: String {
+    var scalars = Array(withoutMarkup.unicodeScalars)
+    for index in scalars.indices.dropLast() where scalars[index] == "\\" {
+      if "01234567bfnrtv".unicodeScalars.contains(scalars[index + 1]) { scalars[index] = "\u{ff3c}" }
+    }
+    return (scalars.first == "-" ? " " : "") + String(String.UnicodeScalarView(scalars))
   }
 }
