@@ -66,6 +66,7 @@ enum Program {
     enclave_share_libcrypto_context()
     let words = Array(CommandLine.arguments.dropFirst())
     let arguments = Arguments(parsing: words, root: root)
+    prepareForShortMemory(arguments)
     do {
       if words.first == Completer.request {
         try Output.standard.finish(text: Completer.answer(Array(words.dropFirst()), root: root))
@@ -77,10 +78,21 @@ enum Program {
       exit(ending.status)
     } catch {
       let failure = EnclaveError(reporting: error)
-      let status = arguments.path.command.runsProgram ? ownFailureStatus : failure.code.exitStatus
+      let status = status(of: failure, arguments)
       Diagnostics.report(failure, status: status, asJSON: arguments.has(.json))
       exit(status)
     }
+  }
+
+  private static func status(of failure: EnclaveError, _ arguments: Arguments) -> Int32 {
+    arguments.path.command.runsProgram ? ownFailureStatus : failure.code.exitStatus
+  }
+
+  private static func prepareForShortMemory(_ arguments: Arguments) {
+    let failure = EnclaveError.shortOfMemory()
+    let status = status(of: failure, arguments)
+    let report = Diagnostics.text(of: failure, status: status, asJSON: arguments.has(.json))
+    Startup.endOnShortMemory(saying: report, status: status)
   }
 
   private static func run(_ arguments: Arguments) throws {

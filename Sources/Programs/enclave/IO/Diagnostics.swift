@@ -7,11 +7,13 @@ import TPMEnclave
 /// Errors and warnings, on standard error. If that cannot be written, the exit status is all that is left to say.
 enum Diagnostics {
   static func report(_ error: EnclaveError, status: Int32, asJSON: Bool) {
-    write(
-      asJSON
-        ? (["error": error.json(status: status)] as JSON).text + "\n"
-        : text(error.message, error.commandHint, lead: "enclave")
-    )
+    write(text(of: error, status: status, asJSON: asJSON))
+  }
+
+  static func text(of error: EnclaveError, status: Int32, asJSON: Bool) -> String {
+    asJSON
+      ? (["error": error.json(status: status)] as JSON).text + "\n"
+      : text(error.message, error.commandHint, lead: "enclave")
   }
 
   static func write(_ text: String) { try? FileDescriptor.standardError.write(Array(text.utf8)) }
