@@ -124,7 +124,7 @@ struct VolatileFile {
     try Files.createDirectory(directory)
     // Writers hold the lock, so a draft that is there without them was left by one that was killed, with its secret.
     try? withFolderLock(LOCK_EX | LOCK_NB) {
-      for name in try Files.list(directory) where name.hasPrefix(".enclave-") && name.hasSuffix(".tmp") {
+      for name in try Files.list(directory) where Files.isTemporaryName(name) {
         unlink("\(directory)/\(name)")
       }
     }

@@ -70,7 +70,13 @@ enclave request sign -k guarded --audience u words "${passcode[@]}" >signed
 report 'verifier check' --db db --audience u signed
 failure verifier check --db db --audience u signed
 report 'verifier list' --db db
+{ cat "$EK_ROOTS" && printf '\x30\x81\x01\x00'; } >flawed-roots
+enclave enroll request -k guarded >request
+report 'verifier challenge' --db db --roots flawed-roots --account a request
 enclave verifier list --db db --json | jq -r '.[][].id' | while read -r id; do report 'verifier revoke' --db db "$id"; done
+report 'verifier list' --db db
+report 'verifier rewind' --db db --allow-replays
+sqlite3 db "update records set value = x'00' where key like 'token/%'"
 report 'verifier list' --db db
 
 report 'passcode remove' --yes "${passcode[@]}"

@@ -67,6 +67,18 @@ import Testing
     #expect(try failure(of: tpm.enclave.key(dataRepresentation: agreer)).cause == .cannotSign)
   }
 
+  @Test func aRequestThatWaitedForItsPromptRepeatsNoWrongAnswer() throws {
+    let key = try key("a", .devicePasscode)
+    let context = AuthenticationContext(
+      credentials: .closure { _ in
+        // Another request is answered first, and refused.
+        _ = try? key.blocking.signature(for: payload, context: passcode("wrong"))
+        return SecretBytes("wrong")
+      })
+    #expect(try failure(of: key, context).cause == .wrongPasscode)
+    #expect(try tpm.failedTries() == 1)
+  }
+
   @Test func aLongLivedCallerSendsAWrongSecretOnce() async throws {
     let keys = try ["a", "b"].map { try key($0, .applicationPassword) }
     let provider = CredentialProvider.fixed(passcode: SecretBytes("right"), password: SecretBytes("wrong"))

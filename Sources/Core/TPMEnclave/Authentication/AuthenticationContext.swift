@@ -92,10 +92,12 @@ public final class AuthenticationContext: Sendable {
   /// Prompts if need be, one prompt at a time. Returns nil if there is no way to ask.
   func ask(_ demand: Demand) throws -> Answer? {
     if let answer = try answerAtHand(demand) { return answer }
+    // Prompts take turns, and requests that wait for theirs are still at once.
+    let wanted = BootClock.now
     return try prompting(for: "the \(demand.slot.kind)") {
       if let answeredMeanwhile = remembered(demand) { return answeredMeanwhile }
       guard let secret = try provider.ask(demand.request(reason: reason)) else { return nil }
-      let answer = try demand.answer(secret, wasTyped: true)
+      let answer = try demand.answer(secret, wasTyped: true, wanted: wanted)
       if demand.mayReuse { remember(answer, as: demand.slot) }
       return answer
     }

@@ -51,8 +51,10 @@ struct Demand {
   /// Otherwise a batch would silently undo a lock.
   func accepts(_ answer: Answer) -> Bool { !(opensLock && answer.wasTyped && answer.hasSeenHomeOpen) }
 
-  func answer(_ secret: SecretBytes, wasTyped: Bool, refusal: RefusalRecord = RefusalRecord()) throws -> Answer {
-    guard let salt else { return Answer(secret, wasTyped: wasTyped, refusal: refusal) }
+  func answer(
+    _ secret: SecretBytes, wasTyped: Bool, refusal: RefusalRecord = RefusalRecord(), wanted: Duration = BootClock.now
+  ) throws -> Answer {
+    guard let salt else { return Answer(secret, wasTyped: wasTyped, refusal: refusal, wanted: wanted) }
     guard !secret.withoutLineEnds.isEmpty else {
       throw EnclaveError(
         .malformedInput, "The \(slot.kind) is empty.",
@@ -60,7 +62,7 @@ struct Demand {
     }
     return Answer(
       try secret.authValue(salt: salt), wasTyped: wasTyped, mayUnlockHome: announcesUnlock || !wasTyped,
-      refusal: refusal)
+      refusal: refusal, wanted: wanted)
   }
 }
 
@@ -71,13 +73,16 @@ final class Answer: Sendable {
   let mayUnlockHome: Bool
   /// For setting a new secret. Proving one goes through `use`.
   let unprovenValue: SecretBytes
-  /// When it was given, on the boot clock.
-  let given: Duration = BootClock.now
+  /// When it was asked for, on the boot clock.
+  let wanted: Duration
   private let refusal: RefusalRecord
   private let sawHomeOpen: Monitor<Bool> = Monitor(false)
 
-  init(_ authValue: SecretBytes, wasTyped: Bool, mayUnlockHome: Bool = false, refusal: RefusalRecord = RefusalRecord())
-  {
+  init(
+    _ authValue: SecretBytes, wasTyped: Bool, mayUnlockHome: Bool = false, refusal: RefusalRecord = RefusalRecord(),
+    wanted: Duration = BootClock.now
+  ) {
+    self.wanted = wanted
     unprovenValue = authValue
     self.wasTyped = wasTyped
     self.mayUnlockHome = mayUnlockHome

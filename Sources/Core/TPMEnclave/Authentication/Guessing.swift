@@ -30,7 +30,7 @@ extension TPM {
   {
     do {
       return try answer.use { authValue in
-        try RecentGuesses(in: secret.enclave).trying(authValue, of: secret.owner, given: answer.given) {
+        try RecentGuesses(in: secret.enclave).trying(authValue, of: secret.owner, wanted: answer.wanted) {
           try body(authValue)
         }
       } refusal: {

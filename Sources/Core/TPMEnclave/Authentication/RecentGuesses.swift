@@ -4,7 +4,7 @@ import EnclaveTPMDriver
 
 /// Makes one wrong secret cost one try, however many of this user's threads and processes carry it at once.
 ///
-/// Guesses take turns. A refusal stands for every equal guess that was given before it. A guess that is given afterwards
+/// Guesses take turns. A refusal stands for every equal guess that was asked for before it. A later guess
 /// is a new one, and the TPM counts it. All this is a courtesy: where it cannot be kept, the guess is sent.
 struct RecentGuesses {
   private struct Refused {
@@ -33,7 +33,7 @@ struct RecentGuesses {
   }
 
   /// Runs `guess`, or fails as the TPM has just done for the same. Its lock is taken after all others.
-  func trying<Value>(_ authValue: SecretBytes, of owner: [UInt8], given: Duration, _ guess: () throws -> Value) throws
+  func trying<Value>(_ authValue: SecretBytes, of owner: [UInt8], wanted: Duration, _ guess: () throws -> Value) throws
     -> Value
   {
     let turn = try? FileLock(path: "\(enclave.runtimeDirectory())/\(name).lock")
@@ -42,7 +42,7 @@ struct RecentGuesses {
     let mark = try HashAlgorithm.sha256.hash(secret: SecretBytes(owner) + authValue).prefix(2).withUnsafeBytes(
       Array.init)
     let recent = refusals()
-    guard !recent.contains(where: { $0.mark == mark && $0.time > given }) else {
+    guard !recent.contains(where: { $0.mark == mark && $0.time > wanted }) else {
       throw EnclaveError(.authenticationFailed, "The TPM has just refused the same secret.", tpmCode: Self.refusalCode)
     }
     do {
