@@ -58,7 +58,7 @@ enum ExportFormat {
   static let maximumLength: Int = 1 << 30
   static let tooLarge: EnclaveError = EnclaveError(.inputTooLarge, "An export holds up to 1 GiB, and this is more.")
 
-  private static let magic: [UInt8] = Array("enclave-keychain\0".utf8)
+  private static let magic: [UInt8] = Array(FormatMark.keychainExport.utf8)
   private static let version: UInt8 = 1
 
   static var heading: [UInt8] { magic + [version] }

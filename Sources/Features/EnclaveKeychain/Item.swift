@@ -4,7 +4,7 @@ import FoundationEssentials
 extension Keychain {
   /// What tells one item from another. Each part has up to 1,024 bytes and no NUL, and is compared byte for byte.
   public struct Name: Hashable, Sendable, CustomStringConvertible {
-    private static let maximumLength: Int = 1024
+    static let maximumLength: Int = 1024
 
     /// What the secret is for, such as a host.
     public let service: String
@@ -60,6 +60,22 @@ extension Keychain {
     package let key: EnclaveKey
   }
 
+  /// One place in the keychain, which may be damaged.
+  public struct Entry: Sendable {
+    /// The item's name. U+FFFD stands for what cannot be read of it, and `delete` takes the name in that form.
+    public let name: Name
+    /// The item, or why its record cannot be read.
+    public let item: Result<Item, EnclaveError>
+  }
+
+  /// An item that no credential would open.
+  public struct Fault: Sendable {
+    /// The item's name.
+    public let name: Name
+    /// Why, such as damage, a changed PCR or another TPM's key.
+    public let error: EnclaveError
+  }
+
   /// What an export holds, and what it left out.
   public struct ExportReport: Sendable {
     /// How many items it holds.
@@ -68,6 +84,10 @@ extension Keychain {
     public let deviceOnlyCount: Int
     /// The items that stayed behind because they died with the passcode.
     public let lost: [Name]
+    /// The items that `exportReadable` passed over. Unless this is empty, the export is partial.
+    public let unreadable: [Fault]
+    /// The items of the export that was replaced which have since been deleted from the keychain.
+    public let dropped: [Name]
   }
 }
 

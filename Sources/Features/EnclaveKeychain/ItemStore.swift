@@ -15,6 +15,14 @@ struct StoredItem {
   var keyName: [UInt8]
 }
 
+/// An item as the database has it, damaged or not.
+struct ItemRecord {
+  /// Of a damaged row, as much as can be read.
+  let item: StoredItem
+  /// The item's key, or the damage to its row or its key. The error names the item.
+  let key: Result<EnclaveKey, EnclaveError>
+}
+
 /// The keychain's tables. docs/reference/formats.md describes them.
 final class ItemStore {
   private static let schema: Database.Schema = Database.Schema(
@@ -29,12 +37,17 @@ final class ItemStore {
       """,
       "CREATE INDEX items_by_key ON items (key)",
     ])
-  private static let columns: String = "service, account, item_group, label, created, modified, this_device_only, key"
-  private static let named: String = "service = ? AND account = ? AND item_group = ?"
+  /// The last is the name's own bytes, which show whether it is UTF-8.
+  private static let columns: String = """
+    service, account, item_group, label, created, modified, this_device_only, key,
+    CAST(service || account || item_group AS BLOB)
+    """
+  /// Stands for whatever cannot be read in a damaged name.
+  private static let replacement: Unicode.Scalar = "\u{FFFD}"
 
   private let database: Database
   private let enclave: Enclave
-  private var keys: [[UInt8]: EnclaveKey] = [:]
+  private var keys: [[UInt8]: Result<EnclaveKey, EnclaveError>] = [:]
 
   /// Returns nil if there is no keychain yet, unless `creating`.
   init?(in enclave: Enclave, creating: Bool = false) throws {
@@ -46,44 +59,48 @@ final class ItemStore {
 
   func transaction<Value>(_ body: () throws -> Value) throws -> Value { try database.transaction(body) }
 
+  /// Of a damaged row, as much as can be read.
   func item(_ name: Keychain.Name) throws -> StoredItem? {
-    try database.run("SELECT \(Self.columns) FROM items WHERE \(Self.named)", name.values).first.map(Self.item)
+    let filter = try filter(for: name)
+    return try database.run("SELECT \(Self.columns) FROM items WHERE \(filter.sql)", filter.values).first.map(
+      Self.salvage)
   }
 
   /// One statement, so that the three belong together whatever is being written meanwhile.
   func sealedItem(_ name: Keychain.Name) throws -> (item: StoredItem, key: EnclaveKey, sealed: [UInt8])? {
-    let sql = "SELECT \(Self.columns), sealed, file FROM items LEFT JOIN keys ON name = key WHERE \(Self.named)"
-    return try database.run(sql, name.values).first.map {
-      (try Self.item($0), try key(file: $0.blob(9)), try $0.blob(8))
+    let filter = try filter(for: name)
+    let sql = "SELECT \(Self.columns), sealed, file FROM items LEFT JOIN keys ON name = key WHERE \(filter.sql)"
+    do {
+      guard let row = try database.run(sql, filter.values).first else { return nil }
+      return try (Self.item(row), key(file: try? row.blob(10)), row.blob(9))
+    } catch let error as EnclaveError where error.isDamage {
+      throw error.asDamage(to: name)
     }
   }
 
-  func items(service: String?, account: String?, group: String?) throws -> [(item: StoredItem, key: EnclaveKey)] {
-    let given = [("service", service), ("account", account), ("item_group", group)].compactMap { column, value in
-      value.map { (test: " AND \(column) = ?", value: SQLValue.text($0)) }
-    }
-    let sql = "SELECT \(Self.columns) FROM items WHERE 1\(given.map(\.test).joined()) ORDER BY 1, 2, 3"
-    return try database.snapshot {
-      try database.run(sql, given.map(\.value)).map(Self.item).map { item in
-        if let key = keys[item.keyName] { return (item, key) }
-        let file = try database.run("SELECT file FROM keys WHERE name = ?", [.blob(item.keyName)]).first?.blob(0)
-        let key = try key(file: file ?? [])
-        keys[item.keyName] = key
-        return (item, key)
-      }
+  /// The items that match all that is given, in order. Damage to one of them hides no other.
+  func records(service: String? = nil, account: String? = nil, group: String? = nil) throws -> [ItemRecord] {
+    let filter = Filter(service: service, account: account, group: group)
+    let source = "FROM items WHERE \(filter.sql) ORDER BY service, account, item_group"
+    do {
+      return try database.snapshot { try database.run("SELECT \(Self.columns) \(source)", filter.values).map(record) }
+    } catch let error as EnclaveError where error.isDamage {
+      // A page is bad, which fails the whole snapshot. The index has the names too, and leads to each row by itself.
+      return try database.run("SELECT service, account, item_group, rowid \(source)", filter.values).map(recordAlone)
     }
   }
 
   /// The keys that a new item may join: all but those with a password. One that cannot be read is not joined.
-  func sharedKeys() throws -> [EnclaveKey] {
-    try database.run("SELECT file FROM keys WHERE shared = 1 ORDER BY rowid").compactMap { try? key(file: $0.blob(0)) }
-  }
+  func sharedKeys() throws -> [EnclaveKey] { try readableKeys(where: "shared = 1") }
+
+  /// Every key but those that are damaged.
+  func readableKeys() throws -> [EnclaveKey] { try readableKeys(where: "1") }
 
   /// Inside a transaction. The key goes in with its item, so neither can exist without the other.
   func put(_ item: StoredItem, key: EnclaveKey, sealed: [UInt8]) throws {
     try remove(item.name)
     try database.run(
-      "INSERT INTO keys VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+      "INSERT INTO keys VALUES (?1, ?2, ?3) ON CONFLICT (name) DO UPDATE SET file = ?3 WHERE file IS NOT ?3",
       [.blob(key.tpmName), .integer(key.needsPassword ? 0 : 1), .blob(Array(key.dataRepresentation))])
     let details: [SQLValue] = [
       .text(item.label), .integer(item.created), .integer(item.modified), .integer(item.isThisDeviceOnly ? 1 : 0),
@@ -95,7 +112,8 @@ final class ItemStore {
   /// Inside a transaction. A key goes with its last item. Returns false if there was no such item.
   @discardableResult
   func remove(_ name: Keychain.Name) throws -> Bool {
-    let rows = try database.run("DELETE FROM items WHERE \(Self.named) RETURNING key", name.values)
+    let filter = try filter(for: name)
+    let rows = try database.run("DELETE FROM items WHERE \(filter.sql) RETURNING key", filter.values)
     for key in rows.compactMap({ try? $0.blob(0) }) {
       try database.run(
         "DELETE FROM keys WHERE name = ?1 AND NOT EXISTS (SELECT 1 FROM items WHERE key = ?1)", [.blob(key)])
@@ -103,7 +121,60 @@ final class ItemStore {
     return !rows.isEmpty
   }
 
-  private func key(file: [UInt8]) throws -> EnclaveKey {
+  /// A damaged name is listed with a replacement character, and has to be found by that name too.
+  private func filter(for name: Keychain.Name) throws -> Filter {
+    guard (name.service + name.account + name.group).unicodeScalars.contains(Self.replacement) else {
+      return Filter(service: name.service, account: name.account, group: name.group)
+    }
+    let rows = try database.run("SELECT service, account, item_group, rowid FROM items")
+    return Filter(rows: try rows.filter { Self.salvage($0).name == name }.map { try $0.integer(3) })
+  }
+
+  private func record(_ row: Row) throws -> ItemRecord {
+    let item = Self.salvage(row)
+    do {
+      return ItemRecord(item: item, key: .success(try key(named: Self.item(row).keyName)))
+    } catch let error as EnclaveError where error.isDamage {
+      return ItemRecord(item: item, key: .failure(error.asDamage(to: item.name)))
+    }
+  }
+
+  /// `entry` is the item's name and row number.
+  private func recordAlone(_ entry: Row) throws -> ItemRecord {
+    do {
+      let rows = try database.run("SELECT \(Self.columns) FROM items WHERE rowid = ?", [.integer(entry.integer(3))])
+      return try record(rows.first ?? entry)
+    } catch let error as EnclaveError where error.isDamage {
+      let item = Self.salvage(entry)
+      return ItemRecord(item: item, key: .failure(error.asDamage(to: item.name)))
+    }
+  }
+
+  private func readableKeys(where condition: String) throws -> [EnclaveKey] {
+    try database.run("SELECT rowid FROM keys WHERE \(condition) ORDER BY rowid").compactMap { entry in
+      do {
+        let row = try database.run("SELECT file FROM keys WHERE rowid = ?", [.integer(entry.integer(0))]).first
+        return try key(file: row?.blob(0))
+      } catch let error as EnclaveError where error.isDamage {
+        return nil
+      }
+    }
+  }
+
+  private func key(named name: [UInt8]) throws -> EnclaveKey {
+    if let known = keys[name] { return try known.get() }
+    do {
+      let key = try key(file: database.run("SELECT file FROM keys WHERE name = ?", [.blob(name)]).first?.blob(0))
+      keys[name] = .success(key)
+      return key
+    } catch let error as EnclaveError where error.isDamage {
+      keys[name] = .failure(error)
+      throw error
+    }
+  }
+
+  private func key(file: [UInt8]?) throws -> EnclaveKey {
+    guard let file else { throw EnclaveError(.malformedInput, "Its key is missing from the keychain.") }
     let key = try enclave.key(dataRepresentation: file)
     // Whoever planted a key that they also hold could read all that is written to it.
     guard key.wasGeneratedInTPM, !key.isAdopted else {
@@ -115,9 +186,66 @@ final class ItemStore {
   }
 
   private static func item(_ row: Row) throws -> StoredItem {
-    try StoredItem(
+    let item = try StoredItem(
       name: Keychain.Name(service: row.text(0), account: row.text(1), group: row.text(2)), label: row.text(3),
       created: row.integer(4), modified: row.integer(5), isThisDeviceOnly: row.integer(6) != 0, keyName: row.blob(7))
+    guard try row.blob(8).elementsEqual(item.name.parts.joined()), (try? item.name.validate(label: item.label)) != nil
+    else { throw EnclaveError(.malformedInput, "Its name or its label is damaged.") }
+    return item
+  }
+
+  /// Makes the most of any row. Where the flag cannot be read, the item stays on this device.
+  private static func salvage(_ row: Row) -> StoredItem {
+    func text(_ column: Int) -> String {
+      let found = (try? row.text(column)) ?? (try? String(decoding: row.blob(column), as: UTF8.self))
+      guard let found, found.utf8.count <= Keychain.Name.maximumLength, !found.utf8.contains(0) else {
+        return String(replacement)
+      }
+      return found
+    }
+    return StoredItem(
+      name: Keychain.Name(service: text(0), account: text(1), group: text(2)), label: text(3),
+      created: (try? row.integer(4)) ?? 0, modified: (try? row.integer(5)) ?? 0,
+      isThisDeviceOnly: (try? row.integer(6)) != 0, keyName: (try? row.blob(7)) ?? [])
+  }
+}
+
+/// A condition on the table of items.
+private struct Filter {
+  let sql: String
+  let values: [SQLValue]
+
+  /// Whatever is nil matches all. A part that damage has turned into a blob still matches.
+  init(service: String?, account: String?, group: String?) {
+    let given = [("service", service), ("account", account), ("item_group", group)].compactMap { column, text in
+      text.map { (column: column, text: $0) }
+    }
+    sql = (["1"] + given.map { "\($0.column) IN (?, ?)" }).joined(separator: " AND ")
+    values = given.flatMap { [SQLValue.text($0.text), .blob(Array($0.text.utf8))] }
+  }
+
+  init(rows: [Int64]) {
+    sql = "items.rowid IN (\(rows.map { _ in "?" }.joined(separator: ", ")))"
+    values = rows.map(SQLValue.integer)
+  }
+}
+
+extension EnclaveError {
+  /// Whether what was read is at fault, and not the disk, the TPM or the user.
+  var isDamage: Bool { [.malformedInput, .verificationFailed, .inputTooLarge, .newerFormat].contains(code) }
+
+  /// Whether it is one item's own lasting trouble, which says nothing of the next.
+  var concernsOneItem: Bool { isDamage || [.wrongTPM, .policyNotMet].contains(code) }
+
+  /// The same failure, with the item's name in it.
+  func naming(_ name: Keychain.Name) -> EnclaveError {
+    message.contains(name.description) ? self : prefixed("Cannot read the secret \(name).")
+  }
+
+  fileprivate func asDamage(to name: Keychain.Name) -> EnclaveError {
+    guard code != .newerFormat else { return naming(name) }
+    return naming(name).leading(
+      hint: "Set it again and state its rules, or delete it. A backup of the keychain may still have it.")
   }
 }
 
@@ -140,42 +268,5 @@ extension StoredItem {
   /// The rules are the key's, which the TPM enforces, and not a column's.
   func accessControl(under key: EnclaveKey) -> AccessControl {
     AccessControl(key.accessControl.rules, isThisDeviceOnly: isThisDeviceOnly)
-  }
-}
-
-/// An item's ciphertext. It holds the item's name and flag before the value, so that neither can be changed in the
-/// database, nor a value moved to another row.
-enum SealedValue {
-  private static let version: UInt8 = 1
-  /// Frozen here, whatever a later release makes the default.
-  private static let algorithm: ECIESAlgorithm = .eciesEncryptionCofactorVariableIVX963SHA256AESGCM
-
-  static func seal(_ value: SecretBytes, of item: StoredItem, to key: EnclaveKey) throws -> [UInt8] {
-    try (SecretBytes(heading(of: item)) + value).withUnsafeBytes {
-      Array(try key.publicKey.encrypt($0, algorithm: algorithm))
-    }
-  }
-
-  static func open(_ sealed: [UInt8], of item: StoredItem, with key: EnclaveKey, context: AuthenticationContext?) throws
-    -> SecretBytes
-  {
-    let changed = EnclaveError(
-      .verificationFailed, "The secret \(item.name) is damaged, or its value was moved there from another item.",
-      hint: "Set it again, or restore the keychain from a backup.")
-    guard let message = try? ECIESMessage(Data(sealed)) else { throw changed }
-    let clear: SecretBytes
-    do {
-      clear = try key.guarding(item.name).blocking.decryptSecret(message, algorithm: algorithm, context: context)
-    } catch let error as EnclaveError where error.code == .verificationFailed {
-      throw changed
-    }
-    let heading = SecretBytes(heading(of: item))
-    guard clear.prefix(heading.count) == heading else { throw changed }
-    return clear.dropFirst(heading.count)
-  }
-
-  private static func heading(of item: StoredItem) -> [UInt8] {
-    [version, item.isThisDeviceOnly ? 1 : 0]
-      + item.name.parts.flatMap { Fields.bytes(of: UInt32(clamping: $0.count)) + $0 }
   }
 }

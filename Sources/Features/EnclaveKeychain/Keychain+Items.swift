@@ -47,22 +47,37 @@ extension Keychain.Blocking {
     }
   }
 
-  /// The items that match all that is given, in order of service, account and group. It prompts for nothing.
+  /// The items that match all that is given, in order of service, account and group. It prompts for nothing. It throws
+  /// if one of them is damaged: `entries` lists the rest beside it.
   public func items(service: String? = nil, account: String? = nil, group: String? = nil) throws -> [Keychain.Item] {
+    try entries(service: service, account: account, group: group).map { try $0.item.get() }
+  }
+
+  /// As `items`, but an item whose row or key is damaged is listed with its error.
+  public func entries(service: String? = nil, account: String? = nil, group: String? = nil) throws -> [Keychain.Entry] {
     let lost = LostPasscodes()
-    return try (ItemStore(in: enclave)?.items(service: service, account: account, group: group) ?? []).map {
-      item, key in
-      Keychain.Item(
-        name: item.name, label: item.label, created: Date(milliseconds: item.created),
-        modified: Date(milliseconds: item.modified), accessControl: item.accessControl(under: key),
-        isLost: try lost.includes(key), key: key)
+    let records = try ItemStore(in: enclave)?.records(service: service, account: account, group: group) ?? []
+    return try records.map { record in
+      let stored = record.item
+      switch record.key {
+      case .failure(let error): return Keychain.Entry(name: stored.name, item: .failure(error))
+      case .success(let key):
+        let item = Keychain.Item(
+          name: stored.name, label: stored.label, created: Date(milliseconds: stored.created),
+          modified: Date(milliseconds: stored.modified), accessControl: stored.accessControl(under: key),
+          isLost: try lost.includes(key), key: key)
+        return Keychain.Entry(name: stored.name, item: .success(item))
+      }
     }
   }
 
-  /// The items that removing the passcode would destroy.
+  /// Whether there is such an item, damaged or not. This needs no TPM.
+  package func contains(_ name: Keychain.Name) throws -> Bool { try ItemStore(in: enclave)?.item(name) != nil }
+
+  /// The items that removing the passcode would destroy. Nothing says what a damaged one depends on.
   package func namesNeedingPasscode() throws -> [Keychain.Name] {
-    guard let indices = try enclave.pinnedIndices() else { return [] }
-    return try items().filter { $0.key.pinnedIndices == indices }.map(\.name)
+    guard let indices = try enclave.pinnedIndices(), let store = try ItemStore(in: enclave) else { return [] }
+    return try store.records().filter { (try? $0.key.get())?.pinnedIndices == indices }.map(\.item.name)
   }
 
   package func secret(_ name: Keychain.Name, expecting wanted: AccessControl?, context: AuthenticationContext?) throws
@@ -96,10 +111,12 @@ extension Keychain.Blocking {
     try change.kind.check(existing?.item(name), named: name)
     let keepsRules = change.accessControl == nil
     let kept = keepsRules ? try existing?.sealedItem(name) : nil
+    let accessControl = change.accessControl ?? kept?.key.accessControl ?? .privateKeyUsage
+    try change.offeredSecrets.requireUse(by: [accessControl], of: "the secret \(name)")
     let chooser = KeyChooser(enclave, existing, context: context)
     let key =
       try kept.map { try chooser.usable($0.key, guarding: name) }
-      ?? chooser.key(for: change.accessControl ?? .privateKeyUsage, guarding: name)
+      ?? chooser.key(for: accessControl, guarding: name)
     guard let store = try existing ?? ItemStore(in: enclave, creating: true) else { return false }
     return try store.transaction {
       let old = try store.item(name)
@@ -134,6 +151,8 @@ extension Keychain {
     fileprivate let accessControl: AccessControl?
     /// At first what the access control's class says.
     package var export: Export?
+    /// The write is refused unless the item will need these.
+    package var offeredSecrets: OfferedSecrets = []
 
     package init(_ kind: Kind, label: String?, accessControl: AccessControl?) {
       self.kind = kind

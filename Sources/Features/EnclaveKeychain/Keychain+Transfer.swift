@@ -5,45 +5,58 @@ import EnclaveTPMStructures
 
 extension Keychain.Blocking {
   /// Writes every item that may leave this device to an age file that `password` opens. If one of them does not open,
-  /// nothing is written.
+  /// nothing is written. Even with `replacing`, it replaces no wallet's backup, and no export that holds more.
   @discardableResult
   public func export(
     to path: String, password: SecretBytes, replacing: Bool = false, context: AuthenticationContext? = nil
   ) throws -> Keychain.ExportReport {
-    try export(to: path, replacing: replacing, context: context) { password }
+    try export(to: path, replacing: replacing, allowingPartial: false, context: context) { password }
+  }
+
+  /// As `export`, but it passes over items that no credential would open, unless that leaves none. Check the report's
+  /// `unreadable` before relying on the file.
+  public func exportReadable(
+    to path: String, password: SecretBytes, replacing: Bool = false, context: AuthenticationContext? = nil
+  ) throws -> Keychain.ExportReport {
+    try export(to: path, replacing: replacing, allowingPartial: true, context: context) { password }
   }
 
   /// Asks for the password only once the file is known to be writable.
   package func export(
-    to path: String, replacing: Bool, context: AuthenticationContext?, password: () throws -> SecretBytes
+    to path: String, replacing: Bool, allowingPartial: Bool, context: AuthenticationContext?,
+    password: () throws -> SecretBytes
   ) throws -> Keychain.ExportReport {
     let output = try enclave.paths.output(at: path, mode: 0o600, replacing: replacing, as: .backup)
-    let (store, lostPasscodes, fileKey) = (try ItemStore(in: enclave), LostPasscodes(), try AgeWriter.newFileKey())
-    let stanza = try ScryptPassphrase.forWriting(password()).wrap(fileKey)
-    var (pieces, length): ([SecretBytes], Int) = ([SecretBytes(ExportFormat.heading)], ExportFormat.heading.count)
-    var (deviceOnlyCount, lost): (Int, [Keychain.Name]) = (0, [])
-    try AuthenticationContext.askingOnce(context, approvalReuse: .seconds(300)) { context in
-      for listed in try store?.items(service: nil, account: nil, group: nil) ?? [] {
-        guard let (item, key, sealed) = try store?.sealedItem(listed.item.name) else { continue }
-        if try lostPasscodes.includes(key) {
-          lost.append(item.name)
-        } else if item.isThisDeviceOnly || key.accessControl.rules.availability == .whenPasscodeSet {
-          // The column can only hold an item back: one that it lets through opens only if its sealed flag agrees.
-          deviceOnlyCount += 1
-        } else {
-          let value = try SealedValue.open(sealed, of: item, with: key, context: context)
-          let piece = try ExportFormat.encode(ExportedItem(item: item, accessControl: key.accessControl, value: value))
-          length += piece.count
-          guard length <= ExportFormat.maximumLength else { throw ExportFormat.tooLarge }
-          pieces.append(piece)
-        }
+    let store = try ItemStore(in: enclave)
+    let password = try password()
+    let passphrase = try ScryptPassphrase.forWriting(password, kind: .keychain)
+    let old = try OldBackup(at: path, replacedBy: output, kind: .keychain, password: password)
+    let oldItems = try old?.read { try ExportFormat.read($0).map(\.item) }
+
+    var draft = ExportDraft()
+    if let store {
+      try AuthenticationContext.askingOnce(context, approvalReuse: .seconds(300)) {
+        try draft.gather(from: store, context: $0)
       }
     }
-    let writer = try AgeWriter(fileKey: fileKey, stanzas: [stanza], armored: false) { try output.write($0) }
-    for piece in pieces { try piece.withUnsafeBytes(writer.write) }
+    if let fault = draft.unreadable.first, !allowingPartial || draft.exported.isEmpty {
+      let others = draft.unreadable.count - 1
+      throw fault.error.prefixed(
+        others == 0
+          ? "Nothing was exported." : "Nothing was exported: \(others + 1) items do not open. This is the first.")
+    }
+    let dropped = try old.map { try draft.requireFit(toReplace: $0, holding: oldItems) } ?? []
+
+    let fileKey = try AgeWriter.newFileKey()
+    let writer = try AgeWriter(fileKey: fileKey, stanzas: [passphrase.wrap(fileKey)], armored: false) {
+      try output.write($0)
+    }
+    for piece in draft.pieces { try piece.withUnsafeBytes(writer.write) }
     try writer.finish()
     try output.commit()
-    return Keychain.ExportReport(exportedCount: pieces.count - 1, deviceOnlyCount: deviceOnlyCount, lost: lost)
+    return Keychain.ExportReport(
+      exportedCount: draft.exported.count, deviceOnlyCount: draft.deviceOnly.count, lost: draft.lost,
+      unreadable: draft.unreadable, dropped: dropped)
   }
 
   /// Adds all of an export's items, with their rules, or none. An item that exists is an error unless `replacing`.
@@ -56,9 +69,11 @@ extension Keychain.Blocking {
 
   /// Asks for the password only once the file is known to take one.
   package func `import`(
-    from path: String, replacing: Bool, context: AuthenticationContext?, password: () throws -> SecretBytes
+    from path: String, replacing: Bool, offering offered: OfferedSecrets = [], context: AuthenticationContext?,
+    password: () throws -> SecretBytes
   ) throws -> Int {
     let items = try Self.readExport(at: path, password: password)
+    try offered.requireUse(by: items.map(\.accessControl), of: "the imported secrets")
     func requireRoom(in store: ItemStore?) throws {
       guard !replacing, let taken = try items.first(where: { try store?.item($0.item.name) != nil }) else { return }
       throw EnclaveError(

@@ -57,19 +57,38 @@ public struct Keychain: Sendable {
   /// Deletes an item, and overwrites its place in the file. This needs no TPM.
   public func delete(_ name: Name) async throws { try await BlockingPool.run { try blocking.delete(name) } }
 
-  /// The items that match all that is given, in order of service, account and group. It prompts for nothing.
+  /// The items that match all that is given, in order of service, account and group. It prompts for nothing. It throws
+  /// if one of them is damaged: `entries` lists the rest beside it.
   public func items(service: String? = nil, account: String? = nil, group: String? = nil) async throws -> [Item] {
     try await BlockingPool.run { try blocking.items(service: service, account: account, group: group) }
   }
 
+  /// As `items`, but an item whose row or key is damaged is listed with its error.
+  public func entries(service: String? = nil, account: String? = nil, group: String? = nil) async throws -> [Entry] {
+    try await BlockingPool.run { try blocking.entries(service: service, account: account, group: group) }
+  }
+
   /// Writes every item that may leave this device to an age file that `password` opens. If one of them does not open,
   /// nothing is written.
+  ///
+  /// Even with `replacing`, it throws `alreadyExists` rather than replace a wallet's backup, or an export that holds
+  /// more. Only items that were deleted from this keychain may be missing.
   @discardableResult
   public func export(
     to path: String, password: SecretBytes, replacing: Bool = false, context: AuthenticationContext? = nil
   ) async throws -> ExportReport {
     try await BlockingPool.run {
       try blocking.export(to: path, password: password, replacing: replacing, context: context)
+    }
+  }
+
+  /// As `export`, but it passes over items that no credential would open, unless that leaves none. Check the report's
+  /// `unreadable` before relying on the file.
+  public func exportReadable(
+    to path: String, password: SecretBytes, replacing: Bool = false, context: AuthenticationContext? = nil
+  ) async throws -> ExportReport {
+    try await BlockingPool.run {
+      try blocking.exportReadable(to: path, password: password, replacing: replacing, context: context)
     }
   }
 
@@ -114,10 +133,36 @@ final class KeyChooser {
     if let key = chosen[rules] { return key }
     let candidates = rules.rules.hasPassword ? [] : try store?.sharedKeys().filter { $0.accessControl == rules } ?? []
     let key =
-      try enclave.firstCurrent(among: candidates, context: context).map { try usable($0, guarding: name) }
+      try firstWorking(among: candidates, guarding: name)
       ?? enclave.blocking.createKey(for: "the secret \(name)", accessControl: rules, context: context)
     if !rules.rules.hasPassword { chosen[rules] = key }
     return key
+  }
+
+  /// A key that is damaged or stranded is passed over. But a keychain that has no key in this TPM is taken to be
+  /// pointed at the wrong one.
+  private func firstWorking(among candidates: [EnclaveKey], guarding name: Keychain.Name) throws -> EnclaveKey? {
+    var untried = candidates
+    while let key = try enclave.firstCurrent(among: untried, context: context) {
+      do {
+        return try usable(key, guarding: name)
+      } catch let error as EnclaveError where error.concernsOneItem {
+        if error.code == .wrongTPM, try !hasKeyInThisTPM() { throw error }
+        untried.removeAll { $0.tpmName == key.tpmName }
+      }
+    }
+    return nil
+  }
+
+  private func hasKeyInThisTPM() throws -> Bool {
+    try (store?.readableKeys() ?? []).contains { key in
+      do {
+        try key.checkUsable(context: context)
+        return true
+      } catch let error as EnclaveError where error.concernsOneItem {
+        return error.code != .wrongTPM
+      }
+    }
   }
 
   func usable(_ key: EnclaveKey, guarding name: Keychain.Name) throws -> EnclaveKey {

@@ -144,7 +144,7 @@ struct RememberedKey {
 
   private static let algorithm: ECIESAlgorithm = .eciesEncryptionCofactorVariableIVX963SHA256AESGCM
 
-  private var device: EnclaveKey
+  private(set) var device: EnclaveKey
   private let autoLock: Duration
   private let sealed: ECIESMessage
   private let heading: [UInt8]

@@ -44,22 +44,29 @@ extension Wallet {
     }
 
     /// Waits for the first byte, so that a failed pipe is known before anyone is prompted, and so that a program which
-    /// feeds the pipe has the terminal for its own prompt first.
+    /// feeds the pipe has the terminal for its own prompt first. A lone line end counts as empty: it is what `echo`
+    /// makes of an unset variable.
     func start() throws -> (isEmpty: Bool, payload: Payload) {
       let read = try open()
-      var count = 0
-      let first = try SecretBytes(count: 1) { count = try read($0) }
-      let payload: Payload = { [count] writer, meter in
-        guard count > 0 else { return }
+      var first = SecretBytes.empty
+      var hasEnded = false
+      while !hasEnded, first.withoutLineEnd.isEmpty || first == SecretBytes("\r") {
+        let next = try SecretBytes(capacity: 1, fill: read)
+        hasEnded = next.isEmpty
+        first = first + next
+      }
+      let payload: Payload = { [first, hasEnded] writer, meter in
+        guard !first.isEmpty else { return }
         try first.withUnsafeBytes(writer.write)
-        try meter.advance(by: 1)
+        try meter.advance(by: first.count)
+        guard !hasEnded else { return }
         try writer.write(allOf: { buffer in
           let count = try read(buffer)
           try meter.advance(by: count)
           return count
         })
       }
-      return (count == 0, payload)
+      return (first.withoutLineEnd.isEmpty, payload)
     }
   }
 }

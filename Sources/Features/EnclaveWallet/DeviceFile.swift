@@ -40,12 +40,19 @@ struct DeviceFile {
   /// Authenticates the user and the header, after which the payload can be read. Returns the signed recipient.
   @discardableResult
   func unlock(context: AuthenticationContext?) throws -> X25519Recipient? {
-    do {
-      return try wallet.explaining {
+    try advisingRescue {
+      try wallet.explaining {
         let (fileKey, recipient) = try stanza.open(context: context)
         try reader.unlock(fileKey: fileKey)
         return recipient
       }
+    }
+  }
+
+  /// Says how to get the contents back, should `body` find that the device key cannot work.
+  func advisingRescue<Value>(_ body: () throws -> Value) throws -> Value {
+    do {
+      return try body()
     } catch let error as EnclaveError where [.wrongTPM, .policyNotMet].contains(error.code) {
       throw reader.hasRecoveryKey
         ? error.leading(to: .needsRescue, hint: "It can be restored with its recovery key, or from a backup.")

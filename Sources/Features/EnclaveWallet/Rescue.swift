@@ -71,9 +71,19 @@ package struct RescueSource {
     return meter.count
   }
 
-  func unlock(with secret: Wallet.RescueSecret) throws -> (recipient: X25519Recipient?, payload: Payload) {
+  /// `inspect` sees the start of the contents, which is empty if they are, and may refuse them.
+  func unlock(with secret: Wallet.RescueSecret, inspect: @escaping ByteWriter) throws -> (
+    recipient: X25519Recipient?, payload: Payload
+  ) {
     let (recipient, read) = try open(with: secret)
-    return (recipient, { writer, meter in try read(meter, writer.write) })
+    let payload: Payload = { writer, meter in
+      try read(meter) { piece in
+        if meter.count == 0 { try inspect(piece) }
+        try writer.write(piece)
+      }
+      if meter.count == 0 { try inspect(UnsafeRawBufferPointer(start: nil, count: 0)) }
+    }
+    return (recipient, payload)
   }
 
   private func open(with secret: Wallet.RescueSecret) throws -> (

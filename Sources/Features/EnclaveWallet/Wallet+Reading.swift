@@ -47,14 +47,41 @@ extension Wallet.Blocking {
   ) throws {
     let (file, output) = (try DeviceFile(wallet), try output(at: destination, options, as: .backup))
     try file.unlock(context: context)
+    let password = try password()
+    let passphrase = try ScryptPassphrase.forWriting(password, kind: .wallet)
+    let old = try OldBackup(at: destination, replacedBy: output, kind: .wallet, password: password)
     let fileKey = try AgeWriter.newFileKey()
-    let stanzas = [try ScryptPassphrase.forWriting(password()).wrap(fileKey)]
+    let stanzas = [try passphrase.wrap(fileKey)]
     let writer = try AgeWriter(fileKey: fileKey, stanzas: stanzas, armored: options.contains(.armored)) {
       try output.write($0)
     }
-    try file.payload(writer, Meter(wallet.progress))
+    let meter = Meter(wallet.progress)
+    try file.payload(writer, meter)
+    if let old, meter.count == 0, old.contentLength != 0, !options.contains(.allowingEmpty) {
+      throw old.refusal("would give way to the backup of an empty wallet")
+    }
     try writer.finish()
     try output.commit()
+  }
+
+  /// Adds a finding on whether the wallet would open. One that needs nobody is read to its end.
+  package func examine(for diagnosis: Diagnosis) throws {
+    let subject = "wallet \(wallet.path)"
+    try diagnosis.checking(subject) {
+      let file = try DeviceFile(wallet)
+      let info = file.info
+      guard info.isArmored || file.file.length == nil || info.contentLength != nil else {
+        throw EnclaveError(
+          .verificationFailed, "It is cut short, or has extra data.", hint: "Try another copy of the file, or a backup."
+        )
+      }
+      guard let finding = try file.advisingRescue({ try diagnosis.finding(for: info.key, subject) }) else { return }
+      if info.key.needsNobody {
+        try file.unlock(context: nil)
+        try file.readPayload { _ in }
+      }
+      diagnosis.add(finding)
+    }
   }
 
   /// The contents in pieces that wipe themselves.

@@ -1,4 +1,5 @@
 import EnclaveAge
+import EnclaveCoding
 import EnclaveSystem
 
 extension Wallet.Blocking {
@@ -80,10 +81,22 @@ extension Wallet.Blocking {
         cause: .needsRecoveryChoice, hint: "Choose a new recovery key, a recipient, or none.")
     }
     let draft = try WalletDraft(wallet, recovery: recovery, options: options)
-    let rescued = try source.unlock(with: secret())
+    let mayLoseContents = try IrreplaceableFile(at: wallet.path) == .wallet && (try? wallet.info())?.contentLength != 0
+    let rescued = try source.unlock(with: secret()) { start in
+      if mayLoseContents { try requireFitToReplaceWallet(start, options) }
+    }
     draft.keptRecipient = rescued.recipient
     try AuthenticationContext.askingOnce(context) { try draft.begin(newKeyWith: accessControl, context: $0) }
     return try draft.finish(with: rescued.payload)
+  }
+
+  private func requireFitToReplaceWallet(_ start: UnsafeRawBufferPointer, _ options: Wallet.Options) throws {
+    let isExport = start.starts(with: FormatMark.keychainExport.utf8)
+    guard isExport || (start.isEmpty && !options.contains(.allowingEmpty)) else { return }
+    let fault = isExport ? "a keychain's export" : "empty"
+    throw EnclaveError(
+      .alreadyExists, "What was to be restored is \(fault), so \(wallet.label) was left alone.",
+      cause: .backupWouldBeLost, hint: "Check that it is the right file, or restore it under another name.")
   }
 
   /// Proves that `secret` would rescue all of a wallet or backup. It needs no TPM, and shows no plaintext.

@@ -158,11 +158,11 @@ extension Wallet {
     public init(rawValue: UInt8) { self.rawValue = rawValue }
 
     /// Overwrites a file that is there, unless it cannot be made again, as a key cannot. A wallet takes the place of
-    /// a wallet, and a backup that of a backup.
+    /// a wallet, and a wallet's backup that of a wallet's backup.
     public static let replacing: Options = Options(rawValue: 1)
     /// Writes age's text form. A wallet that has it keeps it.
     public static let armored: Options = Options(rawValue: 2)
-    /// Lets empty contents take the place of a wallet's.
+    /// Lets empty contents take the place of a wallet's or a backup's.
     public static let allowingEmpty: Options = Options(rawValue: 4)
   }
 }

@@ -10,6 +10,7 @@ package enum Startup {
   /// The first thing that each of them does.
   package static func prepare() {
     enclave_let_large_requests_fail()
+    CurrentProcess.noteIgnoredSignals()
     enclave_start_libcrypto()
     let shortage = EnclaveError.shortOfMemory()
     endOnShortMemory(saying: shortage.description + "\n", status: shortage.code.exitStatus)

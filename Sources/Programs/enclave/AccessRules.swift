@@ -38,25 +38,37 @@ struct AccessRules {
 
   var parameters: [Parameter] { [require, Self.any, accessible, Self.pcrs] }
 
-  /// `old` guards what is being replaced, and may have its own use for a password.
+  /// The rules for something new. `old` guards what is being replaced, and may have its own use for a secret.
   func accessControl(from arguments: Arguments, succeeding old: AccessControl? = nil) throws -> AccessControl {
-    let defaults = defaults ?? old ?? .privateKeyUsage
-    let accessibility = try arguments.choice(accessible) { name in Self.classes.first { $0.description == name } }
-    let accessControl = try AccessControl(
-      flags(from: arguments) ?? defaults.flags, accessibility: accessibility ?? defaults.accessibility,
-      pcrs: Self.pcrs(from: arguments) ?? defaults.pcrs)
-    // Ignoring either would leave the user believing in a secret that nothing asks for.
-    if arguments.has(.passwordFile) && !accessControl.rules.hasPassword && old?.rules.hasPassword != true {
-      throw EnclaveError(
-        .invalidArgument, "--password-file alone does not give a new key a password.",
-        hint: "Add --require password, or leave out --password-file.")
-    }
-    if old == nil && arguments.has(.passcodeFile) && !arguments.has(require) && !accessControl.rules.dependsOnPasscode {
-      throw EnclaveError(
-        .invalidArgument, "--passcode-file alone does not make a new key need the passcode.",
-        hint: "Add --require passcode, or leave out --passcode-file.")
+    let accessControl = try parse(arguments, defaults: defaults ?? old ?? .privateKeyUsage)
+    let subject = "the new key"
+    var offered = offeredSecrets(in: arguments)
+    // In a rekey the passcode's file opens the old key, and scripts pass it whatever the wallet.
+    if old != nil { offered.remove(.passcode) }
+    try offered.requireUse(by: [accessControl] + (old.map { [$0] } ?? []), of: subject)
+    if arguments.has(.newPasscodeFile), !arguments.has(require) {
+      try OfferedSecrets.passcode.requireUse(by: [accessControl], of: subject)
     }
     return accessControl
+  }
+
+  /// Nil if no flag about rules was given.
+  func stated(in arguments: Arguments) throws -> AccessControl? {
+    parameters.contains(where: arguments.has) ? try parse(arguments, defaults: defaults ?? .privateKeyUsage) : nil
+  }
+
+  /// The secrets whose files may stand for a forgotten rule. Beside --require, the passcode's cannot: it is the whole
+  /// home's, and scripts pass it to every command.
+  func offeredSecrets(in arguments: Arguments) -> OfferedSecrets {
+    let offersPasscode = arguments.has(.passcodeFile) && !arguments.has(require)
+    return [arguments.has(.passwordFile) ? .password : [], offersPasscode ? .passcode : []]
+  }
+
+  private func parse(_ arguments: Arguments, defaults: AccessControl) throws -> AccessControl {
+    let accessibility = try arguments.choice(accessible) { name in Self.classes.first { $0.description == name } }
+    return try AccessControl(
+      flags(from: arguments) ?? defaults.flags, accessibility: accessibility ?? defaults.accessibility,
+      pcrs: Self.pcrs(from: arguments) ?? defaults.pcrs)
   }
 
   private func flags(from arguments: Arguments) throws -> AccessControl.Flags? {

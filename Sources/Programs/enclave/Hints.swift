@@ -74,6 +74,8 @@ struct Hint {
     case .wrongLockoutPassword:
       adding(
         "If tpm2-tools set it from a file, that file's last line end is part of it: give a copy that has one more.")
+    case .unusedPassword: "Add --require password, or leave out --password-file."
+    case .unusedPasscode: "Add --require passcode, or leave out --passcode-file."
     case .promptsAreOff: "Leave out --no-prompt."
     case .refusedBefore: "Restart the agent with the right one."
     case .wrongPasscode, .wrongPassword, .tooManyGuesses:

@@ -106,14 +106,14 @@ enum Program {
       throw Ending(status: EnclaveError.Code.invalidArgument.exitStatus)
     }
     try arguments.validate()
-    try refuseArgumentsThatAreNotUTF8()
+    try refuseArgumentsThatAreNotUTF8(butTheLast: SecretExecCommand.countOfProgramArguments(in: arguments))
     try Input.refuseSharedStandardInput(in: arguments)
     try arguments.path.command.action?(arguments)
   }
 
   /// Swift replaces the bytes that it cannot read, so going on would read or write a file of another name.
-  private static func refuseArgumentsThatAreNotUTF8() throws {
-    let arguments = UnsafeBufferPointer(start: CommandLine.unsafeArgv, count: Int(CommandLine.argc))
+  private static func refuseArgumentsThatAreNotUTF8(butTheLast spared: Int) throws {
+    let arguments = UnsafeBufferPointer(start: CommandLine.unsafeArgv, count: Int(CommandLine.argc) - spared)
     for case (let position, let argument?) in arguments.enumerated().dropFirst() {
       guard String(validatingCString: argument) != nil else {
         throw EnclaveError(

@@ -36,6 +36,23 @@ struct WalletTerminalTests {
     #expect(shown.status == 0 && shown.text.hasSuffix("-----END AGE ENCRYPTED FILE-----\n"), "\(shown)")
   }
 
+  @Test func typedContentsReplaceOthersOnlyOnceConfirmed() throws {
+    let bench = try Workbench.withWallet()
+    let item = "--service s --account a"
+    let typing = [(label: "New secret: ", keys: "rye\r"), (label: "Repeat the new secret: ", keys: "rye\r")]
+    let first = try bench.converse("enclave secret set \(item)", typing.map { ($0.label, "oats\r") })
+    #expect(first.status == 0 && !first.text.contains("[y/N]"), "\(first)")
+    for (write, read) in [("wallet update w", "wallet open w"), ("secret set \(item)", "secret get \(item)")] {
+      let before = try bench.ok("enclave \(read)")
+      #expect(try bench.converse("enclave \(write)", ("[y/N] ", "\r")).status == 6)
+      #expect(try bench.ok("enclave \(read)") == before)
+      let shown = try bench.converse("enclave \(write)", [(label: "[y/N] ", keys: "y\r")] + typing)
+      #expect(shown.status == 0 && !shown.text.contains("needs a secret to hold"), "\(shown)")
+      #expect(try bench.ok("enclave \(read)") == "rye")
+      #expect(try bench.converse("enclave \(write) --yes", typing).status == 0)
+    }
+  }
+
   @Test func aTerminalGetsOnlyPlainText() throws {
     let bench = try Workbench.withWallet()
     #expect(try bench.onTerminal("enclave wallet open w") == (0, Workbench.seed + "\n"))

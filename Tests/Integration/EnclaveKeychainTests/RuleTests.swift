@@ -98,6 +98,28 @@ import Testing
     #expect(service.prompts.count == 1)
   }
 
+  @Test func damagedAndStrandedItemsAreNamedBesideTheRest() async throws {
+    let (scratch, keychain, words) = (try Scratch(), Keychain(enclave: tpm.enclave), SecretBytes("words"))
+    try tpm.keychain.add(token, for: item("prints"), accessControl: .biometryCurrentSet)
+    try await keychain.export(to: scratch.file("whole"), password: words, context: present)
+    presence.changeEnrolledPrints()
+    try tpm.extendPCR(7, with: token)
+    try tpm.sql("UPDATE keys SET file = x'00' WHERE name = (SELECT key FROM items WHERE account = 'passcode')")
+
+    expectError(.malformedInput, "api/passcode") { try tpm.keychain.items() }
+    let entries = try await keychain.entries()
+    #expect(entries.count == 11 && entries.filter { (try? $0.item.get()) == nil }.map(\.name) == [item("passcode")])
+    expectError(.malformedInput, "api/passcode") {
+      try tpm.keychain.export(to: scratch.file("part"), password: words, context: present)
+    }
+    let report = try await keychain.exportReadable(to: scratch.file("part"), password: words, context: present)
+    #expect(report.exportedCount == 6 && report.unreadable.map(\.name.account) == ["passcode", "pcr", "prints"])
+    #expect(report.unreadable.map(\.error.code) == [.malformedInput, .policyNotMet, .policyNotMet])
+    expectError(.alreadyExists, "api/prints") {
+      try tpm.keychain.exportReadable(to: scratch.file("whole"), password: words, replacing: true, context: present)
+    }
+  }
+
   @Test func anExportNamesLostItems() throws {
     let scratch = try Scratch()
     try tpm.enclave.blocking.removePasscode()

@@ -19,13 +19,13 @@ package struct Finding: Sendable {
 }
 
 extension Finding {
-  fileprivate init(_ subject: String, _ error: EnclaveError, severity: Severity = .problem) {
+  package init(_ subject: String, _ error: EnclaveError, severity: Severity = .problem) {
     self.init(
       subject: subject, severity: severity, message: error.message, hint: error.hint,
       code: severity == .problem ? error.code : nil, cause: error.consequence ?? error.cause, facts: error.facts)
   }
 
-  fileprivate init(_ subject: String, fine message: String) {
+  package init(_ subject: String, fine message: String) {
     self.init(subject: subject, severity: .fine, message: message)
   }
 
@@ -35,28 +35,89 @@ extension Finding {
 }
 
 extension Enclave.Blocking {
-  /// Looks at the TPM and the home, and really loads every key. It never prompts and never spends a try.
-  package func diagnose() throws -> [Finding] {
-    var findings: [Finding] = []
-    var status: Enclave.Status?
-    do { status = try self.status() } catch let error as EnclaveError { findings.append(Finding("tpm", error)) }
-    if let status { findings += try [tpmFinding(status)] + lockoutFindings(status) + passcodeFindings(status) }
-    findings += try homeFindings() + [presenceFinding()]
-    do {
-      for entry in try enclave.keys.list() {
-        let subject = "key \(entry.name)"
-        do {
-          let key = try entry.key.get()
-          if let status { findings.append(try keyFinding(key, subject, status)) }
-        } catch let error as EnclaveError {
-          findings.append(Finding(subject, error))
+  /// Looks at the TPM, the passcode and the named keys, and then lets `stores` add their findings.
+  package func diagnose(stores: (Diagnosis) throws -> Void = { _ in }) throws -> [Finding] {
+    try Diagnosis(of: enclave, stores: stores).findings
+  }
+}
+
+/// A check-up of the TPM and the home, to which each store adds what it keeps. It really loads every key, but never
+/// prompts and never spends a try.
+package final class Diagnosis {
+  package let enclave: Enclave
+  fileprivate var findings: [Finding] = []
+  /// Nil if the TPM does not answer.
+  private var status: Enclave.Status?
+  private var triedParents: Set<StorageParent> = []
+
+  fileprivate init(of enclave: Enclave, stores: (Diagnosis) throws -> Void) throws {
+    self.enclave = enclave
+    try checking("tpm") { status = try enclave.blocking.status() }
+    if let status {
+      findings += [tpmFinding(status)] + lockoutFindings(status)
+      try checking("passcode") {
+        findings += try passcodeFindings(status)
+        if status.isPasscodeSet, let record = try PasscodeRecord.read(from: enclave) {
+          try trySession(on: record.parent)
         }
       }
-    } catch let error as EnclaveError {
-      findings.append(Finding("home", error))
     }
-    return findings
+    findings += try homeFindings() + [presenceFinding()]
+    try checking("home") {
+      for entry in try enclave.keys.list() {
+        let subject = "key \(entry.name)"
+        try checking(subject) { try add(finding(for: entry.key.get(), subject)) }
+      }
+    }
+    try stores(self)
+    if let handle = status?.storageParent { try tryParentForNewKeys(at: handle) }
   }
+
+  package func add(_ finding: Finding?) { if let finding { findings.append(finding) } }
+
+  /// Notes a failure of `check` as a problem with `subject`, so that it stops no other check.
+  package func checking(_ subject: String, _ check: () throws -> Void) throws {
+    do { try check() } catch let error as EnclaveError { findings.append(Finding(subject, error)) }
+  }
+
+  /// Throws if the key cannot work. Nil if there is no TPM to ask, which has a finding of its own.
+  package func finding(for key: EnclaveKey, _ subject: String) throws -> Finding? {
+    guard let status else { return nil }
+    try key.checkUsable(context: nil)
+    try trySession(on: key.file.parent)
+    return try keyFinding(key, subject, status)
+  }
+
+  /// A parent can load keys and still refuse to salt a session, without which no secret crosses the bus.
+  private func trySession(on parent: StorageParent, severity: Finding.Severity = .problem) throws {
+    guard triedParents.insert(parent).inserted else { return }
+    let subject = Self.subject(ofParentAt: parent.handle)
+    do {
+      try enclave.withTPM { tpm in
+        try parent.find(for: "the \(subject)", in: tpm, Credentials(nil)) { handle in
+          try tpm.flush(tpm.startSession(saltedTo: handle))
+        }
+      }
+      findings.append(Finding(subject, fine: "It starts a salted session."))
+    } catch let error as EnclaveError where error.cause == .saltRefused {
+      let hint = "No key under it can take a secret or decrypt. Keep it, since another system may depend on it."
+      findings.append(Finding(subject, error.leading(hint: hint), severity: severity))
+    } catch let error as EnclaveError {
+      findings.append(Finding(subject, error))
+    }
+  }
+
+  /// Nothing that was seen so far depends on it, so its refusal is only a warning.
+  private func tryParentForNewKeys(at handle: UInt32) throws {
+    guard !triedParents.contains(where: { $0.handle == handle }) else { return }
+    try checking(Self.subject(ofParentAt: handle)) {
+      for parent in try enclave.withTPM({ try StorageParent.read([handle], in: $0) }) {
+        try trySession(on: parent, severity: .warning)
+      }
+    }
+  }
+
+  private static func subject(ofParentAt handle: UInt32) -> String { "parent 0x\(String(handle, radix: 16))" }
 
   private func tpmFinding(_ status: Enclave.Status) -> Finding {
     guard status.isSoftware else { return Finding("tpm", fine: "The TPM answers, and supports P-256.") }
@@ -137,7 +198,6 @@ extension Enclave.Blocking {
   }
 
   private func keyFinding(_ key: EnclaveKey, _ subject: String, _ status: Enclave.Status) throws -> Finding {
-    try key.checkUsable(context: nil)
     do {
       if key.hasPresenceBranch { try key.requireBinding(from: PresenceConnection.open(enclave)) }
     } catch let error as EnclaveError where key.accessControl.rules.user.takesEither {
@@ -159,6 +219,9 @@ extension Enclave.Blocking {
 }
 
 extension EnclaveKey {
+  /// Whether the key works with no secret, approval or unlock, so that a check may really use it.
+  package var needsNobody: Bool { !accessControl.rules.dependsOnPasscode && !needsPassword && !hasPresenceBranch }
+
   /// Throws if no credential could make this key work. It needs none itself, and spends no try.
   package func checkUsable(context: AuthenticationContext?) throws {
     let credentials = Credentials(context)

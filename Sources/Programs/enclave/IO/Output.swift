@@ -15,6 +15,7 @@ struct Output {
 
   private let file: AtomicFile?
   private let wantsJSON: Bool
+  private var rewrite: Rewrite?
 
   var isTerminal: Bool { file?.isTerminal ?? FileDescriptor.standardOutput.isTerminal }
 
@@ -37,11 +38,13 @@ struct Output {
   }
 
   func write(_ bytes: some ContiguousBytes) throws {
+    try rewrite?.match(bytes)
     if let file { try file.write(bytes) } else { try FileDescriptor.standardOutput.write(bytes) }
   }
 
   func finish(text: String = "") throws {
     try write(Array(text.utf8))
+    try rewrite?.matchEnd()
     try file?.commit()
   }
 
@@ -98,11 +101,12 @@ extension Output {
       self.init(file: nil, wantsJSON: wantsJSON)
       return
     }
-    try arguments.requireWritable(path)
+    let rewrite = isSecret && arguments.has(.force) ? try Rewrite(of: path) : nil
+    try arguments.requireWritable(path, as: rewrite?.kind)
     let file = try Self.suggestingForce {
       try AtomicFile(path: path, mode: isSecret ? 0o600 : 0o666, replacing: arguments.has(.force))
     }
-    self.init(file: file, wantsJSON: wantsJSON)
+    self.init(file: file, wantsJSON: wantsJSON, rewrite: rewrite)
   }
 
   static func suggestingForce<Value>(_ write: () throws -> Value) throws -> Value {
@@ -112,6 +116,34 @@ extension Output {
       throw error.leading(hint: "Add --force to replace it, or choose another name.")
     }
   }
+}
+
+/// Lets a script write the same identity, or the same token that looks like a lockout password, to its file again.
+/// That loses nothing, and any other result is refused.
+private final class Rewrite {
+  let kind: IrreplaceableFile
+  private let path: String
+  private var unmatched: SecretBytes
+
+  /// Nil unless the file is of one of those two kinds.
+  init?(of path: String) throws {
+    guard let kind = try IrreplaceableFile(at: path), [.pluginIdentity, .lockoutPassword].contains(kind),
+      let length = Files.status(of: path)?.st_size, length <= Files.maximumSecretLength
+    else { return nil }
+    self.kind = kind
+    self.path = path
+    unmatched = try Files.readStoredSecret(path, limit: Files.maximumSecretLength)
+  }
+
+  func match(_ bytes: some ContiguousBytes) throws {
+    let piece = bytes.withUnsafeBytes { SecretBytes($0) }
+    guard piece == unmatched.prefix(piece.count) else { throw refusal }
+    unmatched = unmatched.dropFirst(piece.count)
+  }
+
+  func matchEnd() throws { if !unmatched.isEmpty { throw refusal } }
+
+  private var refusal: EnclaveError { IrreplaceableFile.refusal(of: path, holding: kind.rawValue) }
 }
 
 extension DataProtocol {

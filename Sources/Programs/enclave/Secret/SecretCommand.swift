@@ -25,9 +25,12 @@ enum SecretCommand {
       The value is taken byte for byte; on a terminal it is asked for without echo. An item keeps its rules unless a \
       flag about rules is given, and then the flags state all of them. An item keeps its label too, and stays \
       this-device-only until it is deleted.
+      Before a typed value replaces one, it asks, unless given --yes. Input that is empty, or one line end, replaces a \
+      value only with --allow-empty. --password-file exits 2 if the item would have no password, and so does \
+      --passcode-file if there is no --require and the item would not depend on the passcode.
       """,
     parameters: naming + [.input, label] + AccessRules.secret.parameters + [
-      thisDeviceOnly, allowEmpty, .output, .force,
+      thisDeviceOnly, allowEmpty, .yes, .output, .force,
     ],
     rules: [.outputNeedsJSON],
     examples: [
@@ -45,7 +48,8 @@ enum SecretCommand {
     "list", "List the secrets, without their values.",
     details: """
       A row has the service, account and group, what the item needs, when it was written, and its label. It prompts \
-      for nothing.
+      for nothing. An item that is damaged is listed as such, with the reason on standard error, and leaves the exit \
+      status 0.
       """, parameters: [service, account, group, .output, .force],
     examples: [.init("List those of one service", "enclave secret list --service api")], action: runList)
 
@@ -63,13 +67,15 @@ enum SecretCommand {
     let (output, keychain, name) = (try Output(arguments), try arguments.keychain(), try name(arguments))
     let accessControl = try AccessRules.secret.stated(in: arguments)
     let input = try Input(arguments[.input])
+    if input.isTerminal, arguments.mayPrompt, try keychain.contains(name) {
+      try arguments.confirm("Replace it?", warning: "The secret \(name) has a value, which will be gone for good.")
+    }
     let value =
       input.isTerminal
       ? try arguments.ask(for: .value, isNew: true, "The secret \(name) needs a value: one line.", or: .input)
       : try input.readSecret(limit: Keychain.maximumValueLength, tooLarge: Keychain.valueTooLarge)
-    if value.isEmpty, !arguments.has(allowEmpty),
-      try !keychain.items(service: name.service, account: name.account, group: name.group).isEmpty
-    {
+    // A lone line end is what `echo` makes of an unset variable.
+    if value.withoutLineEnd.isEmpty, !arguments.has(allowEmpty), try keychain.contains(name) {
       throw EnclaveError(
         .malformedInput, "The new value is empty, so the secret \(name) was left alone.",
         hint: "Whatever feeds it may have failed. To empty it, add --allow-empty.")
@@ -77,6 +83,7 @@ enum SecretCommand {
     var change = Keychain.Change(.addOrUpdate, label: arguments[label], accessControl: accessControl)
     // No flag says that an item may be exported, so new rules alone must not let one go.
     change.export = arguments.has(thisDeviceOnly) ? .forbidden : nil
+    change.offeredSecrets = AccessRules.secret.offeredSecrets(in: arguments)
     try keychain.write(value, for: name, change, context: arguments.context())
     try output.finish(report: .object(name.members + [("stored", .bool(true))]))
   }
@@ -90,12 +97,15 @@ enum SecretCommand {
 
   private static func runList(_ arguments: Arguments) throws {
     let output = try Output(arguments)
-    let items = try arguments.keychain().items(
+    let entries = try arguments.keychain().entries(
       service: arguments[service], account: arguments[account], group: arguments[group])
+    for entry in entries {
+      if case .failure(let error) = entry.item { arguments.warn(error) }
+    }
     let heading = ["SERVICE", "ACCOUNT", "GROUP", "NEEDS", "MODIFIED", "LABEL"]
     try output.finish(
-      report: .array(items.map(\.json)),
-      text: Layout.table((output.isTerminal && !items.isEmpty ? [heading] : []) + items.map(\.row)))
+      report: .array(entries.map(\.json)),
+      text: Layout.table((output.isTerminal && !entries.isEmpty ? [heading] : []) + entries.map(\.row)))
   }
 
   private static func runDelete(_ arguments: Arguments) throws {
@@ -108,10 +118,6 @@ enum SecretCommand {
 extension AccessRules {
   static let secret: AccessRules = AccessRules(defaults: .privateKeyUsage)
 
-  /// Nil if no flag about rules was given.
-  func stated(in arguments: Arguments) throws -> AccessControl? {
-    parameters.contains(where: arguments.has) ? try accessControl(from: arguments) : nil
-  }
 }
 
 extension Arguments {
@@ -121,6 +127,29 @@ extension Arguments {
 extension Keychain.Name {
   var members: [(name: String, value: JSON)] {
     [("service", .string(service)), ("account", .string(account)), ("group", .string(group))]
+  }
+
+  fileprivate var cells: [String] { [service.printable, account.printable, group.isEmpty ? "-" : group.printable] }
+
+  func json(with error: EnclaveError) -> JSON {
+    .object(members + [("error", error.json(status: error.code.exitStatus))])
+  }
+}
+
+extension Keychain.Entry {
+  fileprivate var json: JSON {
+    switch item {
+    case .success(let item): item.json
+    case .failure(let error): name.json(with: error)
+    }
+  }
+
+  fileprivate var row: [String] {
+    switch item {
+    case .success(let item): item.row
+    case .failure(let error):
+      name.cells + ["-", "-", error.code == .newerFormat ? "(from a newer release)" : "(damaged)"]
+    }
   }
 }
 
@@ -143,9 +172,6 @@ extension Keychain.Item {
       key.isSoftware ? "software" : nil,
     ].compactMap { $0 }
     let remarks = [label.printable, notes.isEmpty ? "" : "(\(notes.joined(separator: ", ")))"].filter { !$0.isEmpty }
-    return [
-      name.service.printable, name.account.printable, name.group.isEmpty ? "-" : name.group.printable, key.needsInShort,
-      modified.ISO8601Format(), remarks.joined(separator: " "),
-    ]
+    return name.cells + [key.needsInShort, modified.ISO8601Format(), remarks.joined(separator: " ")]
   }
 }

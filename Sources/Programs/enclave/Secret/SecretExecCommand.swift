@@ -10,6 +10,8 @@ enum SecretExecCommand {
       status is the program's, or 125 if a secret could not be had, 126 if the program could not be run and 127 if it \
       was not found. It becomes the program, and asks once for the passcode. A value that holds NUL or is over 128 KiB \
       exits 125.
+      All else reaches the program as it was given: arguments and other variables byte for byte, ignored and blocked \
+      signals, descriptors and limits.
       """,
     parameters: [bindings, program, SecretCommand.group] + AccessRules.secret.parameters,
     examples: [.init("Give a program a token", "enclave secret exec TOKEN=api/ci -- printenv TOKEN")], action: run)
@@ -27,29 +29,42 @@ enum SecretExecCommand {
       throw arguments.path.usageError("A variable is named more than once.")
     }
     let (keychain, expected) = (try arguments.keychain(), try AccessRules.secret.stated(in: arguments))
-    let words = arguments.all(program)
-    let path = try Launcher.reportingFailure { try ChildProcess.find(words.first ?? "") }
+    let words = Array(CurrentProcess.arguments.suffix(arguments.all(program).count))
+    let name = try arguments.value(of: program)
+    let found = try Launcher.reportingFailure { try ChildProcess.find(name) }
+    // A script sees this as its own name.
+    let path = name.utf8.contains(UInt8(ascii: "/")) ? name : found
     let reuse: Duration = wanted.count > 1 ? .seconds(10) : .zero
     let secrets = try AuthenticationContext.askingOnce(arguments.context(), approvalReuse: reuse) { context in
-      try wanted.map {
-        try entry($0.variable, $0.name, keychain.secret($0.name, expecting: expected, context: context))
+      try wanted.map { variable, name in
+        let secret = try keychain.secret(name, expecting: expected, context: context)
+        return (name: variable, value: try value(of: variable, from: secret, named: name))
       }
     }
-    let inherited = Environment.forChildren.filter { variable, _ in !wanted.contains { $0.variable == variable } }
-    try Launcher.reportingFailure {
-      try CurrentProcess.replace(with: path, words, environment: inherited.map { SecretBytes("\($0)=\($1)") } + secrets)
-    }
+    try Launcher.reportingFailure { try CurrentProcess.replace(with: path, words, setting: secrets) }
   }
 
-  private static func entry(_ variable: String, _ name: Keychain.Name, _ secret: SecretBytes) throws -> SecretBytes {
-    let lineEnd = secret.withUnsafeBytes { $0.suffix(2).elementsEqual([13, 10]) ? 2 : $0.last == 10 ? 1 : 0 }
-    let entry = SecretBytes("\(variable)=") + secret.prefix(secret.count - lineEnd)
-    guard entry.count < longestVariable, !entry.withUnsafeBytes({ $0.contains(0) }) else {
-      throw EnclaveError(
-        .malformedInput, "The secret \(name) holds NUL or is over 128 KiB, so no variable can hold it.",
-        hint: "Pass it through a pipe, with 'enclave secret get'.")
+  /// How many arguments at the end are handed on as bytes, and so need not be UTF-8.
+  static func countOfProgramArguments(in arguments: Arguments) -> Int {
+    arguments.has(bindings) ? max(arguments.all(program).count - 1, 0) : 0
+  }
+
+  private static func value(of variable: String, from secret: SecretBytes, named name: Keychain.Name) throws
+    -> SecretBytes
+  {
+    func refusal(_ fault: String, hint: String = "Pass it through a pipe, with 'enclave secret get'.") -> EnclaveError {
+      EnclaveError(.malformedInput, "The secret \(name) \(fault), so no variable can hold it.", hint: hint)
     }
-    return entry
+    let value = secret.withoutLineEnd
+    guard !value.withUnsafeBytes({ $0.contains(0) }) else {
+      let mark = value.withUnsafeBytes { ByteOrderMark(startOf: $0) }
+      guard mark == nil || mark == .utf8 else {
+        throw refusal("is UTF-16 text, which holds NUL", hint: "Set it again, as UTF-8.")
+      }
+      throw refusal("holds NUL")
+    }
+    guard "\(variable)=".utf8.count + value.count < longestVariable else { throw refusal("is over 128 KiB") }
+    return value
   }
 
   /// The refusal does not quote the word, which may be VAR=the-secret-itself.

@@ -5,7 +5,12 @@ import EnclaveKeychain
 enum SecretTransferCommands {
   static let export: Command = Command(
     "export", "Write the secrets that may leave this device to a file under a password.",
-    details: "It leaves out this-device-only and when-passcode-set items, and says how many.",
+    details: """
+      It leaves out this-device-only and when-passcode-set items, and says how many. It names each item that is lost, \
+      damaged or stranded, and writes the rest. For one that is damaged or stranded, it then exits as 'get' would.
+      Even with --force it exits 4 rather than replace a wallet's backup, or an export that holds more. Only items that \
+      were deleted from this keychain may be missing.
+      """,
     parameters: [.backupDestination, .backupPasswordFile, .force],
     examples: [.init("Export them", "enclave secret export -o secrets.age --backup-password-file words.txt")],
     action: runExport)
@@ -27,10 +32,23 @@ enum SecretTransferCommands {
     }
     let request = "The export needs a password. Guesses at it have no limit, so choose a long one."
     let report = try Output.suggestingForce {
-      try arguments.keychain().export(to: path, replacing: arguments.has(.force), context: arguments.context()) {
+      try arguments.keychain().export(
+        to: path, replacing: arguments.has(.force), allowingPartial: true, context: arguments.context()
+      ) {
         try arguments.backupPassword(isNew: true, request)
       }
     }
+    warnOfOmissions(in: report, arguments)
+    if arguments.has(.json) { try Output.standard.finish(line: report.json.text) }
+    guard let first = report.unreadable.first else { return }
+    let count = report.unreadable.count
+    throw EnclaveError(
+      first.error.code,
+      "The export was written, but lacks \(count) \(count == 1 ? "item" : "items") that would not open.",
+      hint: "Keep any earlier export too. 'enclave doctor' says what is wrong with each.")
+  }
+
+  private static func warnOfOmissions(in report: Keychain.ExportReport, _ arguments: Arguments) {
     if report.deviceOnlyCount > 0 {
       let count = report.deviceOnlyCount
       arguments.warn(
@@ -39,19 +57,37 @@ enum SecretTransferCommands {
     for name in report.lost {
       arguments.warn("The secret \(name) was lost with its passcode, and is left out.", hint: nil)
     }
-    guard arguments.has(.json) else { return }
-    let summary: JSON = [
-      "exported": .integer(report.exportedCount), "deviceOnly": .integer(report.deviceOnlyCount),
-      "lost": .array(report.lost.map { .object($0.members) }),
-    ]
-    try Output.standard.finish(line: summary.text)
+    for fault in report.unreadable { arguments.warn(fault.error) }
+    for name in report.dropped {
+      arguments.warn(
+        "The secret \(name) was deleted from the keychain, and is now gone from the export too.", hint: nil)
+    }
+    if report.exportedCount == 0 { arguments.warn("The export holds no items.", hint: "Check --home and --tpm.") }
   }
 
   private static func runImport(_ arguments: Arguments) throws {
     let output = try Output(arguments)
-    let count = try arguments.keychain().import(
-      from: arguments.readablePath(source), replacing: arguments.has(replace), context: arguments.context()
-    ) { try arguments.backupPassword(isNew: false, "The export needs its password.") }
+    let count: Int
+    do {
+      // The export states the rules, as --require would.
+      count = try arguments.keychain().import(
+        from: arguments.readablePath(source), replacing: arguments.has(replace),
+        offering: arguments.has(.passwordFile) ? .password : [], context: arguments.context()
+      ) { try arguments.backupPassword(isNew: false, "The export needs its password.") }
+    } catch let error as EnclaveError where error.cause == .unusedPassword {
+      throw error.leading(hint: "Items keep the rules that they were exported with. Leave out --password-file.")
+    }
     try output.finish(report: ["imported": .integer(count)])
+  }
+}
+
+extension Keychain.ExportReport {
+  fileprivate var json: JSON {
+    [
+      "exported": .integer(exportedCount), "deviceOnly": .integer(deviceOnlyCount),
+      "lost": .array(lost.map { .object($0.members) }),
+      "unreadable": .array(unreadable.map { $0.name.json(with: $0.error) }),
+      "dropped": .array(dropped.map { .object($0.members) }),
+    ]
   }
 }

@@ -1,3 +1,4 @@
+import EnclaveCoding
 import EnclaveCommandLine
 import EnclaveWallet
 
@@ -6,13 +7,16 @@ import EnclaveWallet
 final class WalletInput: @unchecked Sendable {
   private let arguments: Arguments
   private let input: Input
+  private let replaced: String?
   private var afterFirstRead: (() throws -> Void)?
   /// What is left of the typed line.
   private var typed: SecretBytes?
 
+  /// `replacing` is the wallet whose contents this takes the place of.
   /// `afterFirstRead` may prompt: by then, a program that feeds the pipe is done with its own prompts.
-  init(_ arguments: Arguments, afterFirstRead: (() throws -> Void)? = nil) throws {
+  init(_ arguments: Arguments, replacing: String? = nil, afterFirstRead: (() throws -> Void)? = nil) throws {
     self.arguments = arguments
+    replaced = replacing
     self.afterFirstRead = afterFirstRead
     input = try Input(arguments[.input])
   }
@@ -27,11 +31,22 @@ final class WalletInput: @unchecked Sendable {
     return count
   }
 
-  /// Asked twice, since a slip in a seed that nobody saw would show only when it is too late.
   private func readTyped(into buffer: UnsafeMutableRawBufferPointer) throws -> Int {
-    let request = "The wallet needs a secret to hold: one line, which is kept without its line end."
-    var rest = try typed ?? arguments.ask(for: .value, isNew: true, request, or: .input)
+    var rest = try typed ?? ask()
     defer { typed = rest }
     return rest.moveStart(into: buffer)
+  }
+
+  /// Asked twice, since a slip in a seed that nobody saw would show only when it is too late.
+  private func ask() throws -> SecretBytes {
+    var request = "The wallet needs a secret to hold"
+    if let replaced {
+      let warning = "What you type will replace all that the wallet \(replaced.printable) holds, for good."
+      // Someone who expects to be asked for the passcode would otherwise store it in place of a seed.
+      if arguments.mayPrompt { try arguments.confirm("Replace its contents?", warning: warning) }
+      request = "The wallet \(replaced) needs its new contents, not its passcode"
+    }
+    return try arguments.ask(
+      for: .value, isNew: true, "\(request): one line, which is kept without its line end.", or: .input)
   }
 }

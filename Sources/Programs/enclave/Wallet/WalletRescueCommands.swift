@@ -10,6 +10,7 @@ enum WalletRescueCommands {
       The backup is an age file, for 'wallet restore' or 'age -d' on any machine. No TPM limits guesses at its \
       password, so choose a long one. It does not follow later updates. Without its file, the password is asked for \
       twice. Writing to a terminal needs --armor.
+      Even with --force it exits 4 rather than replace a keychain's export, or replace a backup with an empty one.
       """,
     parameters: [.wallet, .backupDestination, passwordFile, .armor, .expectKey, .force],
     examples: [

@@ -30,10 +30,11 @@ enum WalletWritingCommands {
     "update", "Replace what a wallet holds.",
     details: """
       The device key, the rules and the recovery key stay. Backups and old copies keep the old contents.
-      It reads its input as 'create' does. Empty input exits 10 without --allow-empty, so that a failed pipe cannot \
-      erase a seed. Of two updates at once, one wins whole.
+      It reads its input as 'create' does, but before typed input it asks, unless given --yes. Input that is empty, or \
+      one line end, exits 10 without --allow-empty, so that a failed pipe cannot erase a seed. Of two \
+      updates at once, one wins whole.
       """,
-    parameters: [.wallet, .input, allowEmpty, .expectKey, .output, .force], rules: [.outputNeedsJSON],
+    parameters: [.wallet, .input, allowEmpty, .yes, .expectKey, .output, .force], rules: [.outputNeedsJSON],
     examples: [.init("Replace the contents", "enclave wallet update coins.wallet seed.txt")],
     action: runUpdate)
 
@@ -82,7 +83,7 @@ enum WalletWritingCommands {
       throw arguments.path.usageError("FILE is the wallet itself, which would bury the contents in a second wallet.")
     }
     let context = try arguments.context()
-    let input = try WalletInput(arguments)
+    let input = try WalletInput(arguments, replacing: target.path)
     try arguments.withWallet(target.path, "Encrypting", total: input.length) {
       try $0.update(input.contents, options: emptiness(arguments), context: context)
     }
@@ -93,9 +94,8 @@ enum WalletWritingCommands {
     let choice = try RecoveryChoice(arguments)
     let target = try WalletTarget(existing: arguments, choice)
     let old = try Wallet(path: target.path, enclave: arguments.enclave()).info().accessControl
-    let accessControl =
-      newRules.parameters.contains(where: arguments.has)
-      ? try newRules.accessControl(from: arguments, succeeding: old) : nil
+    let wanted = try newRules.accessControl(from: arguments, succeeding: old)
+    let accessControl = newRules.parameters.contains(where: arguments.has) ? wanted : nil
     let context = try arguments.context()
     let info = try arguments.withWallet(target.path, "Rekeying") {
       try $0.rekey(

@@ -1,0 +1,77 @@
+import EnclaveTPMStructures
+
+/// The plaintext of an export, and an account of every item that is not in it.
+struct ExportDraft {
+  private(set) var pieces: [SecretBytes] = [SecretBytes(ExportFormat.heading)]
+  private(set) var exported: [Keychain.Name: StoredItem] = [:]
+  private(set) var deviceOnly: [Keychain.Name] = []
+  private(set) var lost: [Keychain.Name] = []
+  private(set) var unreadable: [Keychain.Fault] = []
+  private var length: Int = ExportFormat.heading.count
+  private let lostPasscodes: LostPasscodes = LostPasscodes()
+
+  init() {}
+
+  /// A refused or missing credential ends it all, so that one wrong secret costs one try.
+  mutating func gather(from store: ItemStore, context: AuthenticationContext?) throws {
+    for record in try store.records() {
+      do {
+        _ = try record.key.get()
+        try add(record.item.name, from: store, context: context)
+      } catch let error as EnclaveError where error.concernsOneItem {
+        unreadable.append(Keychain.Fault(name: record.item.name, error: error))
+      }
+      guard length <= ExportFormat.maximumLength else { throw ExportFormat.tooLarge }
+    }
+  }
+
+  /// Throws if replacing `old` would lose anything but items that were deleted from this keychain, and returns those.
+  /// `oldItems` is nil if it has another password or is damaged.
+  func requireFit(toReplace old: OldBackup, holding oldItems: [StoredItem]?) throws -> [Keychain.Name] {
+    guard let oldItems else {
+      let isShorter = old.contentLength.map { length < $0 } ?? exported.isEmpty
+      guard lost.isEmpty, unreadable.isEmpty, !isShorter else {
+        throw old.refusal("has another password or is damaged, and may hold more than the new export")
+      }
+      return []
+    }
+    let missing = oldItems.map(\.name).filter { exported[$0] == nil }
+    guard !missing.isEmpty else { return [] }
+    let leftOut = Set(deviceOnly + lost + unreadable.map(\.name))
+    let stranded = missing.filter(leftOut.contains)
+    guard stranded.isEmpty else { throw old.refusal("holds \(Self.listed(stranded)), which cannot be exported now") }
+    guard isLaterState(of: oldItems) else {
+      throw old.refusal("holds \(Self.listed(missing)), and this keychain is empty, older or another one")
+    }
+    return missing
+  }
+
+  private mutating func add(_ name: Keychain.Name, from store: ItemStore, context: AuthenticationContext?) throws {
+    // It may have been deleted since the list was made.
+    guard let (item, key, sealed) = try store.sealedItem(name) else { return }
+    if try lostPasscodes.includes(key) {
+      lost.append(name)
+    } else if item.isThisDeviceOnly || key.accessControl.rules.availability == .whenPasscodeSet {
+      // The column can only hold an item back: one that it lets through opens only if its sealed flag agrees.
+      deviceOnly.append(name)
+    } else {
+      let value = try SealedValue.open(sealed, of: item, with: key, context: context)
+      let piece = try ExportFormat.encode(ExportedItem(item: item, accessControl: key.accessControl, value: value))
+      length += piece.count
+      pieces.append(piece)
+      exported[name] = item
+    }
+  }
+
+  /// Whether this is the keychain that `oldItems` came from, as it was later. An item's time of creation, which an
+  /// import keeps, tells it from a namesake in another home.
+  private func isLaterState(of oldItems: [StoredItem]) -> Bool {
+    let kept = oldItems.filter { exported[$0.name]?.created == $0.created }
+    return !kept.isEmpty && kept.allSatisfy { $0.modified <= exported[$0.name]?.modified ?? .min }
+  }
+
+  private static func listed(_ names: [Keychain.Name]) -> String {
+    let shown = names.prefix(10).map(\.description).joined(separator: ", ")
+    return names.count > 10 ? "\(shown) and \(names.count - 10) more" : shown
+  }
+}
