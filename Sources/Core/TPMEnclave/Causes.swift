@@ -29,6 +29,7 @@ extension EnclaveError.Cause {
 
   package static let tokenReplaced: Self = Self("token-replaced")
   package static let recordedParentMissing: Self = Self("recorded-parent-missing")
+  package static let recordedParentReplaced: Self = Self("recorded-parent-replaced")
   package static let presenceIsDown: Self = Self("presence-is-down")
   package static let passcodeExists: Self = Self("passcode-exists")
   package static let passcodeInOtherTPM: Self = Self("passcode-in-other-tpm")

@@ -27,7 +27,9 @@ package struct Home: Sendable {
 
   var passcodeLock: String { "\(store)/.passcode.lock" }
 
-  func attestationKey(under parentName: [UInt8]) -> String { "\(store)/attestation/\(parentName.suffix(16).hex).pem" }
+  private var attestationKeys: String { "\(store)/attestation" }
+
+  func attestationKey(under parentName: [UInt8]) -> String { "\(attestationKeys)/\(parentName.suffix(16).hex).pem" }
 
   package var keychain: String { "\(store)/keychain.sqlite" }
 
@@ -43,7 +45,10 @@ package struct Home: Sendable {
   /// The files and folders that hold keys, whichever TPM is in use.
   var placesOfKeys: [String] {
     let real = seen(bySimulator: false)
-    return [real.keys, real.passcodeRecord, real.keychain, real.rememberedVaults, simulatorStore]
+    return [
+      real.keys, real.passcodeRecord, real.keychain, real.keychain + "-journal", real.rememberedVaults,
+      real.attestationKeys, simulatorStore,
+    ]
   }
 
   private var simulatorStore: String { "\(path)/simulator" }

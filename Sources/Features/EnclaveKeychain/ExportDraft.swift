@@ -2,8 +2,19 @@ import EnclaveTPMStructures
 
 /// The plaintext of an export, and an account of every item that is not in it.
 struct ExportDraft {
+  /// An item of an export, with a digest in place of its value.
+  struct Summary {
+    let item: StoredItem
+    let digest: SecretBytes
+
+    init(_ exported: ExportedItem) throws {
+      item = exported.item
+      digest = try HashAlgorithm.sha256.hash(secret: exported.value)
+    }
+  }
+
   private(set) var pieces: [SecretBytes] = [SecretBytes(ExportFormat.heading)]
-  private(set) var exported: [Keychain.Name: StoredItem] = [:]
+  private(set) var exported: [Keychain.Name: Summary] = [:]
   private(set) var deviceOnly: [Keychain.Name] = []
   private(set) var lost: [Keychain.Name] = []
   private(set) var unreadable: [Keychain.Fault] = []
@@ -25,9 +36,10 @@ struct ExportDraft {
     }
   }
 
-  /// Throws if replacing `old` would lose anything but items that were deleted from this keychain, and returns those.
+  /// Throws if replacing `old` would lose anything but what was changed or deleted in this keychain, and returns
+  /// what was deleted.
   /// `oldItems` is nil if it has another password or is damaged.
-  func requireFit(toReplace old: OldBackup, holding oldItems: [StoredItem]?) throws -> [Keychain.Name] {
+  func requireFit(toReplace old: OldBackup, holding oldItems: [Summary]?) throws -> [Keychain.Name] {
     guard let oldItems else {
       let isShorter = old.contentLength.map { length < $0 } ?? exported.isEmpty
       guard lost.isEmpty, unreadable.isEmpty, !isShorter else {
@@ -35,13 +47,15 @@ struct ExportDraft {
       }
       return []
     }
-    let missing = oldItems.map(\.name).filter { exported[$0] == nil }
-    guard !missing.isEmpty else { return [] }
+    let changed = oldItems.filter { exported[$0.item.name]?.digest != $0.digest }.map(\.item.name)
+    guard !changed.isEmpty else { return [] }
+    let missing = changed.filter { exported[$0] == nil }
     let leftOut = Set(deviceOnly + lost + unreadable.map(\.name))
     let stranded = missing.filter(leftOut.contains)
     guard stranded.isEmpty else { throw old.refusal("holds \(Self.listed(stranded)), which cannot be exported now") }
-    guard isLaterState(of: oldItems) else {
-      throw old.refusal("holds \(Self.listed(missing)), and this keychain is empty, older or another one")
+    guard isLaterState(of: oldItems.map(\.item)) else {
+      let held = missing.isEmpty ? "other values of \(Self.listed(changed))" : Self.listed(missing)
+      throw old.refusal("holds \(held), and this keychain is empty, older or another one, or has no earlier item left")
     }
     return missing
   }
@@ -56,18 +70,20 @@ struct ExportDraft {
       deviceOnly.append(name)
     } else {
       let value = try SealedValue.open(sealed, of: item, with: key, context: context)
-      let piece = try ExportFormat.encode(ExportedItem(item: item, accessControl: key.accessControl, value: value))
+      let opened = ExportedItem(item: item, accessControl: key.accessControl, value: value)
+      let piece = try ExportFormat.encode(opened)
       length += piece.count
       pieces.append(piece)
-      exported[name] = item
+      exported[name] = try Summary(opened)
     }
   }
 
   /// Whether this is the keychain that `oldItems` came from, as it was later. An item's time of creation, which an
   /// import keeps, tells it from a namesake in another home.
   private func isLaterState(of oldItems: [StoredItem]) -> Bool {
-    let kept = oldItems.filter { exported[$0.name]?.created == $0.created }
-    return !kept.isEmpty && kept.allSatisfy { $0.modified <= exported[$0.name]?.modified ?? .min }
+    let pairs = oldItems.compactMap { old in exported[old.name].map { (old: old, new: $0.item) } }
+    return pairs.contains { $0.old.created == $0.new.created }
+      && pairs.allSatisfy { $0.old.modified <= $0.new.modified }
   }
 
   private static func listed(_ names: [Keychain.Name]) -> String {

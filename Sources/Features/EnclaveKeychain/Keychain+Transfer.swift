@@ -31,7 +31,7 @@ extension Keychain.Blocking {
     let password = try password()
     let passphrase = try ScryptPassphrase.forWriting(password, kind: .keychain)
     let old = try OldBackup(at: path, replacedBy: output, kind: .keychain, password: password)
-    let oldItems = try old?.read { try ExportFormat.read($0).map(\.item) }
+    let oldItems = try old?.read { try ExportFormat.read($0).map(ExportDraft.Summary.init) }
 
     var draft = ExportDraft()
     if let store {

@@ -134,7 +134,7 @@ final class KeyChooser {
     let candidates = rules.rules.hasPassword ? [] : try store?.sharedKeys().filter { $0.accessControl == rules } ?? []
     let key =
       try firstWorking(among: candidates, guarding: name)
-      ?? enclave.blocking.createKey(for: "the secret \(name)", accessControl: rules, context: context)
+      ?? enclave.blocking.createKey(for: "the secret \(name)", accessControl: rules, usage: .agree, context: context)
     if !rules.rules.hasPassword { chosen[rules] = key }
     return key
   }

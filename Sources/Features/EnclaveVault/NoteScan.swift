@@ -81,8 +81,7 @@ struct NoteScan {
     do {
       var revision = try vault.read(file, in: note)
       if checksWhole { revision.checkWhole() }
-      // A conflict copy counts only if it is whole: the tool may have set it aside because it is not.
-      if revision.damage == nil || !(hasWhole || file.isConflictCopy) { files[place] = revision }
+      if revision.damage == nil || !hasWhole { files[place] = revision }
     } catch let error as EnclaveError {
       guard error.code != .notFound else { return false }
       let mayBeWhole = [.inputOutput, .newerFormat].contains(error.code)

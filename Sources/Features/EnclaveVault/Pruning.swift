@@ -87,9 +87,9 @@ private struct Pruning {
   /// The revisions that were replaced long enough ago, with all before them.
   private func expired(among ordered: [RevisionFile], heads: [RevisionFile]) -> Set<[UInt8]> {
     // An empty note may come of a failed pipe, so the last contents that it had are kept.
-    let isEmptied = heads.contains { $0.length == 0 && !$0.content.isDeletion }
+    let isEmptied = heads.contains { $0.isBlank && !$0.content.isDeletion }
     let headIdentifiers = Set(heads.map(\.content.identifier))
-    let lastFull = ordered.firstIndex { $0.length > 0 && !headIdentifiers.contains($0.content.identifier) }
+    let lastFull = ordered.firstIndex { !$0.isBlank && !headIdentifiers.contains($0.content.identifier) }
     let spared = Set(ordered.prefix(isEmptied ? lastFull.map { $0 + 1 } ?? 0 : 0).map(\.content.identifier))
 
     var expired: Set<[UInt8]> = []

@@ -1,5 +1,6 @@
 import EnclaveCoding
 import FoundationEssentials
+import TPMEnclave
 
 /// One revision of a note, encrypted under one record. After a migration, several files can hold the same revision.
 ///
@@ -93,6 +94,9 @@ struct RevisionFile {
     content = Content(
       name: name, identifier: identifier, parents: parents, isDeletion: isDeletion, date: date, pruned: pruned)
   }
+
+  /// Whether it holds no more than a line end, as a pipe that failed may leave.
+  var isBlank: Bool { length == 0 || (length <= 2 && (try? body())?.withoutLineEnds.isEmpty == true) }
 
   /// The record and the note that the start of a file claims, which takes no key and proves nothing.
   static func claims(in start: [UInt8]) throws -> (record: [UInt8], note: [UInt8]) {

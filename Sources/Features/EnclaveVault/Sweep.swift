@@ -17,7 +17,9 @@ struct Sweep {
     /// Nil for a record.
     let claims: (record: [UInt8], note: [UInt8])?
 
-    var isAmongOurs: Bool { ["notes", "records"].contains(where: top.hasPrefix) && name != top }
+    var isAmongOurs: Bool {
+      name != top && ["notes", "records"].contains { top == $0 || VaultFolder.isConflictCopy(top, of: $0) }
+    }
   }
 
   private let open: OpenVault

@@ -108,7 +108,9 @@ extension Vault.Blocking {
     var after = note
     after.add(written, isUnderCurrentRecord: true)
     after.allFaults.forEach(vault.warn)
-    if contents?.isEmpty == true, let full = content.parents.first(where: { (note.revisions[$0]?.length ?? 0) > 0 }) {
+    if contents != nil, written.isBlank,
+      let full = content.parents.first(where: { note.revisions[$0]?.isBlank == false })
+    {
       vault.warn(
         EnclaveError(
           .malformedInput,

@@ -40,18 +40,23 @@ extension Vault.Blocking {
 
   /// Wraps the vault's key to a new key in this TPM, kept in the home, so that it opens here with no passphrase.
   public func remember(accessControl: AccessControl = .userPresence, autoLock: Duration = .seconds(300)) throws {
+    _ = try rememberUnderNewKey(accessControl: accessControl, autoLock: autoLock)
+  }
+
+  package func rememberUnderNewKey(accessControl: AccessControl, autoLock: Duration) throws -> EnclaveKey {
     guard autoLock > .zero, autoLock <= Self.longestAutoLock else {
       throw EnclaveError(.invalidArgument, "The auto-lock time is longer than no time, and a year at most.")
     }
     let (open, caches) = (try vault.open(renewing: true), KeyCaches(vault))
     vault.warn(of: open.records)
     let device = try vault.enclave.blocking.createKey(
-      for: vault.label, accessControl: accessControl, context: vault.context)
+      for: vault.label, accessControl: accessControl, usage: .agree, context: vault.context)
     for (record, key) in open.sideKeys { try caches.remember(record, key: key, under: device, autoLock: autoLock) }
     // An unlock that is running must not outlast the new time.
     try caches.lock(open.records.knownIdentifiers)
     // An earlier one may have weaker rules, and opens every file from before the change.
     try caches.forget(open.sides.flatMap(\.ancestors))
+    return device
   }
 
   /// Opens the vault to this user's processes until `lock`, a reboot or the auto-lock time, and returns that time.

@@ -39,7 +39,7 @@ struct VaultFolder {
   /// The folders of these notes, or of all.
   func noteFolders(of notes: [[UInt8]]? = nil) throws -> [NoteFolder] {
     let wanted = notes.map { Set($0.map(\.hex)) }
-    let copies = try names(in: "").filter { $0 != "notes" && $0.hasPrefix("notes") && isFolder($0) }
+    let copies = try names(in: "").filter { Self.isConflictCopy($0, of: "notes") && isFolder($0) }
     return try (["notes"] + copies).flatMap { top in
       try names(in: top).compactMap { name -> NoteFolder? in
         guard wanted?.contains(Self.stem(of: name)) != false, let note = Self.digest(name) else { return nil }
@@ -48,6 +48,15 @@ struct VaultFolder {
         return NoteFolder(name: "\(top)/\(name)", note: note, isConflictCopy: isCopy)
       }
     }
+  }
+
+  /// Whether a sync tool would give `name` to a conflict copy of `original`. A folder such as `notes.bak` is a person's.
+  static func isConflictCopy(_ name: String, of original: String) -> Bool {
+    guard name.hasPrefix(original) else { return false }
+    let added = name.dropFirst(original.count).lowercased()
+    let number = added.filter { !" ()".contains($0) }
+    let isNumbered = added.hasPrefix(" ") && number.count <= 2 && Int(number) != nil
+    return isNumbered || added.contains("conflict")
   }
 
   @discardableResult
@@ -77,7 +86,10 @@ struct VaultFolder {
   }
 
   private func files(in folder: String, suffix: String) throws -> [HashedFile] {
-    try names(in: folder).filter { $0.hasSuffix(suffix) }.compactMap { name in
+    let named = try names(in: folder).filter {
+      $0.hasSuffix(suffix) || Self.isConflictCopy($0, of: Self.stem(of: $0) + suffix)
+    }
+    return named.compactMap { name in
       Self.digest(name).map {
         let isCopy = name.utf8.count > Self.digestDigits + suffix.utf8.count
         return HashedFile(vault: path, name: "\(folder)/\(name)", digest: $0, isConflictCopy: isCopy)
@@ -93,7 +105,11 @@ struct VaultFolder {
     }
   }
 
-  private func isFolder(_ name: String) -> Bool { Files.status(of: "\(path)/\(name)")?.isDirectory == true }
+  /// Not a link to one, which could lead to someone's backup.
+  private func isFolder(_ name: String) -> Bool {
+    var status = stat()
+    return lstat("\(path)/\(name)", &status) == 0 && status.isDirectory
+  }
 
   private static func stem(of name: String) -> String {
     String(decoding: name.utf8.prefix(digestDigits), as: UTF8.self)

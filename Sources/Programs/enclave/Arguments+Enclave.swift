@@ -74,6 +74,11 @@ extension Arguments {
 
   var mayPrompt: Bool { !has(.noPrompt) && Environment.allowsPrompts }
 
+  /// Warns if nobody could type a new secret that came from a file.
+  func warnIfUntypable(_ secret: SecretBytes?, as kind: CredentialRequest.Kind) {
+    if let obstacle = secret?.obstacleToTyping { Untypable.report(kind, obstacle, isQuiet: has(.json)) }
+  }
+
   func secret(_ flag: Parameter) throws -> SecretBytes? { try self[flag].map { try secret(flag, at: $0) } }
 
   func secret(_ flag: Parameter, at path: String) throws -> SecretBytes {

@@ -26,6 +26,8 @@ extension Arguments {
   }
 
   func backupPassword(isNew: Bool, _ request: String) throws -> SecretBytes {
-    try secret(.backupPasswordFile) ?? ask(for: .backupPassword, isNew: isNew, request, or: .backupPasswordFile)
+    let given = try secret(.backupPasswordFile)
+    if isNew { warnIfUntypable(given, as: .backupPassword) }
+    return try given ?? ask(for: .backupPassword, isNew: isNew, request, or: .backupPasswordFile)
   }
 }

@@ -34,6 +34,7 @@ struct Hint {
     case .tpmRefused: "Check the TPM with `enclave status`."
     case .otherTPM: "Check --tpm and ENCLAVE_TPM. \(general ?? "")"
     case .parentReplaced: "If only its parent key was replaced, --owner-password-file derives that again."
+    case .recordedParentReplaced: adding("The owner password is passed with --owner-password-file.")
     case .guessesUncounted: "Give it a recovery time, as `enclave setup` does."
     case .noLockoutPassword: "Set it with `enclave setup --lockout-password-out FILE`."
     case .presenceIsDown: adding("For a key that takes the passcode alone, use --require passcode.")
@@ -96,7 +97,6 @@ struct Hint {
     default: nil
     }
   }
-
 }
 
 extension Finding {

@@ -98,7 +98,7 @@ extension EnclaveKey {
 
 extension Arguments {
   /// Says where a new key protects less than its rules suggest.
-  func warnOfWeakPCRs(in key: EnclaveKey) {
+  func warnOfWeakRules(in key: EnclaveKey) {
     if key.accessControl.rules.user == .presence, !key.hasPresenceBranch {
       let consequence = "so only the passcode will ever do as user presence here."
       if let status = try? key.enclave.presenceStatus(), status.isInstalled {

@@ -52,6 +52,7 @@ report 'vault remember' vault --passphrase-file words --require none
 report 'vault unlock' vault
 report 'vault put' vault note words
 report 'vault put' vault note words
+report 'vault put' vault note /dev/null
 report 'vault list' vault
 report 'vault delete' vault note
 report 'vault history' vault note
@@ -71,8 +72,8 @@ report 'verifier check' --db db --audience u signed
 failure verifier check --db db --audience u signed
 report 'verifier list' --db db
 { cat "$EK_ROOTS" && printf '\x30\x81\x01\x00'; } >flawed-roots
-enclave enroll request -k guarded >request
-report 'verifier challenge' --db db --roots flawed-roots --account a request
+enclave enroll request -k guarded >asked
+report 'verifier challenge' --db db --roots flawed-roots --account a asked
 enclave verifier list --db db --json | jq -r '.[][].id' | while read -r id; do report 'verifier revoke' --db db "$id"; done
 report 'verifier list' --db db
 report 'verifier rewind' --db db --allow-replays

@@ -72,6 +72,7 @@ struct VaultSyncTests {
   @Test(arguments: [
     #"mv "$f" "${f%.*}.sync-conflict-20260101-120000-ABCDEFG.revision""#,
     #"d="${f%/*} (conflicted copy 2026-01-01)"; mkdir "$d"; mv "$f" "$d""#,
+    #"mv "$f" "$f.conflict1""#,
     #"d="notes (1)/${f#*/}"; mkdir -p "${d%/*}"; mv "$f" "$d""#,
   ])
   func anEditThatIsOnlyInAConflictCopyIsReadAndMigrated(move: String) throws {
@@ -81,6 +82,22 @@ struct VaultSyncTests {
     #expect(try warnings("two") { try $0.migrate() } == [])
     #expect(try replica.get("a", "two") == "second")
     #expect(try replica.files().count == 4)
+  }
+
+  @Test func aDamagedCopyOfTheNewestRevisionLetsNoOlderOnePassForIt() throws {
+    let newest = try put(String(repeating: "x", count: 100_000)).file
+    try shell(#"f=\#(newest); head -c 50000 "$f" >"${f%.*} (conflicted copy).revision"; rm "$f""#)
+    expectError(.malformedInput, "conflicted copy") { try replica.get("a", "one") }
+  }
+
+  @Test func pruningSparesAPersonsBackupsAndWhatALineEndReplaced() throws {
+    let full = try put("second")
+    _ = try put("\n")
+    try shell("cp -r notes notes.bak; cp -r notes .kept; ln -s .kept 'notes (1)'")
+    let said = try warnings("one") { try $0.prune(olderThan: .zero) }
+    #expect(said.map { $0.contains("notes.bak") } == [false, true])
+    #expect(try replica.files().filter { $0.hasPrefix("notes.bak") || $0.hasPrefix(".kept") }.count == 6)
+    #expect(try replica.get("a", "one", revision: full.id) == "second")
   }
 
   @Test func aMigrationRemovesSpareCopiesAndNamesTheRest() throws {

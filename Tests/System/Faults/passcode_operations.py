@@ -43,14 +43,21 @@ def is_unlocked(machine):
     return signs(machine, "unlocked") and signs(machine, "first-unlock")
 
 
+def lock(machine):
+    result = machine.run("lock")
+    # One that failed has dropped its token unrevoked, so the next asks for an unlock first.
+    if machine.has_failed and b"may still be open" in result.stderr:
+        machine.ok(f"unlock {PASSCODE}")
+        return machine.run("lock")
+    return result
+
+
 def check_revoked(machine, output):
     assert not signs(machine, "unlocked"), "the home is still open"
-    # Only a lock that has owned up to a failure may leave copies of the token working.
-    if json.loads(output)["revoked"] or not machine.has_failed:
-        for name, content in machine.before.items():
-            if name.endswith(".token"):
-                (machine / name).write_bytes(content)
-        assert not signs(machine, "unlocked"), "a copy of the token still works"
+    for name, content in machine.before.items():
+        if name.endswith(".token"):
+            (machine / name).write_bytes(content)
+    assert not signs(machine, "unlocked"), "a copy of the token still works"
 
 
 def is_set_up(machine):
@@ -119,7 +126,7 @@ def operations():
         yield Operation(
             name, f"unlock {PASSCODE}", is_done=is_unlocked, prepare=(scene,)
         )
-    yield Operation("lock", "lock", check_revoked, prepare=keeping("unlocked"))
+    yield Operation("lock", lock, check_revoked, prepare=keeping("unlocked"))
     yield Operation(
         "setup",
         "setup --lockout-password-out lockout",

@@ -80,10 +80,11 @@ public final class AuthenticationContext: Sendable {
   }
 
   /// An answer that needs no person, and so can be fetched while the TPM is held.
-  func answerAtHand(_ demand: Demand) throws -> Answer? {
+  func answerAtHand(_ demand: Demand, wanted: Duration = BootClock.now) throws -> Answer? {
     if let remembered = remembered(demand) { return remembered }
     guard let secret = provider.known(demand.request(reason: reason)) else { return nil }
-    let answer = try demand.answer(secret, wasTyped: false, refusal: provider.refusal(ofKnown: demand.slot.kind))
+    let refusal = provider.refusal(ofKnown: demand.slot.kind)
+    let answer = try demand.answer(secret, wasTyped: false, refusal: refusal, wanted: wanted)
     // Shared, so that of many tasks with one wrong secret only the first spends a try.
     if demand.mayReuse { state.withLock { $0.answers[demand.slot] = (answer, nil) } }
     return answer

@@ -1,3 +1,4 @@
+import EnclaveSystem
 import EnclaveTPMDriver
 import EnclaveTPMStructures
 
@@ -19,6 +20,8 @@ final class Credentials {
   private var unanswerable: Set<Demand.Slot> = []
   private var refusedReadings: [Demand.Slot: Int] = [:]
   private var grant: Grant?
+  /// An operation that waits for the TPM was still asked for at once with those before it.
+  private let began: Duration = BootClock.now
   /// What was last found lacking, and the cause of the error that said so.
   private var lack: (need: Need, cause: EnclaveError.Cause?)?
 
@@ -33,7 +36,9 @@ final class Credentials {
   func answer(_ demand: Demand) throws -> Answer {
     if let held = answers[demand.slot], demand.accepts(held) { return held }
     if demand.isFresh { context?.forget(demand.slot) }
-    guard let answer = try context?.answerAtHand(demand) else { throw lacking(.secret(demand), demand.unanswered) }
+    guard let answer = try context?.answerAtHand(demand, wanted: began) else {
+      throw lacking(.secret(demand), demand.unanswered)
+    }
     answers[demand.slot] = answer
     return answer
   }

@@ -14,7 +14,8 @@ extension Enclave {
     /// Whether `afterFirstUnlock` keys would work without a prompt.
     public fileprivate(set) var wasUnlockedSinceBoot: Bool = false
     package fileprivate(set) var unlockRemaining: Duration?
-    /// Whether the TPM has an unlock token that is not this user's, so that the home is not known to be locked.
+    /// Whether the home is not known to be locked: the TPM has an unlock token that is not this user's, or an earlier
+    /// or unrecorded passcode is unlocked.
     package fileprivate(set) var isLockInDoubt: Bool = false
     /// Why the home's record of a passcode is of no use here.
     package fileprivate(set) var passcodeProblem: EnclaveError?
@@ -59,6 +60,19 @@ extension Enclave {
     status.unlockRemaining = standing == .inForce ? try unlocker.tokens.remaining(.unlocked) : nil
     status.isLockInDoubt = standing == .replaced
   }
+
+  /// Whether a passcode is unlocked that `describePasscode` did not see. One that cannot be checked may be.
+  fileprivate func hasOtherUnlock(than status: Status, _ tpm: TPM) -> Bool {
+    knownPasscodes().dropFirst(status.isPasscodeSet && status.passcodeProblem == nil ? 1 : 0).contains { record in
+      guard (try? TokenStore(record.passcode, in: self).mayBeUnlocked) == true else { return false }
+      do {
+        return try record.passcode.isAlive(in: tpm)
+          && Unlocker(record, in: self, tpm, Credentials(nil)).standing(of: .unlocked) != .void
+      } catch {
+        return true
+      }
+    }
+  }
 }
 
 extension Enclave.Blocking {
@@ -76,6 +90,7 @@ extension Enclave.Blocking {
       } catch let error as EnclaveError where ![.unavailable, .timedOut].contains(error.code) {
         status.passcodeProblem = error
       }
+      if enclave.hasOtherUnlock(than: status, tpm) { status.isLockInDoubt = true }
       return status
     }
   }

@@ -82,8 +82,8 @@ extension SecretBytes {
 
   private var ourLockoutPassword: SecretBytes? {
     withUnsafeBytes { bytes in
-      let words = bytes.split(whereSeparator: \.isWhiteSpace)
-      guard words.count == 1, let word = words.first, word.count == 32,
+      let words = bytes.split(maxSplits: 1, whereSeparator: \.isWhiteSpace)
+      guard words.dropFirst().joined().allSatisfy(\.isWhiteSpace), let word = words.first, word.count == 32,
         word.allSatisfy({ "0123456789abcdef".utf8.contains($0) })
       else { return nil }
       return SecretBytes(UnsafeRawBufferPointer(rebasing: word))

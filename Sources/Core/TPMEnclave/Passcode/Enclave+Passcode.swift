@@ -56,6 +56,15 @@ extension Enclave {
 
   package func pinnedIndices() throws -> PasscodeIndices? { try PasscodeRecord.read(from: self)?.passcode.indices }
 
+  /// Each passcode that may be unlocked in this home, as far as its files can be read. The home's own comes first.
+  func knownPasscodes() -> [PasscodeRecord] {
+    let home = [try? PasscodeRecord.read(from: self)].compactMap { $0 }
+    let unlocked = (try? UnlockedPasscodes(in: self).records()) ?? []
+    // A copy of the home may have done the unlocking.
+    let pinned = ((try? keys.list()) ?? []).compactMap { try? $0.key.get().passcodeRecord }
+    var seen: Set<Passcode> = []
+    return (home + unlocked + pinned).filter { seen.insert($0.passcode).inserted }
+  }
 }
 
 extension Enclave.Blocking {
@@ -80,14 +89,8 @@ extension Enclave.Blocking {
     let credentials = Credentials(context)
     let home = Result { try PasscodeRecord.read(from: enclave) }
     let unlocked = Result { try UnlockedPasscodes(in: enclave).records() }
-    // A copy of the home may have done the unlocking.
-    let pinned = ((try? enclave.keys.list()) ?? []).compactMap { try? $0.key.get().passcodeRecord }
-    let known = [try? home.get()].compactMap { $0 } + ((try? unlocked.get()) ?? []) + pinned
-    var seen: Set<Passcode> = []
     // Every one is locked before any failure is reported.
-    let outcomes = known.filter { seen.insert($0.passcode).inserted }.map { record in
-      Result { try lock(record, credentials) }
-    }
+    let outcomes = enclave.knownPasscodes().map { record in Result { try lock(record, credentials) } }
     let revocations = try outcomes.compactMap { try $0.get() }
     _ = try unlocked.get()
     guard revocations.isEmpty else { return revocations.contains(true) }
@@ -100,12 +103,13 @@ extension Enclave.Blocking {
   /// Whether a token was revoked, or nil if there was nothing to ask the TPM about.
   private func lock(_ record: PasscodeRecord, _ credentials: Credentials) throws -> Bool? {
     let tokens = TokenStore(record.passcode, in: enclave)
-    guard try tokens[.unlocked] != nil || tokens.wasReplaced else { return nil }
+    guard try tokens.mayBeUnlocked else { return nil }
     let standing: Unlocker.Standing
     do {
       standing = try enclave.withTPM(credentials) { try Unlocker(record, in: enclave, $0, credentials).lock() }
     } catch let error as EnclaveError {
       // Someone who asked for a lock must not walk away from an open home.
+      try? tokens.noteReplacement()
       try tokens.remove(.unlocked)
       throw error.prefixed("The home is locked, but copies of its token were not revoked.")
     }
@@ -113,7 +117,7 @@ extension Enclave.Blocking {
       throw EnclaveError(
         .authenticationRequired,
         "The home may still be open to someone: the TPM has another unlock token than the one that was kept here. "
-          + "A thief may have changed it, unless a copy of this home was unlocked or a lock was cut off.",
+          + "A thief may have changed it, unless a copy of this home was unlocked or a lock was cut off or failed.",
         cause: .tokenReplaced, hint: "Unlock with the passcode, which revokes that token, and then lock again.")
     }
     return standing == .inForce

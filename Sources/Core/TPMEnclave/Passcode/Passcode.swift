@@ -109,6 +109,9 @@ struct PasscodeRecord {
   /// The one key that a session which carries the passcode may be salted to. A key's own file names a parent too, but
   /// files travel, and whoever holds the private half of a salt key can guess at the passcode offline.
   func saltKey(in tpm: TPM, _ credentials: Credentials) throws -> Handle {
+    let lastResort =
+      "Only if you replaced that parent yourself, move passcode.pem out of the home: the next key that is used with the "
+      + "passcode then records its own parent."
     do {
       return try parent.find(for: "the passcode", in: tpm, credentials) { $0 }
     } catch let error as EnclaveError where error.cause == .otherTPM {
@@ -116,8 +119,9 @@ struct PasscodeRecord {
         .wrongTPM, "The parent key that this home recorded is not in this TPM, so the passcode was not sent.",
         cause: .recordedParentMissing,
         hint: "Check that this is the right TPM, or put that parent back at 0x\(String(parent.handle, radix: 16)). "
-          + "Only if you replaced it yourself, move passcode.pem out of the home: the next key that is used with the "
-          + "passcode then records its own parent.")
+          + lastResort)
+    } catch let error as EnclaveError where error.consequence == .parentReplaced {
+      throw error.leading(to: .recordedParentReplaced, hint: "\(error.hint ?? "") \(lastResort)")
     }
   }
 

@@ -42,6 +42,11 @@ struct TokenStore {
     get throws { try store.get(prefix + "-replaced") != nil }
   }
 
+  /// False where there is nothing to ask the TPM about.
+  var mayBeUnlocked: Bool {
+    get throws { try self[.unlocked] != nil || wasReplaced }
+  }
+
   func noteReplacement() throws { try store.put(SecretBytes([1]), as: prefix + "-replaced", lifetime: nil) }
 
   func forgetReplacement() throws { try store.remove(prefix + "-replaced") }

@@ -69,7 +69,8 @@ package enum IrreplaceableFile: String, CaseIterable, Sendable {
     case .attestationKey: start.holdsBlock(FormatMark.attestationKey)
     case .simulatorState: start.has(Self.simulatorMagic, at: 18)
     case .presenceKey: try start.isPresenceKey()
-    case .lockoutPassword: start.isLockoutPassword
+    // It has no mark, since other tools read it.
+    case .lockoutPassword: start.isOurLockoutPassword
     }
   }
 }
@@ -90,9 +91,7 @@ extension Home {
   }
 
   package func requireApartFromKeys(_ path: String) throws {
-    let real = seen(bySimulator: false)
-    let places = placesOfKeys + [real.keychain + "-journal", Files.parent(of: real.attestationKey(under: []))]
-    guard let place = places.first(where: { Files.isInside(path, folder: $0) }) else { return }
+    guard let place = placesOfKeys.first(where: { Files.isInside(path, folder: $0) }) else { return }
     throw EnclaveError(
       .invalidArgument, "The path \(path.printable) leads into \(place.printable), where writing could destroy a key.",
       hint: "Choose a place outside the home.")
@@ -145,13 +144,5 @@ extension SecretBytes {
     let bodyLength = 33
     guard count == bodyLength + 32 else { return false }
     return try HashAlgorithm.sha256.hash(secret: prefix(bodyLength)) == dropFirst(bodyLength)
-  }
-
-  /// It has no mark either, since other tools read it: it is 32 hex digits in lower case.
-  fileprivate var isLockoutPassword: Bool {
-    withUnsafeBytes { bytes in
-      bytes.count >= 32 && bytes.prefix(32).allSatisfy { "0123456789abcdef".utf8.contains($0) }
-        && bytes.dropFirst(32).allSatisfy(\.isWhiteSpace)
-    }
   }
 }

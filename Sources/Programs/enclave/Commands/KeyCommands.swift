@@ -129,7 +129,7 @@ enum KeyCreateCommand {
       arguments.has(ifMissing)
       ? try store.blocking.createIfMissing(name, accessControl: accessControl, usage: usage, context: context)
       : try store.blocking.create(name, accessControl: accessControl, usage: usage, context: context)
-    arguments.warnOfWeakPCRs(in: key)
+    arguments.warnOfWeakRules(in: key)
     try output.finish(report: key.json(file: store.path(of: name)))
   }
 

@@ -87,7 +87,14 @@ enum PasscodeCommand {
       throw EnclaveError(.notFound, "The home \(enclave.home.printable) has no passcode to remove.")
     }
     let names = try enclave.keysNeedingPasscode()
-    let secrets = try arguments.keychain().namesNeedingPasscode()
+    // Someone who has forgotten the passcode must be able to start again, whatever state the keychain is in.
+    let listed = try? arguments.keychain().namesNeedingPasscode()
+    if listed == nil {
+      arguments.warn(
+        "The keychain cannot be read, so the secrets that depend on the passcode are not named.",
+        hint: "'enclave doctor' says why.")
+    }
+    let secrets = listed ?? []
     try arguments.confirm("Remove the passcode?", warning: loss(of: names) + loss(of: secrets))
     let wasHere = try enclave.blocking.removePasscode(context: context)
     if !wasHere {

@@ -78,11 +78,9 @@ enum StatusCommand {
   }
 
   private static func lockState(_ status: Enclave.Status) -> String {
-    guard status.isPasscodeSet else { return "none without a passcode" }
     if status.isUnlocked { return "unlocked" + (status.unlockRemaining.map { ", for another \($0.inWords)" } ?? "") }
-    if status.isLockInDoubt {
-      return "in doubt: someone else may hold a token; run 'enclave unlock', then 'enclave lock'"
-    }
+    if status.isLockInDoubt { return "in doubt: some token may still work; run 'enclave lock'" }
+    guard status.isPasscodeSet else { return "none without a passcode" }
     return status.wasUnlockedSinceBoot ? "locked; after-first-unlock keys work" : "locked, and not unlocked since boot"
   }
 }

@@ -38,13 +38,13 @@ struct Output {
   }
 
   func write(_ bytes: some ContiguousBytes) throws {
-    try rewrite?.match(bytes)
+    try rewrite?.add(bytes)
     if let file { try file.write(bytes) } else { try FileDescriptor.standardOutput.write(bytes) }
   }
 
   func finish(text: String = "") throws {
     try write(Array(text.utf8))
-    try rewrite?.matchEnd()
+    try rewrite?.requireLike()
     try file?.commit()
   }
 
@@ -118,12 +118,12 @@ extension Output {
   }
 }
 
-/// Lets a script write the same identity, or the same token that looks like a lockout password, to its file again.
-/// That loses nothing, and any other result is refused.
+/// Lets a script write the same identity to its file again, or rotate a token that looks like a lockout password. Any
+/// other result is refused.
 private final class Rewrite {
   let kind: IrreplaceableFile
   private let path: String
-  private var unmatched: SecretBytes
+  private var written: SecretBytes = .empty
 
   /// Nil unless the file is of one of those two kinds.
   init?(of path: String) throws {
@@ -132,16 +132,21 @@ private final class Rewrite {
     else { return nil }
     self.kind = kind
     self.path = path
-    unmatched = try Files.readStoredSecret(path, limit: Files.maximumSecretLength)
   }
 
-  func match(_ bytes: some ContiguousBytes) throws {
-    let piece = bytes.withUnsafeBytes { SecretBytes($0) }
-    guard piece == unmatched.prefix(piece.count) else { throw refusal }
-    unmatched = unmatched.dropFirst(piece.count)
+  func add(_ bytes: some ContiguousBytes) throws {
+    try bytes.withUnsafeBytes { piece in
+      guard written.count + piece.count <= Files.maximumSecretLength else { throw refusal }
+      written = written + SecretBytes(piece)
+    }
   }
 
-  func matchEnd() throws { if !unmatched.isEmpty { throw refusal } }
+  func requireLike() throws {
+    let isLike =
+      kind == .lockoutPassword
+      ? written.isOurLockoutPassword : try written == Files.readStoredSecret(path, limit: Files.maximumSecretLength)
+    guard isLike else { throw refusal }
+  }
 
   private var refusal: EnclaveError { IrreplaceableFile.refusal(of: path, holding: kind.rawValue) }
 }

@@ -42,7 +42,8 @@ enum VaultCacheCommands {
   private static func runRemember(_ run: VaultRun) throws {
     let accessControl = try rules.accessControl(from: run.arguments)
     let duration = try run.arguments.duration(autoLock) ?? Vault.defaultAutoLock
-    try run.vault.blocking.remember(accessControl: accessControl, autoLock: duration)
+    let key = try run.vault.blocking.rememberUnderNewKey(accessControl: accessControl, autoLock: duration)
+    run.arguments.warnOfWeakRules(in: key)
     try run.finish(report: ["remembered": .bool(true), "autoLockSeconds": JSON(seconds: duration)])
   }
 

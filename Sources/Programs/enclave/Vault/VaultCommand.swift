@@ -73,6 +73,7 @@ enum VaultCommand {
         hint: "Leave it out, and pass the passphrase with --passphrase-file.")
     }
     try run.vault.blocking.create(hint: run.arguments[hintText] ?? "")
+    run.arguments.warnIfUntypable(run.passphrases.first, as: .passphrase)
     if run.arguments.has(hintText) { run.arguments.advise("Anyone who has the folder can read the hint.") }
     try run.finish(report: ["created": .bool(true)])
   }
@@ -87,8 +88,9 @@ enum VaultCommand {
   }
 
   private static func runChangePassphrase(_ run: VaultRun) throws {
-    try run.vault.blocking.changePassphrase(
-      to: run.arguments.secret(newPassphraseFile), hint: run.arguments[hintText] ?? "")
+    let new = try run.arguments.secret(newPassphraseFile)
+    try run.vault.blocking.changePassphrase(to: new, hint: run.arguments[hintText] ?? "")
+    run.arguments.warnIfUntypable(new, as: .passphrase)
     run.arguments.advise(
       "Once every machine has synced, run 'enclave vault migrate', so that the old passphrase opens nothing.")
     try run.finish(report: ["changed": .bool(true)])

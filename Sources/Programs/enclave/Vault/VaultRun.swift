@@ -16,6 +16,7 @@ struct VaultRun {
   let arguments: Arguments
   let vault: Vault
   let output: Output
+  let passphrases: [SecretBytes]
   private let warnings: Monitor<[EnclaveError]>
 
   /// Makes a command's action. One that does not open the vault reads no secret, so that none can make it fail.
@@ -36,7 +37,7 @@ struct VaultRun {
     let path = try arguments.value(of: .vault)
     try Self.requireOutput(outside: path, arguments, checksRedirection: disclosure != .nothing)
     output = try Output(arguments, isSecret: disclosure == .contents)
-    let passphrases =
+    passphrases =
       opensVault ? try arguments.all(.passphraseFile).map { try arguments.secret(.passphraseFile, at: $0) } : []
     var vault = try Vault(
       path: path, enclave: arguments.enclave(), passphrases: passphrases,

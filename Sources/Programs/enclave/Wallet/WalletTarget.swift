@@ -37,7 +37,7 @@ struct WalletTarget {
   }
 
   func finish(_ info: Wallet.Info) throws {
-    arguments.warnOfWeakPCRs(in: info.key)
+    arguments.warnOfWeakRules(in: info.key)
     if info.contentLength == 0 {
       arguments.warn(
         "The wallet is empty.", hint: "If whatever fed it failed, put the contents in with 'enclave wallet update'.")

@@ -31,4 +31,5 @@ shell("tpm2_evictcontrol -Q -c 0x81000002; tpm2_changeauth -c owner secret")
 with relay(forward) as bus:
     result = run("sign -k foreign message --passcode-file right")
 assert result.returncode == 9 and b"--owner-password-file" in result.stderr, result
+assert b"move passcode.pem" in result.stderr, result
 assert POLICY_SECRET not in [item.code for item in bus.exchanges]

@@ -56,4 +56,8 @@ enclave age identity -k plain -o identity --force
 refuses 4 'age identity' -- enclave age identity -k each -o identity --force
 enclave secret set --service s --account hex bare-lockout
 enclave secret get --service s --account hex -o bare-lockout --force
-refuses 4 'lockout password' -- enclave secret get --service s --account hex -o ended-lockout --force
+
+# A token of that shape can be rotated.
+openssl rand -hex 16 | tee rotated | enclave secret set --service s --account hex
+enclave secret get --service s --account hex -o bare-lockout --force
+cmp rotated bare-lockout

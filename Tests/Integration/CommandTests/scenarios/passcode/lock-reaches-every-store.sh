@@ -17,7 +17,9 @@ for mishap in lose damage replace; do
   enclave unlock --passcode-file right
   cp -r "$ENCLAVE_RUNTIME_DIR" "stolen-$mishap"
   "$mishap"
+  enclave status --json | jq .lockInDoubt | is true
   enclave lock --json | jq .revoked | is true
+  enclave status --json | jq .lockInDoubt | is false
   refuses 6 -- enclave secret get "${item[@]}"
   ENCLAVE_RUNTIME_DIR=$PWD/stolen-$mishap refuses 6 -- enclave wallet open w
 done

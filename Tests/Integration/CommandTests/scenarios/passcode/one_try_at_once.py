@@ -15,9 +15,21 @@ holder = subprocess.Popen(
     stdout=subprocess.PIPE,
 )
 holder.stdout.readline()
+others = [
+    ["enclave", "unlock", "--passcode-file", "wrong"],
+    [
+        "enclave",
+        "passcode",
+        "change",
+        "--passcode-file",
+        "wrong",
+        "--new-passcode-file",
+        "new",
+    ],
+]
 signers = [
-    subprocess.Popen([*command, "--timeout", "1h"], stderr=subprocess.PIPE)
-    for _ in range(8)
+    subprocess.Popen([*words, "--timeout", "1h"], stderr=subprocess.PIPE)
+    for words in [command] * 4 + others * 2
 ]
 # Each announces on the TPM's lock that it is waiting, by when it has its passcode.
 inode = f":{os.stat(lock).st_ino} "

@@ -20,3 +20,7 @@ for use in true 'refuses 6 -- enclave sign -k unlocked message'; do
   refuses 6 -- elsewhere sign -k unlocked message
   enclave unlock --passcode-file right
 done
+
+# A lock that could not reach the TPM has revoked nothing, so the next one must not pass for a success.
+refuses 8 'not revoked' -- enclave lock --tpm "swtpm:path=$PWD/absent"
+refuses 6 'may still be open' -- enclave lock

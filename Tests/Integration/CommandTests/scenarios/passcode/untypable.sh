@@ -17,3 +17,9 @@ au \x1blait|control character
 FORMS
 enclave passcode change --passcode-file typed --new-passcode-file saved --json | jq .typable | is false
 enclave key create k --require password --password-file saved 2>&1 | has 'Nobody could type the new password'
+enclave vault init notes --passphrase-file saved 2>&1 | has 'Nobody could type the new passphrase'
+enclave secret export -o backup --backup-password-file saved 2>&1 | has 'Nobody could type the new backup'
+
+# A keychain that cannot be read does not stand in the way of starting again.
+echo damaged >"$ENCLAVE_HOME/keychain.sqlite"
+enclave passcode remove --yes 2>&1 | has 'not named'

@@ -37,6 +37,19 @@ enclave passcode remove --yes
 store boot --pcrs 7
 spares 4 '"s/first"' 'cannot be exported' -- save
 
+# Nor do older values, or another keychain's, replace those of the same names.
+rm backup
+echo later >later
+store only --home single
+cp -a single stale
+enclave secret set --service s --account only later --home single
+store only --home namesake
+save --home single
+spares 4 'other values of "s/only"' -- save --home stale
+spares 4 'other values of "s/only"' -- save --home namesake
+enclave secret set --service s --account only later --home namesake
+save --home namesake
+
 # With nothing missing, the password may change.
 store first --require none
 store another

@@ -21,6 +21,7 @@ enclave vault unlock v --password-file one
 
 enclave vault put v n /dev/null --json | jq -r '.warnings[].message' | has 'now empty'
 enclave vault put v n message --json | jq -c .warnings | is '[]'
+echo | enclave vault put v n --json | jq -r '.warnings[].message' | has 'now empty'
 
 echo >"v/records/$(printf '%064d' 0).record"
 enclave vault history v n --json | jq -r '.warnings[].message' | has 'out of sight'
