@@ -179,7 +179,7 @@ let package: Package = Package(
       ["CEnclaveCrypto", "EnclaveCoding", "EnclaveCrypto", "EnclavePKI", "EnclaveTestSupport"],
       exclude: ["pyca_oracle.py", "scenarios"]),
     tests(.unit, "EnclaveSystemTests", ["EnclaveCrypto", "EnclavePrompt", "EnclaveSystem", "EnclaveTestSupport"]),
-    tests(.unit, "EnclaveAgeTests", ["EnclaveAge", "EnclaveCrypto", "EnclaveTestSupport"]),
+    tests(.unit, "EnclaveAgeTests", ["CEnclaveProgram", "EnclaveAge", "EnclaveCrypto", "EnclaveTestSupport"]),
     tests(.unit, "LayerTests", ["EnclaveTestSupport"]),
     tests(
       .unit, "EnclaveCommandLineTests", ["EnclaveCoding", "EnclaveCommandLine", "EnclaveCrypto", "EnclaveTestSupport"]),

@@ -94,9 +94,10 @@ struct VaultSyncTests {
     let full = try put("second")
     _ = try put("\n")
     try shell("cp -r notes notes.bak; cp -r notes .kept; ln -s .kept 'notes (1)'")
+    let backups = try replica.files().filter { $0.hasPrefix("notes.bak") || $0.hasPrefix(".kept") }
     let said = try warnings("one") { try $0.prune(olderThan: .zero) }
     #expect(said.map { $0.contains("notes.bak") } == [false, true])
-    #expect(try replica.files().filter { $0.hasPrefix("notes.bak") || $0.hasPrefix(".kept") }.count == 6)
+    #expect(try backups.count == 8 && Set(replica.files()).isSuperset(of: backups))
     #expect(try replica.get("a", "one", revision: full.id) == "second")
   }
 

@@ -1,3 +1,4 @@
+import CEnclaveProgram
 import EnclaveAge
 import EnclaveCrypto
 import EnclaveTestSupport
@@ -100,6 +101,8 @@ private func file(of stanzas: [AgeStanza]) throws -> Data {
 
   @Test func aLackOfMemoryIsNotCalledAWrongPassword() async {
     await #expect(processExitsWith: .success) {
+      // The tests are linked with our programs, whose allocator would otherwise end this process.
+      enclave_let_large_requests_fail()
       var limit = rlimit(rlim_cur: 2 << 30, rlim_max: 2 << 30)
       try #require(setrlimit(Int32(RLIMIT_DATA.rawValue), &limit) == 0)
       let stanza = AgeStanza(

@@ -20,8 +20,9 @@ enclave vault put v n message --password-file one
 enclave vault unlock v --password-file one
 
 enclave vault put v n /dev/null --json | jq -r '.warnings[].message' | has 'now empty'
-enclave vault put v n message --json | jq -c .warnings | is '[]'
+enclave vault put v n message
 echo | enclave vault put v n --json | jq -r '.warnings[].message' | has 'now empty'
+enclave vault put v n message --json | jq -c .warnings | is '[]'
 
 echo >"v/records/$(printf '%064d' 0).record"
 enclave vault history v n --json | jq -r '.warnings[].message' | has 'out of sight'
