@@ -147,7 +147,8 @@ let package: Package = Package(
       .programs, "enclave",
       [
         "CEnclaveSharedContext", "EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine", "EnclaveCrypto",
-        "EnclaveEnrollment", "EnclaveKeychain", "EnclavePKI", "EnclaveProgram", "EnclaveSimulator", "EnclaveSSH",
+        "EnclaveEnrollment", "EnclaveKeychain", "EnclavePKI", "EnclavePresenceService", "EnclaveProgram",
+        "EnclaveSimulator", "EnclaveSSH",
         "EnclaveSystem", "EnclaveThrowaway", "EnclaveTPMDriver", "EnclaveTPMStructures", "EnclaveVault",
         "EnclaveVerifier", "EnclaveWallet", "TPMEnclave",
       ]),

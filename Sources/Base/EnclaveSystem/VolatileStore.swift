@@ -1,4 +1,3 @@
-internal import CEnclaveSystem
 import EnclaveCoding
 import EnclaveCrypto
 import FoundationEssentials
@@ -51,6 +50,9 @@ package struct VolatileStore: Sendable {
     for directory in directories { try VolatileFile(name: name, in: directory).remove() }
   }
 
+  /// Why a value may exist that this process can neither see nor remove. Whatever reports an absence must ask.
+  package var blindSpot: EnclaveError? { directory == nil ? UserKeyring.obstacle : nil }
+
   private var directories: [String] { directory.map { [$0] } ?? Files.existingRuntimeDirectories }
 
   private func keyring(_ name: String) -> UserKeyring? { directory == nil ? UserKeyring(name: name) : nil }
@@ -67,10 +69,11 @@ struct VolatileRecord {
   private static let version: UInt8 = 1
   private static let bootLength: Int = 36
   private static let headerLength: Int = 1 + bootLength + 16
-  /// Zeros where /proc is hidden. The places that a record is kept in do not outlast a boot anyway.
+  /// Where /proc/sys is hidden. It passes for any boot, since the places that a record is kept in outlast none anyway.
+  private static let unknownBoot: [UInt8] = [UInt8](repeating: 0, count: bootLength)
   private static let thisBoot: [UInt8] = {
     let text = try? Files.read("/proc/sys/kernel/random/boot_id", limit: 64)
-    return Array((Array(text ?? .init()) + [UInt8](repeating: 0, count: bootLength)).prefix(bootLength))
+    return Array((Array(text ?? .init()) + unknownBoot).prefix(bootLength))
   }()
 
   let value: SecretBytes
@@ -86,7 +89,9 @@ struct VolatileRecord {
   /// Nil for one that is damaged or from another boot: what it held can always be made again.
   init?(_ stored: SecretBytes, from place: String) throws {
     let header = stored.withUnsafeBytes { Array($0.prefix(Self.headerLength)) }
-    guard header.count == Self.headerLength, header.dropFirst().starts(with: Self.thisBoot) else { return nil }
+    let boot = Array(header.dropFirst().prefix(Self.bootLength))
+    let isOfThisBoot = boot == Self.thisBoot || [boot, Self.thisBoot].contains(Self.unknownBoot)
+    guard header.count == Self.headerLength, isOfThisBoot else { return nil }
     guard header[0] <= Self.version else {
       throw EnclaveError(
         .newerFormat, "The token in \(place.printable) has format \(header[0]), which a later release wrote.",
@@ -157,57 +162,5 @@ struct VolatileFile {
     try systemCall("lock \(directory)") { flock(folder.rawValue, operation) }
     defer { flock(folder.rawValue, LOCK_UN) }
     try body()
-  }
-}
-
-/// One name in the keyring that the kernel keeps for each user, in memory that is never swapped out.
-struct UserKeyring {
-  private static let vanishings: [Int32] = [ENOKEY, EKEYEXPIRED, EKEYREVOKED, ENOENT]
-  /// No such key, or no keyring that this process may use.
-  private static let absences: [Int32] = vanishings + [EPERM, EACCES, ENOSYS, EOPNOTSUPP, EDQUOT]
-
-  private let label: String
-
-  init(name: String) { label = "enclave:" + name }
-
-  /// False if the kernel refuses, as it does in most containers and to a user whose quota is full.
-  func put(_ record: VolatileRecord) -> Bool {
-    // The kernel counts whole seconds, and must not be the first to give up.
-    let seconds = record.remaining.map { UInt32(clamping: $0.components.seconds + 2) } ?? 0
-    return record.stored.withUnsafeBytes { enclave_keyring_put(label, $0.baseAddress, $0.count, seconds) } == 0
-  }
-
-  /// The record, and the serial number that names it even after another has taken its place.
-  func get() throws -> (record: VolatileRecord, key: Int32)? {
-    var failed: Int32?
-    // A key that vanishes between the search and the read has been replaced, or has just been removed.
-    while let key = try find(), key != failed {
-      var length: Int?
-      let buffer = try SecretBytes(count: VolatileRecord.maximumLength) {
-        length = try present(enclave_keyring_read(key, $0.baseAddress, $0.count), "read")
-      }
-      if let length { return try VolatileRecord(buffer.prefix(length), from: "the kernel's keyring").map { ($0, key) } }
-      failed = key
-    }
-    return nil
-  }
-
-  func remove() throws {
-    if let key = try find() { try remove(key: key) }
-  }
-
-  /// A key that was found and may not be removed is still there, which is no absence.
-  func remove(key: Int32) throws {
-    guard enclave_keyring_remove(key) < 0, case let code = errno else { return }
-    guard Self.vanishings.contains(code) else { throw EnclaveError.system(code, "change the kernel's keyring") }
-  }
-
-  private func find() throws -> Int32? { try present(enclave_keyring_find(label), "search") }
-
-  private func present<Result: SignedInteger>(_ result: Result, _ verb: String) throws -> Result? {
-    let code = errno
-    if result >= 0 { return result }
-    guard Self.absences.contains(code) else { throw EnclaveError.system(code, "\(verb) the kernel's keyring") }
-    return nil
   }
 }

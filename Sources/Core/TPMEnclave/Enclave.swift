@@ -98,15 +98,20 @@ public struct Enclave: Sendable {
     return privateRuntimeDirectory
   }
 
+  /// Where this user's tokens are kept.
+  package var volatileStore: VolatileStore { VolatileStore(directory: privateRuntimeDirectory) }
+
   package func withTPM<Value>(_ body: (TPM) throws -> Value) throws -> Value {
-    let address =
-      switch backend {
-      case .tpm(let address): address
-      case .simulator: try TPMAddress(simulator.start(timeout: timeout))
-      }
-    return try TPM.connect(address, timeout: timeout, body)
+    try TPM.connect(address(), timeout: timeout, body)
   }
 
+  /// Starts the simulator, if that is the TPM.
+  package func address() throws -> TPMAddress {
+    switch backend {
+    case .tpm(let address): address
+    case .simulator: try TPMAddress(simulator.start(timeout: timeout))
+    }
+  }
 }
 
 /// What keeps an enclave's keys.

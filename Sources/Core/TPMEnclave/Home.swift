@@ -37,6 +37,9 @@ package struct Home: Sendable {
 
   package func rememberedVault(_ record: [UInt8]) -> String { "\(rememberedVaults)/\(record.hex).key" }
 
+  /// Holds the throwaway home of a self-test that is running, or was killed.
+  var throwawayHomes: String { "\(store)/selftest" }
+
   var simulatorState: String { "\(simulatorStore)/tpm" }
 
   /// The same home, as it is with the simulator or with any other TPM.

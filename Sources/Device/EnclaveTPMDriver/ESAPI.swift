@@ -13,7 +13,9 @@ final class ESAPI: @unchecked Sendable {
 
   private(set) var context: OpaquePointer?
   private var tcti: OpaquePointer?
+  private var stopwatch: Stopwatch?
   private var turn: TPMTurn?
+  private var freesOnClose: Bool = false
   /// What must be flushed from the TPM before the turn ends.
   private var loaded: [ESYS_TR] = []
   /// Whether the TPM may hold a handle that is not among those.
@@ -26,7 +28,7 @@ final class ESAPI: @unchecked Sendable {
     mayHaveLeaked = turn.followsInterruption
   }
 
-  func open(_ address: TPMAddress) throws {
+  func open(_ address: TPMAddress, timedIn log: CommandLog?) throws {
     TSSLog.silence()
     // The device TCTI writes a command to whatever it opens, be that a file or a disk.
     if address.isDevice, let problem = address.endpointProblem() { throw problem }
@@ -34,17 +36,24 @@ final class ESAPI: @unchecked Sendable {
     mayHaveResent = !address.isSoftware
     var returnCode = Tss2_TctiLdr_Initialize(address.loadable, &tcti)
     if returnCode != 0 { tcti = nil }
-    if tcti != nil { returnCode = Esys_Initialize(&context, tcti, nil) }
+    if let tcti {
+      stopwatch = log.map { Stopwatch(around: tcti, log: $0) }
+      returnCode = Esys_Initialize(&context, stopwatch?.tcti ?? tcti, nil)
+    }
     guard context != nil else { throw address.unreachable(returnCode: returnCode) }
+    freesOnClose = address.freesOnClose
     try check(Esys_SetTimeout(context, TSS2_TCTI_TIMEOUT_BLOCK))
   }
 
   /// Flushes what is still loaded and ends the turn. A failure here must not hide the caller's result or error.
   func close() {
-    for handle in loaded.reversed() where (try? flush(handle)) == nil { mayHaveLeaked = true }
+    if !freesOnClose {
+      for handle in loaded.reversed() where (try? flush(handle)) == nil { mayHaveLeaked = true }
+    }
     if !mayHaveLeaked { turn?.finishCleanly() }
     if context != nil { Esys_Finalize(&context) }
     if tcti != nil { Tss2_TctiLdr_Finalize(&tcti) }
+    stopwatch = nil
     turn = nil
   }
 

@@ -85,7 +85,7 @@ package final class TPM {
     var patience = Patience(deadline: Deadline(after: timeout))
     while true {
       do {
-        return try run("connect") { [address] in try $0.open(address) }
+        return try run("connect") { [address, log = CommandLog.current] in try $0.open(address, timedIn: log) }
       } catch let error as EnclaveError where error.tpmCode.map(address.mayBeBusy) == true {
         try patience.pause(orThrow: error)
       }

@@ -48,6 +48,14 @@ package struct TPMAddress: Hashable, Sendable, CustomStringConvertible {
     kind == "tabrmd" || (isDevice && configuration.split(separator: "/").last?.hasPrefix("tpmrm") == true)
   }
 
+  /// Whether closing the connection frees what it loaded, for fewer commands at the chip than a flush takes.
+  var freesOnClose: Bool { isDevice && isManaged && DeviceNode(path: configuration).isResourceManager }
+
+  /// How the TPM is reached, in words that name no file.
+  package var route: String {
+    isDevice ? (isManaged ? "the kernel's resource manager" : "a device with no resource manager") : kind
+  }
+
   /// Opens the lock that all users of an unmanaged TPM share.
   func openLock() throws -> FileLock {
     if let problem = endpointProblem() { throw problem }
@@ -86,7 +94,7 @@ package struct TPMAddress: Hashable, Sendable, CustomStringConvertible {
     return EnclaveError(.unavailable, "Cannot connect to the TPM at \(self).", hint: hint, tpmCode: returnCode)
   }
 
-  private static let spellingHint: String =
+  static let spellingHint: String =
     "Name a TPM as `device:/dev/tpmrm0`, `swtpm:path=SOCKET`, `tabrmd` or `simulator`."
 
   private func setting(_ name: String) -> String? {
@@ -97,24 +105,15 @@ package struct TPMAddress: Hashable, Sendable, CustomStringConvertible {
 
   /// What is wrong with the device or socket, as far as can be told without opening it.
   func endpointProblem() -> EnclaveError? {
-    guard let path = isDevice ? configuration : setting("path") else { return nil }
-    guard access(path, R_OK | W_OK) != 0 else {
-      guard isDevice, Files.status(of: path)?.isCharacterDevice == false else { return nil }
+    if isDevice { return DeviceNode(path: configuration).problem }
+    guard let path = setting("path"), access(path, R_OK | W_OK) != 0 else { return nil }
+    guard errno == EACCES || errno == EPERM else {
       return EnclaveError(
-        .unavailable, "There is no TPM: \(path.printable) is not a character device.", hint: Self.spellingHint)
+        .unavailable, "There is no TPM: \(path.printable) does not exist.", cause: .noTPM, hint: "Start that TPM first."
+      )
     }
-    let isForbidden = errno == EACCES || errno == EPERM
-    let hint =
-      switch (isDevice, isForbidden) {
-      case (true, true): "Join the `tss` group with `sudo usermod -aG tss $USER`, then log in again."
-      case (true, false):
-        "Turn on the TPM 2.0 in the firmware settings, or pass the device into the container."
-      case (false, true): "Run as the user who started that TPM."
-      case (false, false): "Start that TPM first."
-      }
-    let message =
-      isForbidden
-      ? "This user may not open the TPM at \(path.printable)." : "There is no TPM: \(path.printable) does not exist."
-    return EnclaveError(.unavailable, message, cause: isForbidden ? nil : .noTPM, hint: hint)
+    return EnclaveError(
+      .unavailable, "This user may not open the TPM at \(path.printable).",
+      hint: "Run as the user who started that TPM.")
   }
 }

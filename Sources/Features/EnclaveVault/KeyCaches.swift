@@ -13,7 +13,7 @@ struct KeyCaches {
 
   init(_ vault: Vault) {
     self.vault = vault
-    store = VolatileStore(directory: vault.enclave.privateRuntimeDirectory)
+    store = vault.enclave.volatileStore
   }
 
   func unlocked(_ record: [UInt8]) throws -> (value: SecretBytes, remaining: Duration?)? { try store.get(name(record)) }

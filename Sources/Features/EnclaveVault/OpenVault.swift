@@ -184,7 +184,7 @@ struct Throttle {
   init(_ records: Records, _ enclave: Enclave) throws {
     self.records = records
     self.enclave = enclave
-    store = VolatileStore(directory: enclave.privateRuntimeDirectory)
+    store = enclave.volatileStore
     name = "vault-tries-" + (try HashAlgorithm.sha256.hash(records.current.flatMap(\.identifier)).prefix(16).hex)
   }
 

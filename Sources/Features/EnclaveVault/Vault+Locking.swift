@@ -49,6 +49,7 @@ extension Vault {
     let caches = KeyCaches(self)
     let steps: [() throws -> Void] = [{ try caches.lock(traces.identifiers) }, caches.lockHere]
     try steps.tryingAll { try $0() }
+    if let blindSpot = enclave.volatileStore.blindSpot { throw blindSpot.prefixed("The vault may still be unlocked.") }
   }
 
   private func requireReadableRecord(_ traces: RecordTraces) throws {

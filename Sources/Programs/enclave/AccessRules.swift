@@ -98,7 +98,7 @@ struct AccessRules {
 
   private static func pcrs(from arguments: Arguments) throws -> Set<Int>? {
     let valid = PCRValues.validIndices
-    return try arguments.value(of: pcrs, expected: "numbers from 0 to \(valid.upperBound - 1), such as 7,11") { text in
+    return try arguments.value(of: pcrs, expected: "numbers from 0 to \(valid.upperBound - 1), such as 0,7") { text in
       text.lowercased() == "none"
         ? [] : text.items { word in Int(word).flatMap { valid.contains($0) ? $0 : nil } }.map(Set.init)
     }
@@ -106,7 +106,7 @@ struct AccessRules {
 }
 
 extension String {
-  /// The items of a list such as `7,11`, or `7+11` as systemd writes it. Nil unless `convert` takes every one.
+  /// The items of a list such as `0,7`, or `0+7` as systemd writes it. Nil unless `convert` takes every one.
   func items<Item>(_ convert: (String) -> Item?) -> [Item]? {
     let words = split(omittingEmptySubsequences: false) { $0 == "," || $0 == "+" }
     let items = words.compactMap { word in convert(word.split(separator: " ").joined(separator: " ")) }

@@ -110,8 +110,15 @@ extension Arguments {
       }
     }
     for (index, weakness) in key.pinnedPCRs?.weaknesses ?? [] {
-      let fault = weakness == .resettable ? "can be reset by any program" : "holds no measurement"
-      warn("PCR \(index) \(fault), so binding to it protects little.", hint: "PCR 7 measures Secure Boot's settings.")
+      let fault =
+        switch weakness {
+        case .resettable: "can be reset by any program, so binding to it protects little"
+        case .unmeasured: "holds no measurement, so binding to it protects little"
+        case .changesWithinBoot:
+          "is extended by \(index == 11 ? "systemd" : "the kernel") while the machine runs, so the key may stop "
+            + "working within this boot, and at any update"
+        }
+      warn("PCR \(index) \(fault).", hint: "PCR 7 measures Secure Boot's settings, and stays as it is.")
     }
   }
 }

@@ -54,6 +54,7 @@ enum Program {
       .init("unlock", UnlockCommand.command),
       .init("lock", LockCommand.command),
       .init("doctor", DoctorCommand.command),
+      .init("selftest", SelfTestCommand.command),
       .init("setup", SetupCommand.command),
       .init("lockout", LockoutCommand.command),
       .init("simulator", SimulatorCommand.command),

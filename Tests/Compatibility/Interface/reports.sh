@@ -80,6 +80,7 @@ report 'verifier rewind' --db db --allow-replays
 sqlite3 db "update records set value = x'00' where key like 'token/%'"
 report 'verifier list' --db db
 
+report selftest --yes 2>/dev/null
 report 'passcode remove' --yes "${passcode[@]}"
 report 'secret export' -o export --backup-password-file words
 report 'secret delete' --service s --account plain

@@ -78,7 +78,7 @@ struct DocumentationTests {
       #expect(try run([enclaveProgram, "help"] + words).text == help.text)
       #expect(path.command.action == nil || path.command.examples.contains { $0.line.contains(path.title) })
     }
-    #expect(try run([enclaveProgram, "--version"]).text == "enclave 0.1.0\n")
+    #expect(try run([enclaveProgram, "--version"]).text == "enclave 0.2.0\n")
   }
 
   /// All that the tests below leave, so a new command's examples are run here unless it is given a place there.

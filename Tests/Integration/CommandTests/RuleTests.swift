@@ -59,7 +59,8 @@ struct RuleTests {
 
   @Test func aChangedPCRIsNamed() throws {
     let bench = try Workbench.withPasscode()
-    try bench.ok("enclave key create boot --pcrs 7,11; enclave key create both --pcrs 11 --require passcode")
+    try bench.ok("enclave key create boot --pcrs 7,11 2>&1 | has 'PCR 11 is extended by systemd'")
+    try bench.ok("enclave key create both --pcrs 11 --require passcode")
     try bench.tpm.extendPCR(8, with: [1])
     try bench.signs("boot")
     try bench.tpm.extendPCR(11, with: [1])

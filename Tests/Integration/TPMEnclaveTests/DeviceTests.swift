@@ -24,7 +24,9 @@ import Testing
     let device = try PseudoDevice(named: name)
     // In a user namespace with no mapping, even root is bound by the mode.
     let forbidden = try device.shell("chmod 0 \(name); \(getuid() == 0 ? "unshare --user" : "") enclave key create k")
-    expectUnavailable(forbidden, "may not open the TPM at \(device.path)", "usermod -aG tss")
+    expectUnavailable(
+      forbidden, "may not open the TPM at \(device.path)", name == "tpm0" ? "Use /dev/tpmrm0" : "udev rule")
+    #expect(forbidden.errors.contains("usermod -aG tss") == (name == "tpmrm0"))
     let missing = try device.shell("rm \(name); enclave key create k")
     expectUnavailable(missing, "\(device.path) does not exist", "firmware settings")
   }

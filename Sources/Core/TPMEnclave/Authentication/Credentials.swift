@@ -56,6 +56,10 @@ final class Credentials {
     return lacking(.approval(command), error)
   }
 
+  func holds(_ demand: Demand) -> Bool { answers[demand.slot].map(demand.accepts) ?? false }
+
+  var holdsGrant: Bool { grant != nil }
+
   func refusedReadings(of slot: Demand.Slot) -> Int { refusedReadings[slot, default: 0] }
 
   /// The error has no response code, so that nothing takes it for the refusal of the whole answer.
@@ -88,7 +92,7 @@ final class Credentials {
   /// Prompts, unless the answer is here already. Returns false if there is no way to ask.
   @discardableResult
   func ask(_ demand: Demand) throws -> Bool {
-    if let held = answers[demand.slot], demand.accepts(held) { return true }
+    if holds(demand) { return true }
     guard !unanswerable.contains(demand.slot) else { return false }
     answers[demand.slot] = try context?.ask(demand)
     if answers[demand.slot] == nil { unanswerable.insert(demand.slot) }

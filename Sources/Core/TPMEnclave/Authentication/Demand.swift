@@ -12,7 +12,7 @@ struct Demand {
 
   let slot: Slot
   /// Why it is needed, as a sentence.
-  let message: String
+  var message: String
   /// The cause of the failure where there is no way to ask.
   var cause: EnclaveError.Cause
   var keyName: String?

@@ -28,7 +28,7 @@ struct RecentGuesses {
 
   init(in enclave: Enclave) throws {
     self.enclave = enclave
-    store = VolatileStore(directory: enclave.privateRuntimeDirectory)
+    store = enclave.volatileStore
     name = "guesses-" + (try HashAlgorithm.sha256.hash(Array(enclave.tpm.utf8)).prefix(12).hex)
   }
 

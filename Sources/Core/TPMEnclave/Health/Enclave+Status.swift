@@ -14,9 +14,11 @@ extension Enclave {
     /// Whether `afterFirstUnlock` keys would work without a prompt.
     public fileprivate(set) var wasUnlockedSinceBoot: Bool = false
     package fileprivate(set) var unlockRemaining: Duration?
-    /// Whether the home is not known to be locked: the TPM has an unlock token that is not this user's, or an earlier
-    /// or unrecorded passcode is unlocked.
+    /// Whether the home is not known to be locked: the TPM has an unlock token that is not this user's, an earlier or
+    /// unrecorded passcode is unlocked, or there is a `lockProblem`.
     package fileprivate(set) var isLockInDoubt: Bool = false
+    /// Why this process cannot see an unlock by the user's others.
+    package fileprivate(set) var lockProblem: EnclaveError?
     /// Why the home's record of a passcode is of no use here.
     package fileprivate(set) var passcodeProblem: EnclaveError?
 
@@ -91,6 +93,10 @@ extension Enclave.Blocking {
         status.passcodeProblem = error
       }
       if enclave.hasOtherUnlock(than: status, tpm) { status.isLockInDoubt = true }
+      if status.isPasscodeSet, !status.isUnlocked, let blindSpot = enclave.volatileStore.blindSpot {
+        status.isLockInDoubt = true
+        status.lockProblem = blindSpot
+      }
       return status
     }
   }

@@ -36,17 +36,23 @@ final class KeyAuthorizer {
     unlocker = plan.passcode.map { Unlocker($0, in: plan.key.enclave, prover, credentials) }
   }
 
-  func authorize<Value>(_ use: KeyCommand, isLastUse: Bool, _ command: (Authorization) throws -> Value) throws
-    -> Value
-  {
+  /// Whether the TPM has shown that it holds the private half of the salt key.
+  var hasProvedParent: Bool { prover.hasAuthenticatedSession }
+
+  /// `load` gives the key's handle, and is called as late as can be.
+  func authorize<Value>(
+    _ use: KeyCommand, isLastUse: Bool, loading load: () throws -> Handle,
+    _ command: (Handle, Authorization) throws -> Value
+  ) throws -> Value {
     guard let path = plan.path else {
+      let handle = try load()
       return try withPassword(plan.passwordDemand.map(credentials.answer)) { password in
-        if case .sign = use, password.isEmpty { return try command(.empty) }
-        return try prover.proving(password, isLastUse: isLastUse, command)
+        if case .sign = use, password.isEmpty { return try command(handle, .empty) }
+        return try prover.proving(password, isLastUse: isLastUse) { try command(handle, $0) }
       }
     }
     for _ in 0..<Self.attempts {
-      switch try attempt(use, by: path, isLastUse: isLastUse, command) {
+      switch try attempt(use, by: path, isLastUse: isLastUse, loading: load, command) {
       case .done(let value): return value
       case .tokenRefused(let held): try drop(held)
       case .interrupted: continue
@@ -69,7 +75,8 @@ final class KeyAuthorizer {
   // MARK: One pass through the policy
 
   private func attempt<Value>(
-    _ use: KeyCommand, by path: [PolicyStep], isLastUse: Bool, _ command: (Authorization) throws -> Value
+    _ use: KeyCommand, by path: [PolicyStep], isLastUse: Bool, loading load: () throws -> Handle,
+    _ command: (Handle, Authorization) throws -> Value
   ) throws -> Attempt<Value> {
     var refused: HeldToken?
     do {
@@ -89,7 +96,8 @@ final class KeyAuthorizer {
         }
       }
       let value = try prover.satisfying(path, secret: prove, approver: approver, isLastUse: isLastUse) { session in
-        try withPassword(password) { try command(session.authorization(proving: $0, isLastUse: true)) }
+        let handle = try load()
+        return try withPassword(password) { try command(handle, session.authorization(proving: $0, isLastUse: true)) }
       }
       noteSuccess(with: passcode)
       return .done(value)

@@ -1,4 +1,5 @@
 import EnclaveCoding
+import EnclaveSystem
 import EnclaveTPMStructures
 
 /// One use of a key in its TPM, from the first prompt to the result.
@@ -25,7 +26,10 @@ final class KeyUse {
     try askForSecrets()
     if let first, try plan.foreseesApproval() { try askForApproval(of: first) }
     return try key.enclave.withTPM(credentials, approve: askAgainForApproval) { tpm in
-      try body(LoadedKey(plan, in: tpm, credentials))
+      guard first != nil, try plan.mayLoadLast(credentials) else {
+        return try body(LoadedKey(plan, in: tpm, credentials))
+      }
+      return try LoadedKey.loadingLast(plan, in: tpm, credentials, body)
     }
   }
 
@@ -106,6 +110,15 @@ struct AuthorizationPlan {
     try needsApproval && !provesPasscode && !key.needsPassword && key.passcodeStanding == .home && missingToken() == nil
   }
 
+  /// Whether the policy starts by proving a secret of this home's, and all that it needs is at hand. Otherwise the key
+  /// must be seen to load before anyone is asked, or any token renewed.
+  func mayLoadLast(_ credentials: Credentials) throws -> Bool {
+    guard let passcode, provesPasscode || !tokens.isEmpty, try missingToken() == nil else { return false }
+    guard key.passcodeStanding == .home, key.recordWithAnotherParent == nil else { return false }
+    let demands = [provesPasscode ? passcodeDemand(passcode, toGet: nil) : nil, passwordDemand].compactMap { $0 }
+    return demands.allSatisfy(credentials.holds) && (!needsApproval || credentials.holdsGrant)
+  }
+
   var passcode: Passcode? { key.file.guards.passcode }
 
   var provesPasscode: Bool { passcode.map { proves($0.indices.passcode) } ?? false }
@@ -144,6 +157,7 @@ struct AuthorizationPlan {
             + " home is locked, so \(key.label) needs the passcode, which unlocks it for "
             + "\(Unlocker.defaultDuration.inWords).", cause: .locked)
       }
+    if token != nil, let blindSpot = key.enclave.volatileStore.blindSpot { demand.message += " \(blindSpot.message)" }
     demand.keyName = key.name
     demand.announcesUnlock = token != nil
     demand.opensLock = token == .unlocked

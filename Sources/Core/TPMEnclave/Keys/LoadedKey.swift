@@ -5,17 +5,42 @@ import FoundationEssentials
 
 /// A key inside the TPM, for the length of one connection.
 package final class LoadedKey {
-  private let key: EnclaveKey
+  private let plan: AuthorizationPlan
   private let tpm: TPM
-  private let handle: Handle
-  private let parent: Handle
+  private let credentials: Credentials
   private let authorizer: KeyAuthorizer
+  private var loaded: (key: Handle, parent: Handle)?
+  private var key: EnclaveKey { plan.key }
 
-  init(_ plan: AuthorizationPlan, in tpm: TPM, _ credentials: Credentials) throws {
-    let loaded = try plan.key.load(into: tpm, credentials)
-    (key, self.tpm, handle, parent) = (plan.key, tpm, loaded.key, loaded.parent)
+  /// Loads the key before anything else.
+  init(_ plan: AuthorizationPlan, in tpm: TPM, lookingFirst: Bool = false, _ credentials: Credentials) throws {
+    let loaded = try plan.key.load(into: tpm, lookingFirst: lookingFirst, credentials)
     let saltKey = try plan.key.recordWithAnotherParent?.saltKey(in: tpm, credentials) ?? loaded.parent
+    (self.plan, self.tpm, self.credentials, self.loaded) = (plan, tpm, credentials, loaded)
     authorizer = KeyAuthorizer(plan, Prover(tpm, saltingTo: saltKey), credentials)
+  }
+
+  private init(deferring plan: AuthorizationPlan, in tpm: TPM, _ credentials: Credentials) throws {
+    (self.plan, self.tpm, self.credentials) = (plan, tpm, credentials)
+    authorizer = KeyAuthorizer(plan, Prover(tpm, saltingTo: try plan.key.file.parent.reference(in: tpm)), credentials)
+  }
+
+  /// Loads the key only once its policy is satisfied, since a resource manager swaps it round every command.
+  ///
+  /// The policy session is salted to whatever is at the parent's handle, and is authenticated before any secret is
+  /// proved. So a wrong parent fails there, and costs no try. Loading then finds the real one, or the deeper fault.
+  static func loadingLast<Value>(
+    _ plan: AuthorizationPlan, in tpm: TPM, _ credentials: Credentials, _ body: (LoadedKey) throws -> Value
+  ) throws -> Value {
+    let deferred = try LoadedKey(deferring: plan, in: tpm, credentials)
+    do {
+      return try body(deferred)
+    } catch let error as EnclaveError where !deferred.authorizer.hasProvedParent {
+      let pinned = plan.key.file.parent
+      let isInPlace = (try? tpm.readPublic(at: pinned.handle) == pinned.area) ?? true
+      guard isInPlace else { return try body(LoadedKey(plan, in: tpm, lookingFirst: true, credentials)) }
+      throw error
+    }
   }
 
   /// Whether someone else is waiting for the TPM.
@@ -31,20 +56,23 @@ package final class LoadedKey {
   {
     let digest = try EnclaveKey.fitted(digest)
     guard let hash = key.blob.publicArea.ecdsaHash else { throw TPM.impossibleAnswer }
-    let signature = try authorizer.authorize(.sign(digest: digest), isLastUse: isLastUse) {
-      try tpm.sign(digest, as: hash, with: handle, $0, meanwhile: meanwhile)
+    let signature = try authorizer.authorize(
+      .sign(digest: digest), isLastUse: isLastUse, loading: handle
+    ) {
+      try tpm.sign(digest, as: hash, with: $0, $1, meanwhile: meanwhile)
     }
     return PendingSignature(signature, digest: digest, key: key.publicKey)
   }
 
   func sharedSecret(with peer: P256PublicKey) throws -> P256SharedSecret {
-    try authorizer.authorize(.agree(peer: peer), isLastUse: true) {
-      P256SharedSecret(try tpm.agree(with: peer, using: handle, $0))
+    try authorizer.authorize(.agree(peer: peer), isLastUse: true, loading: handle) {
+      P256SharedSecret(try tpm.agree(with: peer, using: $0, $1))
     }
   }
 
   /// `signer` is an attestation key under the same parent.
   func certification(by signer: KeyBlob, nonce: [UInt8]) throws -> Certification {
+    let (handle, parent) = try handles()
     let loaded = try tpm.load(signer, under: parent)
     let certification = try authorizer.authorizeCertification { try tpm.certify(handle, $0, by: loaded, nonce: nonce) }
     guard let content = try certification.content(signedBy: signer.publicArea.p256PublicKey()),
@@ -53,6 +81,13 @@ package final class LoadedKey {
     return certification
   }
 
+  private func handle() throws -> Handle { try handles().key }
+
+  private func handles() throws -> (key: Handle, parent: Handle) {
+    let handles = try loaded ?? key.load(into: tpm, credentials)
+    loaded = handles
+    return handles
+  }
 }
 
 /// What the TPM answered, which nobody gets before it has been verified: where another program shares an unmanaged

@@ -1,7 +1,7 @@
 import EnclaveTPMDriver
 import EnclaveTPMStructures
 
-/// Satisfies policies within one connection, in sessions salted to a parent that is known to be in the TPM.
+/// Satisfies policies within one connection, in sessions salted to one parent.
 final class Prover {
   /// Runs commands with an index's authValue, and explains their refusal.
   typealias Secret = (_ index: NVArea, _ commands: (SecretBytes) throws -> Void) throws -> Void
@@ -11,6 +11,7 @@ final class Prover {
   let tpm: TPM
   private let parent: Handle
   private var hmac: Session?
+  private(set) var hasAuthenticatedSession: Bool = false
 
   init(_ tpm: TPM, saltingTo parent: Handle) {
     self.tpm = tpm
@@ -42,7 +43,10 @@ final class Prover {
     let policy = try tpm.startPolicySession(saltedTo: parent)
     let lastProof = path.lastIndex { $0.provedIndex != nil }
     do {
-      if Self.bringsInProof(path) { try tpm.authenticate(policy) }
+      if Self.bringsInProof(path) {
+        try tpm.authenticate(policy)
+        hasAuthenticatedSession = true
+      }
       for (position, step) in path.enumerated() {
         switch step {
         case .prove(let index):

@@ -93,6 +93,9 @@ extension Enclave.Blocking {
     let outcomes = enclave.knownPasscodes().map { record in Result { try lock(record, credentials) } }
     let revocations = try outcomes.compactMap { try $0.get() }
     _ = try unlocked.get()
+    if !revocations.contains(true), !outcomes.isEmpty, let blindSpot = enclave.volatileStore.blindSpot {
+      throw blindSpot.prefixed("The home may still be unlocked.")
+    }
     guard revocations.isEmpty else { return revocations.contains(true) }
     guard try home.get() != nil,
       try enclave.withTPM(credentials, { try enclave.livePasscode(in: $0, credentials) }) != nil

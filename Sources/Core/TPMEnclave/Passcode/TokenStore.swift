@@ -10,7 +10,7 @@ struct TokenStore {
 
   init(_ passcode: Passcode, in enclave: Enclave) {
     self.enclave = enclave
-    store = VolatileStore(directory: enclave.privateRuntimeDirectory)
+    store = enclave.volatileStore
     prefix = "passcode-" + passcode.indices.passcode.name.suffix(16).hex
   }
 
@@ -70,7 +70,7 @@ struct UnlockedPasscodes {
 
   init(in enclave: Enclave) throws {
     self.enclave = enclave
-    store = VolatileStore(directory: enclave.privateRuntimeDirectory)
+    store = enclave.volatileStore
     name = "home-" + (try HashAlgorithm.sha256.hash(Array(Files.resolved(enclave.paths.store).utf8)).prefix(16).hex)
   }
 

@@ -94,7 +94,7 @@ enum KeyCreateCommand {
       home to have a passcode.
       Each use needs all the rules of --require. 'none' goes with no other rule, and 'user-presence' with none but \
       'password'. The password comes from --password-file, or is asked for twice. --pcrs takes 0 to 23, of the SHA-256 \
-      bank, as 7,11 or 7+11.
+      bank, as 0,7 or 0+7.
       Making the key does not ask for the passcode, but exits 12 if one is needed and the home has none. Biometry \
       exits 8 with no presence service, and 12 with no enrolled finger. --if-missing exits 4 for other rules or \
       another usage, and 10 for a damaged key; processes that race end up with one key.

@@ -79,6 +79,7 @@ enum StatusCommand {
 
   private static func lockState(_ status: Enclave.Status) -> String {
     if status.isUnlocked { return "unlocked" + (status.unlockRemaining.map { ", for another \($0.inWords)" } ?? "") }
+    if let problem = status.lockProblem { return "unknown. \(problem.commandDescription.printable)" }
     if status.isLockInDoubt { return "in doubt: some token may still work; run 'enclave lock'" }
     guard status.isPasscodeSet else { return "none without a passcode" }
     return status.wasUnlockedSinceBoot ? "locked; after-first-unlock keys work" : "locked, and not unlocked since boot"

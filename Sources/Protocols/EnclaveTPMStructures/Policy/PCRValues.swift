@@ -47,12 +47,15 @@ extension PCRValues {
     case resettable
     /// It still holds its initial value.
     case unmeasured
+    /// The running system extends it: IMA does so to 10, and systemd to 11 at each phase of a boot.
+    case changesWithinBoot
   }
 
-  /// The TPM binds a key to any PCR, though these say nothing about how the machine booted.
+  /// The TPM binds a key to any PCR, though these are no steady record of how the machine booted.
   package var weaknesses: [(index: Int, weakness: Weakness)] {
     indices.compactMap { index in
       if [16, 23].contains(index) { return (index, .resettable) }
+      if [10, 11].contains(index) { return (index, .changesWithinBoot) }
       return Set(values[index] ?? []).count == 1 ? (index, .unmeasured) : nil
     }
   }

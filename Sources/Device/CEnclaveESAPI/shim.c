@@ -1,1 +1,0 @@
-#include "CEnclaveESAPI.h"
