@@ -84,6 +84,7 @@ let package: Package = Package(
     shim(.protocols, "CEnclaveMU", linking: ["tss2-mu"]),
     module(.protocols, "EnclaveTPMStructures", ["CEnclaveMU", "EnclaveCoding", "EnclaveCrypto", "EnclavePKI"]),
     module(.protocols, "EnclaveAge", ["EnclaveCrypto", "EnclaveSystem"]),
+    module(.protocols, "EnclaveAgentProtocol", ["EnclaveCoding", "EnclaveCrypto", "EnclaveSystem"]),
     module(.protocols, "EnclavePresence", ["EnclaveCoding", "EnclaveCrypto", "EnclaveTPMStructures"]),
     module(.protocols, "EnclaveEnrollment", ["EnclaveCoding", "EnclaveCrypto", "EnclavePKI", "EnclaveTPMStructures"]),
 
@@ -96,7 +97,8 @@ let package: Package = Package(
     module(
       .core, "TPMEnclave",
       [
-        "EnclaveAge", "EnclaveCoding", "EnclaveCrypto", "EnclaveEnrollment", "EnclavePKI", "EnclavePresence",
+        "EnclaveAge", "EnclaveAgentProtocol", "EnclaveCoding", "EnclaveCrypto", "EnclaveEnrollment", "EnclavePKI",
+        "EnclavePresence",
         "EnclavePrompt", "EnclaveSimulator", "EnclaveSystem", "EnclaveTPMDriver", "EnclaveTPMStructures",
       ]),
 
@@ -104,11 +106,20 @@ let package: Package = Package(
       .features, "EnclaveWallet", ["EnclaveAge", "EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "TPMEnclave"]),
     module(
       .features, "EnclaveKeychain",
-      ["EnclaveAge", "EnclaveCoding", "EnclaveDatabase", "EnclaveSystem", "EnclaveTPMStructures", "TPMEnclave"]),
+      [
+        "EnclaveAge", "EnclaveAgentProtocol", "EnclaveCoding", "EnclaveDatabase", "EnclaveSystem",
+        "EnclaveTPMStructures", "TPMEnclave",
+      ]),
     module(
       .features, "EnclaveVault",
       ["EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "EnclaveTPMStructures", "TPMEnclave"]),
 
+    module(
+      .adapters, "EnclaveAgent",
+      [
+        "EnclaveAgentProtocol", "EnclaveCoding", "EnclaveCrypto", "EnclaveKeychain", "EnclavePKI", "EnclaveSystem",
+        "TPMEnclave",
+      ]),
     module(.adapters, "EnclaveSSH", ["EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "TPMEnclave"]),
     module(
       .adapters, "EnclaveAgePlugin", ["EnclaveAge", "EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "TPMEnclave"]),
@@ -135,7 +146,8 @@ let package: Package = Package(
     module(
       .testing, "EnclaveTesting",
       [
-        "EnclaveCoding", "EnclaveCrypto", "EnclavePresence", "EnclavePresenceService", "EnclaveSimulator",
+        "EnclaveAgent", "EnclaveCoding", "EnclaveCrypto", "EnclavePresence", "EnclavePresenceService",
+        "EnclaveSimulator",
         "EnclaveSystem", "EnclaveThrowaway", "EnclaveTPMDriver", "EnclaveTPMStructures", "TPMEnclave",
       ]),
 
@@ -146,7 +158,8 @@ let package: Package = Package(
     program(
       .programs, "enclave",
       [
-        "CEnclaveSharedContext", "EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine", "EnclaveCrypto",
+        "CEnclaveSharedContext", "EnclaveAgent", "EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine",
+        "EnclaveCrypto",
         "EnclaveEnrollment", "EnclaveKeychain", "EnclavePKI", "EnclavePresenceService", "EnclaveProgram",
         "EnclaveSimulator", "EnclaveSSH",
         "EnclaveSystem", "EnclaveThrowaway", "EnclaveTPMDriver", "EnclaveTPMStructures", "EnclaveVault",
@@ -221,6 +234,9 @@ let package: Package = Package(
       ["EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport", "EnclaveThrowaway", "EnclaveVault"],
       exclude: ["scenarios"]),
     tests(
+      .integration, "AgentTests",
+      ["EnclaveKeychain", "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport", "EnclaveWallet", "TPMEnclave"]),
+    tests(
       .integration, "EnrollmentTests",
       [
         "enclave", "EnclaveCoding", "EnclaveCrypto", "EnclaveEnrollment", "EnclaveTesting", "EnclaveTestSupport",
@@ -251,7 +267,8 @@ let package: Package = Package(
     tests(
       .fuzz, "EnclaveFuzzing",
       [
-        "CEnclaveMU", "enclave", "EnclaveAge", "EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine",
+        "CEnclaveMU", "enclave", "EnclaveAge", "EnclaveAgent", "EnclaveAgentProtocol", "EnclaveAgePlugin",
+        "EnclaveCoding", "EnclaveCommandLine",
         "EnclaveCrypto", "EnclaveEnrollment", "EnclaveKeychain", "EnclavePKI", "EnclavePresence", "EnclaveSSH",
         "EnclaveSystem", "EnclaveTPMDriver", "EnclaveTPMStructures", "EnclaveVault", "EnclaveVerifier", "EnclaveWallet",
         "TPMEnclave",

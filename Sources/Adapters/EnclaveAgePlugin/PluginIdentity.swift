@@ -63,7 +63,7 @@ struct PluginIdentity {
         hint: "Make it absolute.")
     }
     let enclave = try Enclave.open(
-      tpm: isInSimulator ? Self.simulator : nil, home: isAtHome ? stored.enclave.home : nil)
+      tpm: isInSimulator ? Self.simulator : nil, home: isAtHome ? stored.enclave.home : nil, mayBeAgent: false)
     return stored.moved(to: enclave, named: stored.name)
   }
 
@@ -85,6 +85,7 @@ extension EnclaveKey {
   /// It holds the key's `dataRepresentation`, so it works even after the key is deleted from its store. Making it needs
   /// no TPM. A key that only signs is refused with `invalidArgument`.
   public func ageIdentity() throws -> String {
+    try enclave.requireOwnHome()
     try require(.agree)
     return """
       # key: \(description)

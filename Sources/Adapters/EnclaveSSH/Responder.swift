@@ -1,14 +1,16 @@
 import EnclaveCoding
 import TPMEnclave
 
-/// The agent protocol's two requests that a TPM key can serve: to list keys, and to sign.
-struct Responder: Sendable {
+/// Answers one connection. A TPM key can serve two of the protocol's requests: to list keys, and to sign.
+struct Responder {
   private enum Message {
     static let failure: UInt8 = 5
+    static let success: UInt8 = 6
     static let requestIdentities: UInt8 = 11
     static let identities: UInt8 = 12
     static let requestSignature: UInt8 = 13
     static let signature: UInt8 = 14
+    static let extend: UInt8 = 27
   }
 
   /// With the longest names, this many still fit in the largest reply that OpenSSH reads.
@@ -16,36 +18,46 @@ struct Responder: Sendable {
   /// The digits of `{"alg":"ES256"}`.
   private static let shortestHeader: Int = 20
 
-  let store: KeyStore
-  let names: [String]?
-  let signer: Signer
-  let report: @Sendable (EnclaveError) -> Void
+  private static let userAuthenticationRequest: UInt8 = 50
+  private static let longestQuotation: Int = 32
 
-  func reply(to request: some Collection<UInt8>) -> [UInt8] {
+  private let broker: Broker
+  private let access: SocketAccess
+  private let caller: Caller
+  private var bindings: SessionBindings = SessionBindings()
+
+  init(_ broker: Broker, access: SocketAccess, caller: Caller) {
+    self.broker = broker
+    self.access = access
+    self.caller = caller
+  }
+
+  mutating func reply(to message: some Collection<UInt8>) -> [UInt8] {
+    var request = ClientRequest(.unknown, from: caller)
     do {
-      switch request.first {
-      case Message.requestIdentities: return try identities()
-      case Message.requestSignature: return try signature(for: ArraySlice(request.dropFirst()))
-      // Not reported: ssh tries an extension at every login.
+      switch message.first {
+      case Message.requestIdentities:
+        request.operation = .listKeys
+        return try identities(request)
+      case Message.requestSignature:
+        request.operation = .sign
+        return try signature(for: ArraySlice(message.dropFirst()), &request)
+      case Message.extend: return [bindings.add(ArraySlice(message.dropFirst())) ? Message.success : Message.failure]
       default: return [Message.failure]
       }
     } catch {
-      report(failure: error)
+      broker.record(request, failure: error)
       return [Message.failure]
     }
   }
 
-  func report(failure: any Error) {
-    guard !(failure is CancellationError) else { return }
-    report(failure as? EnclaveError ?? EnclaveError(.internalError, "A request failed: \(failure)."))
-  }
-
-  private func identities() throws -> [UInt8] {
-    let all = try keys(onUnreadable: report(failure:))
+  private func identities(_ request: ClientRequest) throws -> [UInt8] {
+    let all = try keys(onUnreadable: { broker.record(request, failure: $0) })
     let listed = all.prefix(Self.mostKeysListed)
     if listed.count < all.count {
-      report(
-        EnclaveError(
+      broker.record(
+        request,
+        failure: EnclaveError(
           .inputTooLarge, "Only the first \(listed.count) of \(all.count) keys were listed.",
           hint: "Name the keys to serve."))
     }
@@ -53,17 +65,44 @@ struct Responder: Sendable {
     return [Message.identities] + SSHWire.integer(listed.count) + entries
   }
 
-  private func signature(for request: ArraySlice<UInt8>) throws -> [UInt8] {
-    var reader = SSHReader(request)
+  private func signature(for message: ArraySlice<UInt8>, _ request: inout ClientRequest) throws -> [UInt8] {
+    var reader = SSHReader(message)
     // The flags choose among RSA's hashes, and mean nothing for ECDSA.
     guard let blob = reader.string(), let data = reader.string(), reader.integer() != nil, reader.rest.isEmpty else {
       throw EnclaveError(.malformedInput, "A client sent a malformed request for a signature.")
     }
+    let digest = try HashAlgorithm.sha256.hash(data)
+    request.digest = digest
+    describe(data, in: &request)
     try Self.refuseForgery(data)
     guard let key = try keys(onUnreadable: { _ in }).first(where: { $0.publicKey.isNamed(byOpenSSHBlob: blob) }) else {
       throw EnclaveError(.notFound, "A client asked for a key that the agent does not serve.")
     }
-    return [Message.signature] + SSHWire.string(SSHWire.blob(of: try signer.signature(for: data, by: key)))
+    request.concern(key)
+    let signature = try broker.signature(forDigest: digest, by: key, for: request)
+    broker.recordSuccess(of: request)
+    return [Message.signature] + SSHWire.string(SSHWire.blob(of: signature))
+  }
+
+  /// Read from the very bytes that get signed: a login (RFC 4252, 7), or the format of `ssh-keygen -Y sign`.
+  private func describe(_ data: ArraySlice<UInt8>, in request: inout ClientRequest) {
+    func quoted(_ text: ArraySlice<UInt8>) -> String {
+      String(decoding: text.prefix(2 * Self.longestQuotation), as: UTF8.self).quoted(toBytes: Self.longestQuotation)
+    }
+    var (file, login) = (SSHReader(data), SSHReader(data))
+    var (purpose, host): (String, String?) = ("A request to the SSH agent", nil)
+    if file.bytes(6)?.elementsEqual("SSHSIG".utf8) == true, let namespace = file.string() {
+      purpose = "An SSH signature for \(quoted(namespace))"
+    } else if let session = login.string(), login.byte() == Self.userAuthenticationRequest, let user = login.string() {
+      host = bindings.host(ofSession: session)?.inWords(for: caller)
+      purpose = "An SSH login as \(quoted(user)) to \(host ?? "an unknown host")"
+    }
+    if bindings.isForwarded {
+      purpose = "FORWARDED from \(bindings.firstHop?.inWords(for: caller) ?? "an unknown host"). \(purpose)"
+    }
+    request.purpose = purpose
+    request.isForwarded = bindings.isForwarded
+    request.details = [("host", JSON(host)), ("forwarded", .bool(bindings.isForwarded))]
   }
 
   /// The same key may sign tokens, requests, webhooks and lines of a log, which a client must not be able to forge.
@@ -87,48 +126,11 @@ struct Responder: Sendable {
 
   /// One damaged file does not hide the other keys.
   private func keys(onUnreadable: (any Error) -> Void) throws -> [EnclaveKey] {
-    let loaded: [Result<EnclaveKey, any Error>] =
-      try names?.map { name in Result { try store.load(name) } } ?? store.list().map { $0.key.mapError { $0 } }
     var seen: Set<P256PublicKey> = []
-    return loaded.compactMap { result in
-      if case .failure(let error) = result { onUnreadable(error) }
-      guard case .success(let key) = result, key.supports(.sign) else { return nil }
+    return try access.keys(in: broker.enclave.keys).compactMap { entry in
+      if case .failure(let error) = entry.key { onUnreadable(error) }
+      guard case .success(let key) = entry.key, key.supports(.sign) else { return nil }
       return seen.insert(key.publicKey).inserted ? key : nil
     }
-  }
-}
-
-/// Signs under a context for each request, so that no request waits for another's prompt or reuses its answer.
-struct Signer: Sendable {
-  private static let userAuthenticationRequest: UInt8 = 50
-  private static let longestQuotation: Int = 32
-
-  private let credentials: CredentialProvider
-  private let reason: String?
-
-  init(credentials: CredentialProvider, reason: String?) {
-    self.credentials = credentials.neverResendingRefusedSecrets()
-    self.reason = reason
-  }
-
-  func signature(for data: ArraySlice<UInt8>, by key: EnclaveKey) throws -> P256Signature {
-    let context = AuthenticationContext(reason: reason ?? Self.purpose(of: data), credentials: credentials)
-    return try key.blocking.signature(for: data, context: context)
-  }
-
-  /// Read from the very bytes that get signed: a login (RFC 4252, 7), or the format of `ssh-keygen -Y sign`.
-  private static func purpose(of data: ArraySlice<UInt8>) -> String {
-    func quoted(_ text: ArraySlice<UInt8>) -> String {
-      let shown = String(decoding: text.prefix(longestQuotation), as: UTF8.self).printable
-      return "\"\(shown)\(text.count > longestQuotation ? "..." : "")\""
-    }
-    var (file, login) = (SSHReader(data), SSHReader(data))
-    if file.bytes(6)?.elementsEqual("SSHSIG".utf8) == true, let namespace = file.string() {
-      return "An SSH signature for \(quoted(namespace))"
-    }
-    if login.string() != nil, login.byte() == userAuthenticationRequest, let user = login.string() {
-      return "An SSH login as \(quoted(user))"
-    }
-    return "A request to the SSH agent"
   }
 }

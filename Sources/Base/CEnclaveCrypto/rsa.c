@@ -4,7 +4,7 @@
 #include <openssl/evp.h>
 #include <openssl/param_build.h>
 
-static EVP_PKEY *public_key(EnclaveBytes modulus, uint32_t exponent) {
+EVP_PKEY *enclave_rsa_public_key(EnclaveBytes modulus, uint32_t exponent) {
   EVP_PKEY *key = NULL;
   BIGNUM *number = modulus.count <= INT_MAX ? BN_bin2bn(start_of(modulus), (int)modulus.count, NULL) : NULL;
   OSSL_PARAM_BLD *builder = OSSL_PARAM_BLD_new();
@@ -31,7 +31,7 @@ bool enclave_rsa_encrypt(EnclaveHash hash, EnclaveBytes modulus, uint32_t expone
       OSSL_PARAM_construct_end(),
   };
   size_t written = modulus.count;
-  EVP_PKEY *key = public_key(modulus, exponent);
+  EVP_PKEY *key = enclave_rsa_public_key(modulus, exponent);
   EVP_PKEY_CTX *context = key ? EVP_PKEY_CTX_new_from_pkey(NULL, key, NULL) : NULL;
   bool done = context && EVP_PKEY_encrypt_init_ex(context, padding) == 1 &&
               EVP_PKEY_encrypt(context, ciphertext, &written, start_of(plaintext), plaintext.count) == 1;

@@ -31,3 +31,6 @@ const EC_GROUP *enclave_p256_group(void);
 // One message through a context that has its key, nonce and direction. A null context is a failure.
 bool enclave_aead_seal(EVP_CIPHER_CTX *context, EnclaveBytes plaintext, void *sealed);
 EnclaveOpen enclave_aead_open(EVP_CIPHER_CTX *context, EnclaveBytes sealed, void *plaintext);
+
+// Null if libcrypto takes no such key.
+EVP_PKEY *enclave_rsa_public_key(EnclaveBytes modulus, uint32_t exponent);

@@ -137,6 +137,22 @@ EnclaveCertificateReading enclave_certificate_read(EnclaveBytes der, uint8_t *ke
   return reading;
 }
 
+static int encode_part(X509 *certificate, EnclavePart part, uint8_t **output) {
+  if (part == EnclavePartSerialNumber) return i2d_ASN1_INTEGER(X509_get0_serialNumber(certificate), output);
+  bool is_subject = part == EnclavePartSubject;
+  return i2d_X509_NAME(is_subject ? X509_get_subject_name(certificate) : X509_get_issuer_name(certificate), output);
+}
+
+size_t enclave_certificate_part(EnclaveBytes der, EnclavePart part, uint8_t *output) {
+  EnclaveBytes rest = der;
+  X509 *certificate = take(&rest);
+  bool fits = certificate && (size_t)encode_part(certificate, part, NULL) <= der.count;
+  int length = fits ? encode_part(certificate, part, &output) : 0;
+  X509_free(certificate);
+  ERR_clear_error();
+  return length > 0 ? (size_t)length : 0;
+}
+
 size_t enclave_sequence_length(EnclaveBytes der) {
   EnclaveBytes rest = der, content;
   settle(take_element(&rest, SEQUENCE, &content));

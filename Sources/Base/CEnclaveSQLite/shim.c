@@ -11,7 +11,7 @@ static bool is_loaded;
 static void load(void) {
   void *library = dlopen("libsqlite3.so.0", RTLD_NOW | RTLD_LOCAL);
   if (!library) return;
-#define LOOK_UP(name) \
+#define LOOK_UP(result, name, ...) \
   if (!(functions.name = dlsym(library, "sqlite3_" #name))) return;
   ENCLAVE_SQLITE_FUNCTIONS(LOOK_UP)
   is_loaded = true;

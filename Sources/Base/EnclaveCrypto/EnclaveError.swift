@@ -118,5 +118,16 @@ extension EnclaveError {
     public static let policyNotMet: Code = Code("policy-not-met", number: 17, exitStatus: 12)
     /// A fault in this package or in a library beneath it.
     public static let internalError: Code = Code("internal-error", number: 18, exitStatus: 70)
+
+    /// Nil for a code of a later release.
+    package init?(named name: String) {
+      let all: [Code] = [
+        .verificationFailed, .invalidArgument, .notFound, .alreadyExists, .conflict, .authenticationFailed,
+        .authenticationRequired, .authenticationCancelled, .lockedOut, .unavailable, .timedOut, .wrongTPM,
+        .malformedInput, .inputTooLarge, .newerFormat, .inputOutput, .policyNotMet, .internalError,
+      ]
+      guard let code = all.first(where: { $0.description == name }) else { return nil }
+      self = code
+    }
   }
 }

@@ -2,7 +2,23 @@ internal import CEnclaveCrypto
 import FoundationEssentials
 
 /// Memory for whatever is as large as a user's input. Swift's own allocations trap when they fail, and these throw.
-enum Memory {
+package enum Memory {
+  /// Half of Linux's usual limit on locked memory. Only pages that are used take room.
+  private static let lockedHeapLength: Int = 4 << 20
+  /// Enough for any credential or key. What is larger only passes through, and would crowd those out.
+  private static let longestLocked: Int = 8 << 10
+
+  /// From now on, small secrets are kept in pages that are never swapped out. False if the system will not lock them.
+  package static func lockSecrets() -> Bool { CRYPTO_secure_malloc_init(lockedHeapLength, 32) == 1 }
+
+  /// Nil unless secrets are being locked, and this one fits. A quarter of the heap is left to libcrypto's own keys.
+  static func reserveLocked(_ count: Int) -> UnsafeMutableRawPointer? {
+    guard count <= longestLocked, CRYPTO_secure_malloc_initialized() == 1,
+      CRYPTO_secure_used() < lockedHeapLength / 4 * 3
+    else { return nil }
+    return CRYPTO_secure_malloc(max(count, 1), nil, 0)
+  }
+
   /// The pages take no room until they are written.
   static func reserve(_ count: Int) throws -> UnsafeMutablePointer<UInt8> {
     guard let start = CRYPTO_malloc(max(count, 1), nil, 0) else {
@@ -11,7 +27,7 @@ enum Memory {
     return start.bindMemory(to: UInt8.self, capacity: count)
   }
 
-  static func release(_ start: UnsafeMutableRawPointer?) { CRYPTO_free(start, nil, 0) }
+  static func release(_ start: UnsafeMutableRawPointer?) { CRYPTO_secure_free(start, nil, 0) }
 }
 
 extension EnclaveError {

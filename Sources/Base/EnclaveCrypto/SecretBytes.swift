@@ -13,28 +13,29 @@ public struct SecretBytes: Sendable, ContiguousBytes {
     var count: Int
     /// Whether the pages past `count` are untouched, so that wiping them would only bring them into memory.
     private let isReserved: Bool
+    private let isLocked: Bool
 
     init(count: Int) {
+      let locked = Memory.reserveLocked(count)
       self.count = count
       isReserved = false
-      buffer = .allocate(byteCount: count, alignment: 16)
+      isLocked = locked != nil
+      buffer = locked.map { .init(start: $0, count: count) } ?? .allocate(byteCount: count, alignment: 16)
       buffer.initializeMemory(as: UInt8.self, repeating: 0)
     }
 
     init(reserving capacity: Int) throws {
-      buffer = UnsafeMutableRawBufferPointer(start: try Memory.reserve(capacity), count: capacity)
+      let locked = Memory.reserveLocked(capacity)
+      let start = try locked ?? UnsafeMutableRawPointer(Memory.reserve(capacity))
+      buffer = UnsafeMutableRawBufferPointer(start: start, count: capacity)
+      isLocked = locked != nil
       count = 0
       isReserved = true
     }
 
     deinit {
-      if isReserved {
-        SecretBytes.wipe(used)
-        Memory.release(buffer.baseAddress)
-      } else {
-        SecretBytes.wipe(buffer)
-        buffer.deallocate()
-      }
+      SecretBytes.wipe(isReserved ? used : buffer)
+      if isReserved || isLocked { Memory.release(buffer.baseAddress) } else { buffer.deallocate() }
     }
 
     var used: UnsafeMutableRawBufferPointer { UnsafeMutableRawBufferPointer(rebasing: buffer.prefix(count)) }

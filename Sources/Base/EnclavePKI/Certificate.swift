@@ -70,6 +70,18 @@ package struct Certificate: Sendable {
     }
   }
 
+  /// What names this certificate and its issuer, each in DER.
+  package var identifiers: (subject: [UInt8], issuer: [UInt8], serialNumber: [UInt8]) {
+    func encoded(_ part: EnclavePart) -> [UInt8] {
+      var output = [UInt8](repeating: 0, count: der.count)
+      let length = der.withUnsafeBytes { enclave_certificate_part(EnclaveBytes($0), part, &output) }
+      return Array(output.prefix(length))
+    }
+    return (encoded(.subject), encoded(.issuer), encoded(.serialNumber))
+  }
+
+  package var pem: String { PEMBlock(label: "CERTIFICATE", bytes: der).text }
+
   /// The certificates that follow each other from the start of `bytes`, with or without padding between them.
   package static func sequence(in bytes: [UInt8]) -> [Certificate] {
     var (found, rest): ([Certificate], ArraySlice<UInt8>) = ([], bytes[...])

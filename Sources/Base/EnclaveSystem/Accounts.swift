@@ -7,6 +7,16 @@ package enum Account {
 
   package static func name(of user: uid_t) -> String? { field(of: user) { $0.pw_name } }
 
+  /// The ID of a user who is named, or given by number.
+  package static func identifier(of user: String) -> uid_t? {
+    withUnsafeTemporaryAllocation(of: CChar.self, capacity: 16_384) { strings in
+      var (entry, found): (passwd, UnsafeMutablePointer<passwd>?) = (passwd(), nil)
+      guard let base = strings.baseAddress, getpwnam_r(user, &entry, base, strings.count, &found) == 0, found != nil
+      else { return uid_t(user) }
+      return entry.pw_uid
+    }
+  }
+
   private static func field(of user: uid_t, _ choose: (passwd) -> UnsafeMutablePointer<CChar>?) -> String? {
     withUnsafeTemporaryAllocation(of: CChar.self, capacity: 16_384) { strings in
       var (entry, found): (passwd, UnsafeMutablePointer<passwd>?) = (passwd(), nil)

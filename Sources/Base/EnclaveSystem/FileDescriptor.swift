@@ -74,12 +74,14 @@ package struct FileDescriptor: Sendable {
   package var isReadyToWrite: Bool { poll(for: POLLOUT, milliseconds: 0) }
 
   /// Waits until a read would return at once, or gives false at the deadline.
-  package func waitToRead(until deadline: Deadline) -> Bool {
+  package func waitToRead(until deadline: Deadline) -> Bool { wait(for: POLLIN, until: deadline) }
+
+  /// A hang-up counts as any event.
+  func wait(for event: Int32, until deadline: Deadline?) -> Bool {
     repeat {
-      if poll(for: POLLIN, milliseconds: Int32(clamping: Int64(deadline.remaining / .milliseconds(1)) + 1)) {
-        return true
-      }
-    } while !deadline.hasPassed
+      let milliseconds = deadline.map { Int32(clamping: Int64($0.remaining / .milliseconds(1)) + 1) } ?? -1
+      if poll(for: event, milliseconds: milliseconds) { return true }
+    } while deadline?.hasPassed != true
     return false
   }
 

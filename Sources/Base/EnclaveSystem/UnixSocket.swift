@@ -1,5 +1,6 @@
 internal import CEnclaveSystem
 import EnclaveCrypto
+import FoundationEssentials
 import Glibc
 
 /// A Unix stream socket that never blocks, and is closed when this object goes away.
@@ -8,6 +9,14 @@ package final class UnixSocket: Sendable {
   package struct Peer: Hashable, Sendable {
     package let process: pid_t
     package let user: uid_t
+
+    /// Its program's path. Where that is hidden, the name that it gives itself. Nil for a process that cannot be seen.
+    package var program: String? {
+      if let path = Files.target(ofLink: "/proc/\(process)/exe") { return path }
+      return (try? Files.read("/proc/\(process)/comm", limit: 64)).map {
+        String(decoding: $0.dropLast(), as: UTF8.self)
+      }
+    }
   }
 
   package let file: FileDescriptor
@@ -67,6 +76,31 @@ package final class UnixSocket: Sendable {
     guard errno == EAGAIN else { throw EnclaveError.system(errno, "read from \(file.name)") }
     return []
   }
+
+  /// Sends every byte, waiting for room. False if the peer has hung up, or at the deadline.
+  package func send(all bytes: some ContiguousBytes, until deadline: Deadline?) -> Bool {
+    bytes.withUnsafeBytes { all in
+      var rest = all
+      while !rest.isEmpty {
+        let sent = retryingInterrupts { Glibc.send(file.rawValue, rest.baseAddress, rest.count, Int32(MSG_NOSIGNAL)) }
+        guard sent >= 0 || (errno == EAGAIN && file.wait(for: POLLOUT, until: deadline)) else { return false }
+        rest = UnsafeRawBufferPointer(rebasing: rest.dropFirst(max(sent, 0)))
+      }
+      return true
+    }
+  }
+
+  /// Reads into memory that is wiped, and that grows only as bytes arrive. Nil if the peer hangs up first, or at the
+  /// deadline.
+  package func receive(exactly count: Int, until deadline: Deadline?) -> SecretBytes? {
+    let bytes = try? SecretBytes(upTo: count, startingWithRoomFor: 4096) { buffer in
+      file.wait(for: POLLIN, until: deadline) ? try file.read(into: buffer) : 0
+    }
+    return bytes?.count == count ? bytes : nil
+  }
+
+  /// Ends the connection, which wakes any thread that waits on it.
+  package func hangUp() { shutdown(file.rawValue, Int32(SHUT_RDWR)) }
 
   private static func make(named name: String) throws -> UnixSocket {
     let type = Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue | SOCK_NONBLOCK.rawValue)

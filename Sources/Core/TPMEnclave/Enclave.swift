@@ -14,14 +14,16 @@ import FoundationEssentials
 public struct Enclave: Sendable {
   /// The enclave of this task: `SecureEnclave` uses it, and `open` takes its defaults from it before the variables.
   @TaskLocal public static var current: Enclave?
+  package static let defaultTimeout: Duration = .seconds(30)
   /// Names the TPM for a task that has no `current`. A process may put its own rule in place of the usual one.
-  package static let implicitTPM: Monitor<@Sendable () throws -> String> = Monitor({
-    Environment.value("ENCLAVE_TPM") ?? TPMAddress.defaultDevice
+  package static let implicitTPM: Monitor<@Sendable (_ mayBeAgent: Bool) throws -> String> = Monitor({ mayBeAgent in
+    if mayBeAgent, let socket = Environment.value("ENCLAVE_AGENT") { return Backend.agentPrefix + socket }
+    return Environment.value("ENCLAVE_TPM") ?? TPMAddress.defaultDevice
   })
 
-  /// The TPM: a TCTI string, or `simulator`.
+  /// The TPM: a TCTI string, `simulator`, or `agent:` and the path of an agent's socket.
   public let tpm: String
-  /// The absolute path of the home folder.
+  /// The absolute path of the home folder. It is empty for an agent, whose home is its own affair.
   public let home: String
   /// Nil for the usual place, where the service must run as root.
   package let presenceSocket: String?
@@ -34,6 +36,9 @@ public struct Enclave: Sendable {
 
   /// Chooses a TPM and a home, and touches neither. There is never a silent fall-back to software.
   ///
+  /// Given neither a TPM nor a home, in a task that has no `current`, it opens the agent that `ENCLAVE_AGENT` names, if
+  /// that is set.
+  ///
   /// - Parameters:
   ///   - tpm: A TCTI string, or `simulator` for a software TPM kept in the home. The default is `ENCLAVE_TPM`, else
   ///     `device:/dev/tpmrm0`.
@@ -44,10 +49,30 @@ public struct Enclave: Sendable {
   public static func open(
     tpm: String? = nil, home: String? = nil, presenceSocket: String? = nil, timeout: Duration = .seconds(30)
   ) throws -> Enclave {
+    try open(tpm: tpm, home: home, presenceSocket: presenceSocket, timeout: timeout, mayBeAgent: home == nil)
+  }
+
+  /// Reaches keys and secrets through the agent that listens at the socket `agent`, with no TPM or home of one's own.
+  ///
+  /// Prompts appear where the agent runs. A context gives them its reason and up to 5 minutes of reuse, and one whose
+  /// provider is only `fixed` turns them off; its secrets are never sent. What takes a TPM or a home throws
+  /// `invalidArgument`. `timeout` is how long to wait for each answer, apart from time at a prompt.
+  public static func open(agent: String, timeout: Duration = .seconds(30)) throws -> Enclave {
+    try open(tpm: Backend.agentPrefix + agent, timeout: timeout)
+  }
+
+  /// With `mayBeAgent` false, ENCLAVE_AGENT is passed over.
+  package static func open(
+    tpm: String?, home: String?, presenceSocket: String? = nil, timeout: Duration = defaultTimeout, mayBeAgent: Bool
+  ) throws -> Enclave {
     guard timeout > .zero else {
       throw EnclaveError(.invalidArgument, "The timeout must be longer than zero.", hint: "The default is 30 seconds.")
     }
-    let backend = try Backend(tpm ?? current?.tpm ?? implicitTPM.withLock { $0 }())
+    let backend = try Backend(tpm ?? current?.tpm ?? implicitTPM.withLock { $0 }(mayBeAgent))
+    if case .agent = backend {
+      guard home == nil else { throw EnclaveError(.invalidArgument, "An agent has its own home, and takes no other.") }
+      return Enclave(tpm: backend.name, home: "", presenceSocket: nil, timeout: timeout, paths: .none, backend: backend)
+    }
     let paths = try Home(home, isSimulators: backend == .simulator)
     let socket = presenceSocket ?? current?.presenceSocket ?? Environment.value("ENCLAVE_PRESENCE_SOCKET")
     return Enclave(
@@ -101,6 +126,11 @@ public struct Enclave: Sendable {
   /// Where this user's tokens are kept.
   package var volatileStore: VolatileStore { VolatileStore(directory: privateRuntimeDirectory) }
 
+  /// Names this home among the user's tokens.
+  func storeIdentifier() throws -> String {
+    try HashAlgorithm.sha256.hash(Array(Files.resolved(paths.store).utf8)).prefix(16).hex
+  }
+
   package func withTPM<Value>(_ body: (TPM) throws -> Value) throws -> Value {
     try TPM.connect(address(), timeout: timeout, body)
   }
@@ -110,8 +140,22 @@ public struct Enclave: Sendable {
     switch backend {
     case .tpm(let address): address
     case .simulator: try TPMAddress(simulator.start(timeout: timeout))
+    case .agent: throw Self.notThroughAgent
     }
   }
+
+  /// Nil unless an agent keeps the keys.
+  package var agent: AgentClient? {
+    guard case .agent(let socket) = backend else { return nil }
+    return AgentClient(socket: socket, timeout: timeout)
+  }
+
+  /// Refuses what only the home's own programs can do.
+  package func requireOwnHome() throws { if agent != nil { throw Self.notThroughAgent } }
+
+  private static let notThroughAgent: EnclaveError = EnclaveError(
+    .invalidArgument, "That takes a TPM and a home, and cannot be done through an agent.",
+    hint: "Do it where the agent runs, without ENCLAVE_AGENT.")
 }
 
 /// What keeps an enclave's keys.
@@ -119,13 +163,24 @@ enum Backend: Equatable, Sendable {
   case tpm(TPMAddress)
   /// The swtpm in the home, whose address is known only once it runs.
   case simulator
+  /// Another process, at this socket.
+  case agent(String)
 
-  init(_ name: String) throws { self = name == Backend.simulator.name ? .simulator : .tpm(try TPMAddress(name)) }
+  static let agentPrefix: String = "agent:"
+
+  init(_ name: String) throws {
+    if name.utf8.starts(with: Self.agentPrefix.utf8) {
+      self = .agent(try Files.absolute(String(decoding: name.utf8.dropFirst(Self.agentPrefix.count), as: UTF8.self)))
+    } else {
+      self = name == Backend.simulator.name ? .simulator : .tpm(try TPMAddress(name))
+    }
+  }
 
   var name: String {
     switch self {
     case .tpm(let address): address.tcti
     case .simulator: "simulator"
+    case .agent(let socket): Self.agentPrefix + socket
     }
   }
 
@@ -133,6 +188,7 @@ enum Backend: Equatable, Sendable {
     switch self {
     case .tpm(let address): address.isSoftware
     case .simulator: true
+    case .agent: false
     }
   }
 }

@@ -5,6 +5,9 @@ import EnclaveSystem
 package struct Home: Sendable {
   package static let keySuffix: String = ".pem"
 
+  /// Stands in where there is no home. Nothing beneath it can be read or written, or be taken for absent.
+  static let none: Home = Home(absolute: "/dev/null", isSimulators: false)
+
   /// Absolute.
   package let path: String
   /// The simulator has a store of its own, so that its keys never pass for a real TPM's.
@@ -23,6 +26,7 @@ package struct Home: Sendable {
 
   func key(named name: String) -> String { "\(keys)/\(name)\(Self.keySuffix)" }
 
+  func certificates(ofKey name: String) -> String { "\(keys)/\(name).chain" }
   var passcodeRecord: String { "\(store)/passcode.pem" }
 
   var passcodeLock: String { "\(store)/.passcode.lock" }
@@ -62,7 +66,8 @@ package struct Home: Sendable {
   }
 
   private static func defaultPath() throws -> String {
-    if let home = Enclave.current?.home ?? Environment.value("ENCLAVE_HOME") { return home }
+    if let current = Enclave.current, current.agent == nil { return current.home }
+    if let home = Environment.value("ENCLAVE_HOME") { return home }
     // The XDG specification says to ignore a relative path.
     if let data = Environment.value("XDG_DATA_HOME"), data.hasPrefix("/") { return "\(data)/enclave" }
     guard let user = Environment.value("HOME") ?? Account.homeDirectory else {

@@ -44,7 +44,7 @@ package struct TPMAddress: Hashable, Sendable, CustomStringConvertible {
   var isDevice: Bool { kind == "device" }
 
   /// Whether a resource manager keeps clients' handles apart, and removes them when a client dies.
-  var isManaged: Bool {
+  package var isManaged: Bool {
     kind == "tabrmd" || (isDevice && configuration.split(separator: "/").last?.hasPrefix("tpmrm") == true)
   }
 

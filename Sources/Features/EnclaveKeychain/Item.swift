@@ -10,7 +10,7 @@ extension Keychain {
     public let service: String
     /// Whose it is.
     public let account: String
-    /// A way to organise items. It does not keep one user's programs apart.
+    /// A way to organise items. It keeps programs apart only behind an agent's confined socket.
     public let group: String
 
     /// Names an item.
@@ -25,7 +25,7 @@ extension Keychain {
       "\"\(service.printable)/\(account.printable)\"" + (group.isEmpty ? "" : " in the group \"\(group.printable)\"")
     }
 
-    var parts: [[UInt8]] { [service, account, group].map { Array($0.utf8) } }
+    package var parts: [[UInt8]] { [service, account, group].map { Array($0.utf8) } }
 
     /// Compares bytes, as the database does. Strings would take two Unicode forms for the same.
     public static func == (first: Name, second: Name) -> Bool { first.parts == second.parts }
@@ -33,7 +33,11 @@ extension Keychain {
     /// Hashes the bytes that `==` compares.
     public func hash(into hasher: inout Hasher) { hasher.combine(parts) }
 
-    func validate(label: String? = nil) throws {
+    package var members: [(name: String, value: JSON)] {
+      [("service", .string(service)), ("account", .string(account)), ("group", .string(group))]
+    }
+
+    package func validate(label: String? = nil) throws {
       for (part, text) in [("service", service), ("account", account), ("group", group), ("label", label ?? "")] {
         guard !text.utf8.contains(0) else { throw EnclaveError(.invalidArgument, "An item's \(part) cannot hold NUL.") }
         guard text.utf8.count <= Self.maximumLength else {

@@ -51,6 +51,7 @@ final class ItemStore {
 
   /// Returns nil if there is no keychain yet, unless `creating`.
   init?(in enclave: Enclave, creating: Bool = false) throws {
+    try enclave.requireOwnHome()
     let path = enclave.paths.keychain
     guard let database = try Database(path: path, schema: Self.schema, creating: creating, timeout: enclave.timeout)
     else { return nil }

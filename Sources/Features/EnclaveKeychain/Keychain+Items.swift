@@ -42,6 +42,7 @@ extension Keychain.Blocking {
   /// Deletes an item, and overwrites its place in the file. This needs no TPM.
   public func delete(_ name: Keychain.Name) throws {
     try name.validate()
+    if let agent = AgentKeychain(enclave) { return try agent.delete(name) }
     guard let store = try ItemStore(in: enclave), try store.transaction({ try store.remove(name) }) else {
       throw name.absent
     }
@@ -55,6 +56,7 @@ extension Keychain.Blocking {
 
   /// As `items`, but an item whose row or key is damaged is listed with its error.
   public func entries(service: String? = nil, account: String? = nil, group: String? = nil) throws -> [Keychain.Entry] {
+    if let agent = AgentKeychain(enclave) { return try agent.entries(service: service, account: account, group: group) }
     let lost = LostPasscodes()
     let records = try ItemStore(in: enclave)?.records(service: service, account: account, group: group) ?? []
     return try records.map { record in
@@ -72,7 +74,10 @@ extension Keychain.Blocking {
   }
 
   /// Whether there is such an item, damaged or not. This needs no TPM.
-  package func contains(_ name: Keychain.Name) throws -> Bool { try ItemStore(in: enclave)?.item(name) != nil }
+  package func contains(_ name: Keychain.Name) throws -> Bool {
+    guard let agent = AgentKeychain(enclave) else { return try ItemStore(in: enclave)?.item(name) != nil }
+    return try !agent.entries(service: name.service, account: name.account, group: name.group).isEmpty
+  }
 
   /// The items that removing the passcode would destroy. Nothing says what a damaged one depends on.
   package func namesNeedingPasscode() throws -> [Keychain.Name] {
@@ -84,6 +89,7 @@ extension Keychain.Blocking {
     -> SecretBytes
   {
     try name.validate()
+    if let agent = AgentKeychain(enclave) { return try agent.secret(name, expecting: wanted, context: context) }
     guard let (item, key, sealed) = try ItemStore(in: enclave)?.sealedItem(name) else { throw name.absent }
     if let wanted,
       wanted.rules != key.accessControl.rules || (wanted.accessibility.isThisDeviceOnly && !item.isThisDeviceOnly)
@@ -100,6 +106,7 @@ extension Keychain.Blocking {
   ) throws {
     try name.validate(label: change.label)
     guard value.count <= Keychain.maximumValueLength else { throw Keychain.valueTooLarge }
+    if let agent = AgentKeychain(enclave) { return try agent.write(value, for: name, change, context: context) }
     while try !attemptToWrite(value, for: name, change, context: context) {}
   }
 
@@ -132,7 +139,8 @@ extension Keychain.Blocking {
 extension Keychain {
   /// What a write does to an item, apart from its value. Whatever is nil stays as it is.
   package struct Change {
-    package enum Kind {
+    /// The raw values are the agent's protocol's.
+    package enum Kind: UInt8 {
       case add, update, addOrUpdate
 
       fileprivate func check(_ old: StoredItem?, named name: Name) throws {
@@ -146,9 +154,9 @@ extension Keychain {
       case allowed, forbidden
     }
 
-    fileprivate let kind: Kind
-    fileprivate let label: String?
-    fileprivate let accessControl: AccessControl?
+    let kind: Kind
+    let label: String?
+    let accessControl: AccessControl?
     /// At first what the access control's class says.
     package var export: Export?
     /// The write is refused unless the item will need these.

@@ -62,7 +62,8 @@ enum Program {
     let endingSignals = blockEndingSignals()
     raiseLimitOnOpenFiles()
     let key = try ServiceKey.loadOrMake(log: log)
-    let listener = try UnixSocket.passedBySystemd(unit: "\(name).socket") ?? listen(at: path)
+    let listener =
+      try BoundSocket.passedBySystemd(unit: "\(name).socket", atMost: 1).first?.listener ?? listen(at: path)
     let server = try PresenceServer(listening: listener, key: key, authenticator: SystemAuthenticator(), log: log)
     try WorkerThread.detach {
       var (awaited, number): (sigset_t, Int32) = (endingSignals, 0)

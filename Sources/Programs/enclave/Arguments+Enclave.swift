@@ -5,9 +5,22 @@ import TPMEnclave
 
 // From the shared parameters to the library's types. Nothing here reaches the TPM.
 extension Arguments {
-  func enclave() throws -> Enclave {
-    guard let timeout = try duration(.timeout) else { return try Enclave.open(tpm: self[.tpm], home: self[.home]) }
-    return try Enclave.open(tpm: self[.tpm], home: self[.home], timeout: timeout)
+  func enclave() throws -> Enclave { try enclave(home: self[.home]) }
+
+  /// --tpm and --home come before ENCLAVE_AGENT.
+  func enclave(home: String?) throws -> Enclave {
+    let timeout = try duration(.timeout) ?? Enclave.defaultTimeout
+    let takesAgent = path.flags.contains { $0.name == Parameter.agent.name }
+    let enclave =
+      try self[.agent].map { try Enclave.open(agent: $0, timeout: timeout) }
+      ?? Enclave.open(tpm: self[.tpm], home: home, timeout: timeout, mayBeAgent: takesAgent && home == nil)
+    guard enclave.agent != nil else { return enclave }
+    if let flag = [Parameter.tpm, .home, .passcodeFile, .passwordFile, .ownerPasswordFile].first(where: has) {
+      throw EnclaveError(
+        .invalidArgument, "\(flag.name) cannot be used through an agent.",
+        hint: "Give it to the agent, or do without --agent and ENCLAVE_AGENT.")
+    }
+    return enclave
   }
 
   /// Reads the files of secrets, so call it once: a pipe has nothing for a second reading.

@@ -39,6 +39,7 @@ struct Hint {
     case .noLockoutPassword: "Set it with `enclave setup --lockout-password-out FILE`."
     case .presenceIsDown: adding("For a key that takes the passcode alone, use --require passcode.")
     case .presenceFault: adding("See `enclave doctor`.")
+    case .agentIsDown: "Start it with `enclave agent`, or do without --agent and ENCLAVE_AGENT."
     case .socketPathTaken: "Move it, or use --socket."
     default: nil
     }

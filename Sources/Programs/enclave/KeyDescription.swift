@@ -18,7 +18,10 @@ extension EnclaveKey {
 
   var usageNames: [String] { KeyUsage.names.filter { usage.contains($0.value) }.map(\.key) }
 
-  func json(file: String) -> JSON {
+  /// Nil through an agent.
+  func path() throws -> String? { enclave.agent == nil ? try name.map(enclave.keys.path) : nil }
+
+  func json(file: String?) -> JSON {
     let identity: [(name: String, value: JSON)] = [
       ("name", JSON(name)), ("thumbprint", .string(publicKey.thumbprint)),
       ("publicKey", .string(publicKey.pemRepresentation)), ("usage", .array(usageNames.map(JSON.string))),
@@ -26,12 +29,12 @@ extension EnclaveKey {
     let origin: [(name: String, value: JSON)] = [
       ("software", .bool(isSoftware)), ("generatedInTPM", .bool(wasGeneratedInTPM)),
       ("nonExportable", .bool(isNonExportable)), ("adopted", .bool(isAdopted)),
-      ("parent", .string(parentHandle.handleText)), ("file", .string(file)),
+      ("parent", .string(parentHandle.handleText)), ("file", JSON(file)),
     ]
     return .object(identity + needsAsMembers + origin)
   }
 
-  func rows(file: String, in enclave: Enclave) -> [[String]] {
+  func rows(file: String?, in enclave: Enclave) -> [[String]] {
     let origin = wasGeneratedInTPM ? "generated in the TPM" : "not generated in the TPM, so copies may exist"
     let identity = [
       ["Name:", name ?? ""], ["Type:", "P-256"], ["Thumbprint:", publicKey.thumbprint],
@@ -41,8 +44,7 @@ extension EnclaveKey {
       ["Held by:", holderInWords],
       ["Origin:", origin + (isAdopted ? "; adopted from another tool" : "")],
       ["Exportable:", isNonExportable ? "no" : "yes, to another TPM"], ["Parent:", parentHandle.handleText],
-      ["File:", file.printable],
-    ]
+    ] + (file.map { [["File:", $0.printable]] } ?? [])
   }
 }
 

@@ -45,6 +45,7 @@ enum Program {
       .init("wallet", WalletCommand.command),
       .init("secret", SecretCommand.command),
       .init("vault", VaultCommand.command),
+      .init("agent", AgentCommand.command),
       .init("ssh-agent", SSHAgentCommand.command),
       .init("age", AgeCommand.command),
       .init("enroll", EnrollCommand.command),

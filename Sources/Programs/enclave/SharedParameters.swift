@@ -11,6 +11,10 @@ extension Parameter {
   static let home: Parameter = .flag(
     "--home", value: "DIR", "Where keys are stored. The default is $XDG_DATA_HOME/enclave or ~/.local/share/enclave.",
     completion: .directory, variable: "ENCLAVE_HOME")
+  /// Only a command that takes this heeds the variable.
+  static let agent: Parameter = .flag(
+    "--agent", value: "PATH", "Go through the agent at this socket, with no TPM or home.", completion: .file,
+    variable: "ENCLAVE_AGENT")
   static let timeout: Parameter = .flag(
     "--timeout", value: "TIME",
     """
@@ -67,7 +71,7 @@ extension Parameter.Completion {
   static let keyNames: Self = .lookup { arguments in
     // The shell has not expanded the line yet.
     let home = arguments[.home].map { $0.hasPrefix("~/") ? (Environment.value("HOME") ?? "~") + $0.dropFirst() : $0 }
-    return (try? Enclave.open(tpm: arguments[.tpm], home: home).keys.list().map(\.name)) ?? []
+    return (try? arguments.enclave(home: home).keys.list().map(\.name)) ?? []
   }
 }
 

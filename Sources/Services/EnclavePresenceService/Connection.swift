@@ -107,11 +107,7 @@ extension PresenceCaller {
         .first,
       let startTime = UInt64(String(decoding: field, as: UTF8.self))
     else { throw PresenceDenial(.unavailable, "The presence service cannot see the process that connected to it.") }
-    var path = [UInt8](repeating: 0, count: Int(PATH_MAX))
-    let length = readlink("/proc/\(peer.process)/exe", &path, path.count)
-    let program = length > 0 ? path.prefix(length) : status[..<nameEnd].drop { $0 != UInt8(ascii: "(") }.dropFirst()
-    self.init(
-      user: peer.user, process: peer.process, startTime: startTime, program: String(decoding: program, as: UTF8.self))
+    self.init(user: peer.user, process: peer.process, startTime: startTime, program: peer.program ?? "")
   }
 
   var inLog: String { "user \(user), process \(process), program \(program.quoted(toBytes: Quotation.programLength))" }

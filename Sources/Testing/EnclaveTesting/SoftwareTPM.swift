@@ -17,6 +17,7 @@ public final class SoftwareTPM: Sendable {
   private let front: (any SimulatorFront)?
   /// The latest presence service, and the key that it shares with any before it.
   private let presence: Monitor<(service: ScriptedPresence, key: SoftwareP256Key)?> = Monitor(nil)
+  private let agents: Monitor<[TestAgent]> = Monitor([])
 
   /// Starts the TPM. From then on, `SecureEnclave` refuses to open this machine's real TPM from this process.
   ///
@@ -38,7 +39,7 @@ public final class SoftwareTPM: Sendable {
   ) throws -> (ThrowawaySimulator, (any SimulatorFront)?, Enclave) {
     // A task-local does not reach a dispatch queue or a detached task, which would then open the machine's own TPM.
     Enclave.implicitTPM.withLock {
-      $0 = {
+      $0 = { _ in
         throw EnclaveError(
           .unavailable, "This process uses a software TPM, but the calling task has none.",
           hint: "In a dispatch queue or a detached task, wrap the call in `Enclave.$current.withValue(tpm.enclave)`.")
@@ -49,7 +50,7 @@ public final class SoftwareTPM: Sendable {
     return (simulator, front, try simulator.enclave(at: front?.tcti ?? simulator.tcti, home: simulator.home))
   }
 
-  deinit { stopPresence() }
+  deinit { stopServices() }
 
   /// The TPM's address, as `Enclave.open` and other TPM tools take it.
   public var tcti: String { enclave.tpm }
@@ -149,15 +150,41 @@ public final class SoftwareTPM: Sendable {
     }
   }
 
-  /// Ends the TPM and its presence service, and removes their files. Whatever uses it afterwards fails with
+  /// Starts an agent for this TPM and its key store. Naming any key, group or wallet confines its socket to those.
+  ///
+  /// - Parameters:
+  ///   - keys: The names of keys to serve.
+  ///   - groups: The keychain's groups to serve.
+  ///   - wallets: The thumbprints of wallets that clients may open.
+  ///   - credentials: Where the agent gets secrets. By default it has none, and asks only the presence service.
+  ///   - reuse: How long one answer serves its key and operation.
+  /// - Returns: The agent.
+  public func startAgent(
+    keys: [String] = [], groups: [String] = [], wallets: [String] = [],
+    credentials: CredentialProvider = .system(showing: { _ in }), reuse: Duration = .zero
+  ) throws -> TestAgent {
+    try agents.withLock { agents in
+      try simulator.checkNotStopped()
+      let agent = try TestAgent(
+        serving: enclave, at: "\(simulator.directory)/agent-\(agents.count)",
+        access: SocketAccess(keys: keys, groups: groups, wallets: wallets), credentials: credentials, reuse: reuse)
+      agents.append(agent)
+      return agent
+    }
+  }
+
+  /// Ends the TPM, its agents and its presence service, and removes their files. Whatever uses it afterwards fails with
   /// `.unavailable`.
   public func stop() {
-    stopPresence()
+    stopServices()
     front?.stop()
     simulator.stop()
   }
 
-  private func stopPresence() { presence.withLock { $0?.service.stop() } }
+  private func stopServices() {
+    for agent in agents.withLock({ $0 }) { agent.stop() }
+    presence.withLock { $0?.service.stop() }
+  }
 }
 
 /// What clients reach in place of a simulator, such as a resource manager.

@@ -47,6 +47,8 @@ package final class ThrowawaySimulator: Sendable {
     [
       "ENCLAVE_TPM": tcti, "ENCLAVE_HOME": home, "ENCLAVE_RUNTIME_DIR": runtimeDirectory, "TPM2TOOLS_TCTI": tcti,
       "TPM2OPENSSL_TCTI": tcti,
+      // An agent would come before the TPM, and lead to the user's real keys.
+      "ENCLAVE_AGENT": "",
     ]
   }
 

@@ -2,13 +2,14 @@
 package enum FuzzTarget: String, CaseIterable, Sendable {
   case keyFiles = "key-files"
   case publicKeys = "public-keys"
-  case age, vault, json, ssh, presence, otp, arguments
+  case age, agent, vault, json, ssh, presence, otp, arguments
 
   package func entries() throws -> [FuzzEntry] {
     switch self {
     case .keyFiles: try KeyFileEntries().all()
     case .publicKeys: try PublicKeyEntries().all()
     case .age: try AgeEntries().all()
+    case .agent: try AgentEntries().all()
     case .vault: try VaultEntries().all()
     case .json: try JSONEntries().all()
     case .ssh: try SSHEntries().all()

@@ -1,15 +1,15 @@
 import EnclaveCoding
-import EnclaveSystem
 import Glibc
 
 @testable import EnclaveSSH
+@testable import EnclaveSystem
 @testable import TPMEnclave
 
 /// The agent, with one key and no TPM: a sound request for a signature gets as far as finding that out.
 struct SSHEntries {
   private let home: ScratchHome
   private let blob: [UInt8]
-  private let responder: Responder
+  private let broker: Broker
   private let reports = Monitor<[EnclaveError]>([])
 
   init() throws {
@@ -17,16 +17,17 @@ struct SSHEntries {
     let file = try Samples().keyFiles()[0]
     try home.write(Array(file.encoded), to: "keys/ssh.pem")
     blob = file.publicKey.openSSHBlob
-    responder = Responder(store: home.enclave.keys, names: nil, signer: Signer(credentials: .none, reason: nil)) {
-      [reports] error in reports.withLock { $0.append(error) }
+    broker = try Broker(home.enclave, credentials: .none, keepsKeysLoaded: false) { [reports] record in
+      if let error = record.error { reports.withLock { $0.append(error) } }
     }
   }
 
   func all() -> [FuzzEntry] {
     let login = SSHWire.string([1, 2]) + [50] + SSHWire.string("ann".utf8)
     let signing = [login, "SSHSIG".octets + SSHWire.string("git".utf8)].map(signatureRequest)
+    let binding = ["session-bind@openssh.com".octets, blob, [1, 2], SSHWire.string([]) + SSHWire.string([])]
     return [
-      FuzzEntry("agent request", seeds: signing + [[11]], check: answer),
+      FuzzEntry("agent request", seeds: signing + [[11], [27] + binding.flatMap(SSHWire.string) + [1]], check: answer),
       FuzzEntry("data to sign", seeds: [login]) { try answer(signatureRequest($0)) },
       FuzzEntry("agent stream", seeds: [([[11], [27]] + signing).flatMap(SSHWire.string)], check: converse),
     ]
@@ -37,9 +38,13 @@ struct SSHEntries {
   }
 
   private func answer(_ request: [UInt8]) throws {
+    let caller = Caller(UnixSocket.Peer(process: getpid(), user: geteuid()), at: "fuzz")
+    var responder = Responder(broker, access: .unconfined, caller: caller)
     let reply = responder.reply(to: request)
     try demand("the agent lists its key, or says that it failed") {
-      request.first == 11 ? reply.starts(with: [12] + SSHWire.integer(1) + SSHWire.string(blob)) : reply == [5]
+      request.first == 11
+        ? reply.starts(with: [12] + SSHWire.integer(1) + SSHWire.string(blob))
+        : reply == [5] || (request.first == 27 && reply == [6])
     }
     try throwWhatWasReported()
   }
@@ -54,7 +59,8 @@ struct SSHEntries {
     defer { ours.close() }
     try ours.write(sent)
     shutdown(ours.rawValue, Int32(SHUT_WR))
-    Client(socket: theirs).serve(with: responder)
+    SSHService(broker, access: .unconfined, socket: "fuzz").serve(try ClientConnection(theirs))
+    theirs.hangUp()
     try withExtendedLifetime(theirs) {
       try demand("each whole request gets one reply") {
         try Self.frames(in: Array(ours.readToEnd(limit: 1 << 20))) == Self.frames(in: sent)

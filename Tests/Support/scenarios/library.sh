@@ -149,6 +149,42 @@ age_key() {
   env PATH=/nowhere "$age" -R "$1.to" -o "$1.age" message
 }
 
+# The agent
+
+# serve NAME FLAG...: an agent at NAME.sock, which logs to NAME.log, has its ID in NAME.pid and ends with the test.
+serve() {
+  ENCLAVE_ASKPASS=${ENCLAVE_ASKPASS:-} enclave agent --socket "$1.sock" "${@:2}" >/dev/null 2>"$1.log" &
+  echo $! >"$1.pid"
+  until enclave key list --agent "$1.sock" >/dev/null 2>&1; do
+    kill -0 $! || fail "The agent ended: $(<"$1.log")" || return
+    sleep 0.02
+  done
+}
+
+# through NAME ARGUMENT...: the command as a client of that agent, with no TPM and no home.
+through() { ENCLAVE_AGENT=$PWD/$1.sock ENCLAVE_TPM=device:/dev/null ENCLAVE_HOME=/dev/null/home enclave "${@:2}"; }
+
+# answering FILE: from now on, agents get their secrets from an askpass program that gives this file. Each question is
+# a line of `asked`.
+answering() {
+  cat >ask <<'PROGRAM'
+#!/bin/sh
+printf '%s\n' "$1" | paste -sd ' ' >>asked
+exec cat answer
+PROGRAM
+  chmod +x ask
+  cp "$1" answer
+  touch asked
+  export ENCLAVE_ASKPASS=$PWD/ask
+}
+
+# was_asked COUNT: so many questions have come since the last call.
+was_asked() {
+  wc -l <asked | is "$1" || fail "$(<asked)" || return
+  cp asked last-asked
+  : >asked
+}
+
 # The SSH agent
 
 # start_agent FLAG...: an agent at agent.sock, which logs to agent.log and ends with the test.

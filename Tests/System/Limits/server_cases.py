@@ -1,4 +1,4 @@
-"""The SSH agent and the presence service."""
+"""The agents and the presence service."""
 
 import base64
 import os
@@ -12,7 +12,7 @@ from harness import Skipped
 from harness.machine import program
 from primitives import fields, sized
 from table import case
-from trial import SECONDS_UNTIL_HUNG
+from trial import SECONDS_UNTIL_HUNG, file
 
 AGENT = "ssh-agent --socket socket"
 LIST_KEYS = sized(b"\x0b")
@@ -61,7 +61,43 @@ def crowd(trial, connect, request):
     trial.holds(past=dropped() == held[:1])
 
 
-@case("A message to the agent")
+def frame(kind, values):
+    body = b"".join(bytes([tag]) + sized(value) for tag, value in values.items())
+    return sized(bytes([1, kind]) + body)
+
+
+@case("A frame of the agent's protocol")
+def own_frame(trial):
+    def hashing(length):
+        return frame(9, {16: b"\0", 17: b"\2", 18: bytes(length - 19)})
+
+    with clients(trial, "agent --socket socket") as connect:
+        trial.holds(past=not ask(connect(), hashing(trial.limit + 1)))
+        trial.holds(at=ask(connect(), hashing(trial.limit)) == frame(128, {}))
+
+
+@case("One user's requests that wait for a prompt")
+def waiting_requests(trial):
+    file("word", b"word")
+    file("askpass", b"#!/bin/sh\nexec sleep 600\n").chmod(0o700)
+    trial.ok("key create k --require password --password-file word")
+    point = trial.ok("key public k --format x963")
+    request = frame(3, {1: b"k", 2: point, 6: bytes(32)})
+    prompting = ["env", "-u", "ENCLAVE_NO_PROMPT", "ENCLAVE_ASKPASS=./askpass"]
+    with clients(trial, "agent --socket socket", prompting) as connect:
+        answers = [ask(connect(), request) for _ in range(trial.limit + 1)]
+        trial.holds(at=set(answers[:-1]) == {frame(130, {})})
+        trial.holds(past=b"Too many requests" in answers[-1])
+
+
+@case("A reuse time")
+def reuse_time(trial):
+    trial.refuses(f"{AGENT} --reuse {trial.limit}h1s")
+    with clients(trial, f"{AGENT} --reuse {trial.limit}h") as connect:
+        trial.holds(at=ask(connect(), LIST_KEYS))
+
+
+@case("A message to the SSH agent")
 def agent_message(trial):
     key = base64.b64decode(trial.ok("key public k --format ssh").split()[1])
 
@@ -76,13 +112,13 @@ def agent_message(trial):
         trial.holds(at=ask(connect(), request(trial.limit))[4:5] == b"\x0e")
 
 
-@case("The agent's clients")
+@case("The clients of one socket")
 def agent_clients(trial):
     with clients(trial, AGENT) as connect:
         crowd(trial, lambda _: connect(), LIST_KEYS)
 
 
-@case("The keys that the agent lists")
+@case("The keys that the SSH agent lists")
 def agent_keys(trial):
     if not trial.heavy():
         return

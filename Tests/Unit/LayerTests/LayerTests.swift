@@ -12,7 +12,7 @@ struct LayerTests {
     "Features": ["Base", "Protocols", "Core"],
     "Adapters": ["Base", "Protocols", "Core", "Features"],
     "Services": ["Base", "Protocols"],
-    "Testing": ["Base", "Protocols", "Device", "Core", "Services"],
+    "Testing": ["Base", "Protocols", "Device", "Core", "Adapters", "Services"],
     "Programs": ["Base", "Protocols", "Device", "Core", "Features", "Adapters", "Services", "Testing"],
   ]
   /// Layers whose modules know nothing of each other.

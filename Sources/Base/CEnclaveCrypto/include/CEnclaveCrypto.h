@@ -168,3 +168,12 @@ ptrdiff_t enclave_find(EnclaveBytes text, size_t from, const char *needle);
 // RSA-OAEP. `ciphertext` has as many bytes as `modulus`.
 bool enclave_rsa_encrypt(EnclaveHash hash, EnclaveBytes modulus, uint32_t exponent, EnclaveBytes label,
                          EnclaveBytes plaintext, void *ciphertext);
+
+// verify.c
+
+// `algorithm` is libcrypto's name for it. `key` is a modulus, an X9.63 point on `curve`, or an EdDSA key. `hash` is
+// null for EdDSA. RSA is PKCS#1 v1.5, and an ECDSA signature is DER.
+bool enclave_verify(const char *algorithm, const char *curve, EnclaveBytes key, uint32_t exponent, const char *hash,
+                    EnclaveBytes message, EnclaveBytes signature);
+// Returns the count of bytes written, or 0.
+size_t enclave_ecdsa_to_der(EnclaveBytes r, EnclaveBytes s, uint8_t *der, size_t capacity);

@@ -69,6 +69,11 @@ typedef struct {
 // Reads the certificate that `der` starts with. `key` takes a modulus or a point, and `issuer` a C string, of the
 // capacities above.
 EnclaveCertificateReading enclave_certificate_read(EnclaveBytes der, uint8_t *key, char *issuer);
+typedef ENCLAVE_ENUM { EnclavePartSubject, EnclavePartIssuer, EnclavePartSerialNumber } EnclavePart;
+
+// Writes that part of a certificate in DER, and returns its length, or 0. `output` has room for `der.count` bytes.
+size_t enclave_certificate_part(EnclaveBytes der, EnclavePart part, uint8_t *output);
+
 // The length of the SEQUENCE that `der` starts with, or 0 unless there is a whole one.
 size_t enclave_sequence_length(EnclaveBytes der);
 // The length of the text and padding that `input` starts with, up to a PEM block's line, DER or a control character.

@@ -3,7 +3,7 @@ internal import CEnclaveCrypto
 /// The public half of an RSA key, which is what many TPMs have for an endorsement key.
 package struct RSAPublicKey: Hashable, Sendable {
   package let modulus: [UInt8]
-  private let exponent: UInt32
+  package let exponent: UInt32
 
   package init(modulus: [UInt8], exponent: UInt32) {
     self.modulus = modulus

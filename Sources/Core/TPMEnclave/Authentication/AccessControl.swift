@@ -1,3 +1,4 @@
+import EnclaveCoding
 import EnclaveTPMStructures
 
 /// What the TPM demands before it uses a key, as `SecAccessControl` says it. It is fixed when the key is made.
@@ -150,5 +151,32 @@ extension AccessControl {
     public var description: String { availability.name }
 
     private var thisDeviceOnly: Accessibility { Accessibility(availability, isThisDeviceOnly: true) }
+  }
+}
+
+extension AccessControl {
+  private static let storedLength: Int = 4
+
+  /// All but the PCRs, as a key's file has it.
+  var stored: [UInt8] {
+    [rules.user.rawValue, rules.availability.rawValue, rules.hasPassword ? 1 : 0, isThisDeviceOnly ? 1 : 0]
+  }
+
+  init(stored bytes: [UInt8], pcrs: Set<Int>) throws {
+    guard bytes.count == Self.storedLength, let user = KeyRules.User(rawValue: bytes[0]),
+      let availability = KeyRules.Availability(rawValue: bytes[1]), bytes[2] < 2, bytes[3] < 2,
+      pcrs.allSatisfy(PCRValues.validIndices.contains)
+    else { throw Fields.malformed }
+    self.init(
+      KeyRules(user: user, availability: availability, pcrs: pcrs, hasPassword: bytes[2] == 1),
+      isThisDeviceOnly: bytes[3] == 1)
+  }
+
+  /// All of it, with a byte for each PCR at the end.
+  package var encoded: [UInt8] { stored + pcrs.sorted().map { UInt8(clamping: $0) } }
+
+  package init(decoding bytes: [UInt8]) throws {
+    let pcrs = Set(bytes.dropFirst(Self.storedLength).map { Int($0) })
+    try self.init(stored: Array(bytes.prefix(Self.storedLength)), pcrs: pcrs)
   }
 }

@@ -1,3 +1,4 @@
+import EnclaveCoding
 import EnclavePresence
 import EnclaveSystem
 import EnclaveTPMStructures
@@ -14,6 +15,15 @@ public final class AuthenticationContext: Sendable {
     var prompt: Cancellation?
     /// Contexts of `askingOnce` that are at work for this one.
     var helpers: [AuthenticationContext] = []
+    /// An agent keeps the answers that are to be reused, for as long as their connection lasts.
+    var agentConnections: [String: UnixSocket] = [:]
+  }
+
+  /// What an agent adds to the context of one request.
+  struct Hosting: Sendable {
+    /// Follows the message of each prompt for a secret that will be reused.
+    let notice: String?
+    let willPrompt: @Sendable () throws -> Void
   }
 
   /// Why the secret is wanted, which prompts show.
@@ -21,8 +31,9 @@ public final class AuthenticationContext: Sendable {
   /// How long an answer serves later operations without another prompt. Time spent suspended counts.
   public let reuseDuration: Duration
   let provider: CredentialProvider
-  private let approvalReuse: Duration
-  private let state: Monitor<State> = Monitor(State())
+  let approvalReuse: Duration
+  private let hosting: Hosting?
+  private let state: Monitor<State>
 
   /// Makes a context.
   ///
@@ -35,7 +46,12 @@ public final class AuthenticationContext: Sendable {
     self.init(reason: reason, credentials: credentials, reuseDuration: reuseDuration, approvalReuse: reuseDuration)
   }
 
-  private init(reason: String?, credentials: CredentialProvider, reuseDuration: Duration, approvalReuse: Duration) {
+  private init(
+    reason: String?, credentials: CredentialProvider, reuseDuration: Duration, approvalReuse: Duration,
+    hosting: Hosting? = nil, state: Monitor<State> = Monitor(State())
+  ) {
+    self.hosting = hosting
+    self.state = state
     self.approvalReuse = approvalReuse
     self.reason = reason
     self.reuseDuration = reuseDuration
@@ -63,6 +79,31 @@ public final class AuthenticationContext: Sendable {
     context.state.withLock { $0.helpers.append(helper) }
     defer { context.state.withLock { $0.helpers.removeAll { $0 === helper } } }
     return try body(helper)
+  }
+
+  /// A context with its own words, which shares this one's answers and takes turns with its prompts.
+  func sharingAnswers(reason: String?, credentials: CredentialProvider, _ hosting: Hosting) -> AuthenticationContext {
+    AuthenticationContext(
+      reason: reason, credentials: credentials, reuseDuration: reuseDuration, approvalReuse: approvalReuse,
+      hosting: hosting, state: state)
+  }
+
+  /// Wipes the answers whose time is up, and returns whether a person gave any that is left.
+  func sweep() -> Bool {
+    state.withLock { state in
+      Self.dropStaleAnswers(in: &state)
+      state.grants = state.grants.filter(\.value.isReusable)
+      return state.answers.values.contains(where: \.answer.wasTyped) || !state.grants.isEmpty
+    }
+  }
+
+  /// Runs an exchange at which the agent may prompt, over the connection that has this context's answers.
+  func withConnection<Value>(toAgent path: String, _ body: (inout UnixSocket?) throws -> Value) throws -> Value {
+    try prompting(for: "authentication") {
+      var connection = state.withLock { $0.agentConnections.removeValue(forKey: path) }
+      defer { if approvalReuse > .zero { state.withLock { $0.agentConnections[path] = connection } } }
+      return try body(&connection)
+    }
   }
 
   /// A context whose fixed passcode is this one's `newPasscode`.
@@ -93,12 +134,18 @@ public final class AuthenticationContext: Sendable {
   /// Prompts if need be, one prompt at a time. Returns nil if there is no way to ask.
   func ask(_ demand: Demand) throws -> Answer? {
     if let answer = try answerAtHand(demand) { return answer }
+    guard provider.involvesPerson else { return nil }
+    var demand = demand
+    if demand.mayReuse, let notice = hosting?.notice {
+      demand.message = "\(demand.message.cut(toBytes: 350)) \(notice)"
+    }
     // Prompts take turns, and requests that wait for theirs are still at once.
     let wanted = BootClock.now
     return try prompting(for: "the \(demand.slot.kind)") {
       if let answeredMeanwhile = remembered(demand) { return answeredMeanwhile }
       guard let secret = try provider.ask(demand.request(reason: reason)) else { return nil }
-      let answer = try demand.answer(secret, wasTyped: true, wanted: wanted)
+      let refusal = try provider.refusal(ofTyped: secret, as: demand.slot)
+      let answer = try demand.answer(secret, wasTyped: true, refusal: refusal, wanted: wanted)
       if demand.mayReuse { remember(answer, as: demand.slot) }
       return answer
     }
@@ -137,17 +184,20 @@ public final class AuthenticationContext: Sendable {
 
   private func remembered(_ demand: Demand) -> Answer? {
     state.withLock { state in
-      let now = BootClock.now
-      state.answers = state.answers.filter {
-        !$0.value.answer.wasRefused && $0.value.expiry.map { now < $0 } ?? true
-      }
+      Self.dropStaleAnswers(in: &state)
       return state.answers[demand.slot].map(\.answer).flatMap { demand.accepts($0) ? $0 : nil }
     }
+  }
+
+  private static func dropStaleAnswers(in state: inout State) {
+    let now = BootClock.now
+    state.answers = state.answers.filter { !$0.value.answer.wasRefused && $0.value.expiry.map { now < $0 } ?? true }
   }
 
   private func forgetEverything() {
     let grants = state.withLock { state in
       state.answers = [:]
+      state.agentConnections = [:]
       return exchange(&state.grants, with: [:])
     }
     for grant in grants.values { grant.withdraw() }
@@ -155,6 +205,7 @@ public final class AuthenticationContext: Sendable {
 
   /// Runs one prompt at a time, under a cancellation that `invalidate` can trigger too.
   private func prompting<Value>(for wanted: String, _ body: () throws -> Value) throws -> Value {
+    try hosting?.willPrompt()
     let dismissal = Cancellation()
     _ = try state.waitUnlessCancelled(until: nil) { state -> Bool? in
       guard state.prompt == nil else { return nil }

@@ -12,7 +12,7 @@ public struct CredentialProvider: Sendable {
   /// Nil if this provider involves no person, so that the presence service must not prompt either.
   let approval: ApprovalPrompt?
   /// Nil unless refusals outlast a context.
-  private var refusals: Monitor<[CredentialRequest.Kind: RefusalRecord]>?
+  private var refusals: RefusedSecrets?
 
   private init(
     approval: ApprovalPrompt?, lookUp: @escaping @Sendable (CredentialRequest) -> SecretBytes? = { _ in nil },
@@ -120,12 +120,12 @@ public struct CredentialProvider: Sendable {
       prompt: { try prompt($0) ?? fallback.prompt($0) })
   }
 
-  /// This provider, for a caller that outlives its requests, such as an agent. A known secret that is wrong stays wrong,
-  /// and clients that retry, or go on to the next key, would drive the TPM into lockout with it. So once the TPM has
-  /// refused one, it is never sent again, for any key or context. Apply this after `or`.
+  /// This provider, for a caller that outlives its requests, such as an agent. A wrong secret stays wrong, whether it
+  /// is known or an askpass program repeats it, and clients that retry would drive the TPM into lockout with it. So once
+  /// the TPM has refused one, it is never sent again, for any key or context. Apply this after `or`.
   package func neverResendingRefusedSecrets() -> CredentialProvider {
     var provider = self
-    provider.refusals = refusals ?? Monitor([:])
+    provider.refusals = refusals ?? RefusedSecrets()
     return provider
   }
 
@@ -141,16 +141,21 @@ public struct CredentialProvider: Sendable {
     return CredentialProvider(approval: approval, lookUp: lookUp, prompt: prompt)
   }
 
+  var involvesPerson: Bool { approval != nil }
+
+  /// This provider's known secrets alone.
+  var withoutPrompts: CredentialProvider {
+    var provider = CredentialProvider(approval: nil, lookUp: lookUp, prompt: { _ in nil })
+    provider.refusals = refusals
+    return provider
+  }
+
   func refusal(ofKnown kind: CredentialRequest.Kind) -> RefusalRecord {
-    guard let refusals else { return RefusalRecord() }
-    return refusals.withLock { refusals in
-      let repetition = EnclaveError(
-        .authenticationFailed, "The \(kind) that was given has failed, and is not tried again.", cause: .refusedBefore,
-        hint: "Start again with the right one.")
-      let refusal = refusals[kind] ?? RefusalRecord(repetition: repetition)
-      refusals[kind] = refusal
-      return refusal
-    }
+    refusals?.record(ofKnown: kind) ?? RefusalRecord()
+  }
+
+  func refusal(ofTyped secret: SecretBytes, as slot: Demand.Slot) throws -> RefusalRecord {
+    try refusals?.record(ofTyped: secret, as: slot) ?? RefusalRecord()
   }
 
   var takingNewPasscode: CredentialProvider {

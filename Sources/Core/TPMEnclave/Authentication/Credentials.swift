@@ -82,7 +82,7 @@ final class Credentials {
 
   // MARK: While it is not
 
-  var mayPromptForApproval: Bool { context?.provider.approval != nil }
+  var mayPromptForApproval: Bool { context?.provider.involvesPerson == true }
 
   func isAtHand(_ demand: Demand) throws -> Bool { try context?.answerAtHand(demand) != nil }
 

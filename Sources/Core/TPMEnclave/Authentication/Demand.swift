@@ -112,19 +112,6 @@ final class Answer: Sendable {
   }
 }
 
-/// Whether the TPM has refused a secret. Answers that come from one secret can share it.
-final class RefusalRecord: Sendable {
-  private let recorded: Monitor<EnclaveError?> = Monitor(nil)
-  /// What later uses fail with, if not the TPM's own refusal.
-  private let repetition: EnclaveError?
-
-  init(repetition: EnclaveError? = nil) { self.repetition = repetition }
-
-  var error: EnclaveError? { recorded.withLock { $0 } }
-
-  func record(_ error: EnclaveError) { recorded.withLock { $0 = repetition ?? error } }
-}
-
 extension SecretBytes {
   /// The authValue for a passcode or password. Nothing outside the TPM can check a guess, so stretching would only
   /// add delay.

@@ -17,6 +17,10 @@ public struct EnclaveKey: Sendable {
   package let enclave: Enclave
   /// What the key is part of, such as a wallet, in mid-sentence. Messages name that in its place.
   package var owner: String?
+  /// What an agent said of `usesEarlierPasscode`, which takes its home to tell.
+  var usesEarlierPasscodeAtAgent: Bool = false
+  /// Whether another program brought the file, and so may have named a parent that would cost a try.
+  var isFromClient: Bool = false
 
   init(file: KeyFile, name: String?, enclave: Enclave, owner: String? = nil) {
     shared = Shared(file)
@@ -44,7 +48,7 @@ public struct EnclaveKey: Sendable {
   package var isAdopted: Bool { file.origin.contains(.adopted) }
   package var needsPassword: Bool { file.hasForeignPassword || accessControl.rules.hasPassword }
   package var hasPresenceBranch: Bool { file.guards.presence != nil }
-  package var usesEarlierPasscode: Bool { passcodeStanding == .earlier }
+  package var usesEarlierPasscode: Bool { usesEarlierPasscodeAtAgent || passcodeStanding == .earlier }
   package var pinnedIndices: PasscodeIndices? { file.guards.passcode?.indices }
   package var policy: Policy? { file.guards.policy }
   package var pinnedPCRs: PCRValues? { file.guards.pcrs }
@@ -158,14 +162,14 @@ extension EnclaveKey {
     {
       let digest = try EnclaveKey.fitted(digest)
       try key.require(.sign)
-      return try key.enclave.backend.keyOperator.signature(forDigest: digest, by: key, context: context)
+      return try key.enclave.keyOperator.signature(forDigest: digest, by: key, context: context)
     }
 
     /// Computes the ECDH secret that this key shares with the holder of `peer`.
     public func sharedSecret(with peer: P256PublicKey, context: AuthenticationContext? = nil) throws -> P256SharedSecret
     {
       try key.require(.agree)
-      return try key.enclave.backend.keyOperator.sharedSecret(with: peer, of: key, context: context)
+      return try key.enclave.keyOperator.sharedSecret(with: peer, of: key, context: context)
     }
 
     /// Decrypts a message in Apple's ECIES. Without `algorithm`, it takes whichever variant authenticates.
@@ -191,7 +195,7 @@ extension EnclaveKey {
     /// Signs every digest of `batch`, in order.
     package func sign(_ batch: some SigningBatch, context: AuthenticationContext?) throws {
       try key.require(.sign)
-      try key.enclave.backend.keyOperator.sign(batch, by: key, context: context)
+      try key.enclave.keyOperator.sign(batch, by: key, context: context)
     }
   }
 

@@ -13,12 +13,8 @@ protocol KeyOperator: Sendable {
     -> P256SharedSecret
 }
 
-extension Backend {
-  var keyOperator: any KeyOperator {
-    switch self {
-    case .tpm, .simulator: TPMOperator()
-    }
-  }
+extension Enclave {
+  var keyOperator: any KeyOperator { agent ?? TPMOperator() }
 }
 
 /// Uses a key by loading it into its enclave's TPM.

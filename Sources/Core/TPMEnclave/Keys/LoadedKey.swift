@@ -45,6 +45,8 @@ package final class LoadedKey {
 
   /// Whether someone else is waiting for the TPM.
   package var shouldYield: Bool { tpm.isWanted }
+  /// Whether other programs can use the TPM meanwhile.
+  var isManaged: Bool { tpm.address.isManaged }
 
   package func signature(forDigest digest: some DataProtocol, isLastUse: Bool = false) throws -> P256Signature {
     try pendingSignature(forDigest: digest, isLastUse: isLastUse).verified()
@@ -123,7 +125,7 @@ extension EnclaveKey {
     let pinned = file.parent
     // A load under another program's key can count as a wrong guess. After that has happened once, look first.
     let marker = try? wrongParentMarker()
-    if !lookingFirst, let marker, (try? Files.exists(marker)) == false {
+    if !lookingFirst, !isFromClient, let marker, (try? Files.exists(marker)) == false {
       do {
         let parent = try pinned.reference(in: tpm)
         return (try tpm.load(file.blob, under: parent), parent)

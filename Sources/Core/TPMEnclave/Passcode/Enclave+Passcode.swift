@@ -27,7 +27,7 @@ extension Enclave {
     try await BlockingPool.run { try blocking.unlock(for: duration, context: context) }
   }
 
-  /// Ends an unlock, in the TPM, so that a stolen copy of its token is useless too. If a thief may have changed that
+  /// Ends an unlock, in the TPM, so that a stolen copy of its token is useless too. Agents stop reusing answers. If a thief may have changed that
   /// token already, this throws `authenticationRequired` until the next `unlock`.
   ///
   /// - Returns: False if the home was locked already, so that nothing was revoked.
@@ -86,17 +86,23 @@ extension Enclave.Blocking {
   /// Ends an unlock, in the TPM. Returns false if the home was locked already, so that nothing was revoked.
   @discardableResult
   public func lock(context: AuthenticationContext? = nil) throws -> Bool {
+    try enclave.requireOwnHome()
     let credentials = Credentials(context)
+    let endsReuse = enclave.mayReuseAnswers
+    let reuseEnded = Result { try ReuseMark(in: enclave).remove() }
     let home = Result { try PasscodeRecord.read(from: enclave) }
     let unlocked = Result { try UnlockedPasscodes(in: enclave).records() }
     // Every one is locked before any failure is reported.
     let outcomes = enclave.knownPasscodes().map { record in Result { try lock(record, credentials) } }
     let revocations = try outcomes.compactMap { try $0.get() }
     _ = try unlocked.get()
+    try reuseEnded.get()
     if !revocations.contains(true), !outcomes.isEmpty, let blindSpot = enclave.volatileStore.blindSpot {
       throw blindSpot.prefixed("The home may still be unlocked.")
     }
     guard revocations.isEmpty else { return revocations.contains(true) }
+    // Passwords are reused in a home with no passcode too.
+    if endsReuse, try home.get() == nil { return false }
     guard try home.get() != nil,
       try enclave.withTPM(credentials, { try enclave.livePasscode(in: $0, credentials) }) != nil
     else { throw Passcode.notSet }

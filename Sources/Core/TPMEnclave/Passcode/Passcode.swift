@@ -62,6 +62,7 @@ struct PasscodeRecord {
   let parent: StorageParent
 
   static func read(from enclave: Enclave) throws -> PasscodeRecord? {
+    try enclave.requireOwnHome()
     let path = enclave.paths.passcodeRecord
     let remedy = "Restore it, or move it away: the next use of a key that needs the passcode writes it again."
     do {

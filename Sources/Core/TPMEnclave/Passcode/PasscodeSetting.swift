@@ -46,6 +46,8 @@ extension Enclave.Blocking {
       try unlocker.tokens.whileLocked {
         // Dropped first, so that the next entry of the passcode renews it even if this run is cut off.
         try unlocker.tokens.remove(.firstUnlock)
+        // An agent that went on with the old passcode would spend a try.
+        try ReuseMark(in: enclave).remove()
         try unlocker.change(from: old, to: new)
         credentials.replace(present.slot, with: new)
         try after("The passcode is changed, but what the old one unlocked was not revoked.") {

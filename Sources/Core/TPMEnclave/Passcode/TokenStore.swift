@@ -71,7 +71,7 @@ struct UnlockedPasscodes {
   init(in enclave: Enclave) throws {
     self.enclave = enclave
     store = enclave.volatileStore
-    name = "home-" + (try HashAlgorithm.sha256.hash(Array(Files.resolved(enclave.paths.store).utf8)).prefix(16).hex)
+    name = "home-" + (try enclave.storeIdentifier())
   }
 
   func records() throws -> [PasscodeRecord] {

@@ -172,15 +172,9 @@ struct KeyGuards: Sendable {
   }
 
   init(taking fields: inout Fields) throws {
-    let bytes = fields.takeIfPresent(Tag.rules) ?? [0, 0, 0, 0]
-    guard bytes.count == 4, let user = KeyRules.User(rawValue: bytes[0]),
-      let availability = KeyRules.Availability(rawValue: bytes[1]), bytes[2] < 2, bytes[3] < 2
-    else { throw Fields.malformed }
     let pcrs = try fields.takeIfPresent(Tag.pcrs).map(PCRValues.init(decoding:))
-    let rules = KeyRules(
-      user: user, availability: availability, pcrs: Set(pcrs?.indices ?? []), hasPassword: bytes[2] == 1)
     try self.init(
-      AccessControl(rules, isThisDeviceOnly: bytes[3] == 1),
+      AccessControl(stored: fields.takeIfPresent(Tag.rules) ?? [0, 0, 0, 0], pcrs: Set(pcrs?.indices ?? [])),
       passcode: fields.takeIfPresent(Tag.passcode).map(Passcode.init(decoding:)),
       presence: fields.takeIfPresent(Tag.presence).map(PresenceBinding.init(decoding:)), pcrs: pcrs,
       passwordSalt: fields.takeIfPresent(Tag.passwordSalt))
@@ -188,8 +182,7 @@ struct KeyGuards: Sendable {
 
   func put(into fields: inout Fields) {
     guard accessControl != .privateKeyUsage else { return }
-    let switches: [UInt8] = [rules.hasPassword, accessControl.accessibility.isThisDeviceOnly].map { $0 ? 1 : 0 }
-    fields.put(Tag.rules, [rules.user.rawValue, rules.availability.rawValue] + switches)
+    fields.put(Tag.rules, accessControl.stored)
     fields.put(Tag.passcode, passcode?.encoded)
     fields.put(Tag.presence, presence?.encoded)
     fields.put(Tag.pcrs, pcrs?.encoded)

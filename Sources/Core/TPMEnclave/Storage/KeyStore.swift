@@ -1,3 +1,4 @@
+import EnclaveAgentProtocol
 import EnclaveCoding
 import EnclaveSystem
 import FoundationEssentials
@@ -53,6 +54,7 @@ public struct KeyStore: Sendable {
 
   /// Reads a key. This needs no TPM.
   public func load(_ name: String) throws -> EnclaveKey {
+    if let agent = enclave.agent { return try agent.keys(named: name, for: enclave).first.required().key.get() }
     let path = try path(of: name)
     let content = try namingAbsence(of: name) { try Files.readStored(path, limit: Self.maximumFileLength) }
     let file = try KeyFile(content, describedAs: "The key file \(path.printable)")
@@ -61,6 +63,7 @@ public struct KeyStore: Sendable {
 
   /// Every key, in order of name. A file that cannot be read is listed with its error. This needs no TPM.
   public func list() throws -> [Entry] {
+    if let agent = enclave.agent { return try agent.keys(named: nil, for: enclave) }
     let files: [String]
     do { files = try Files.list(directory) } catch let error as EnclaveError where error.code == .notFound { return [] }
     let names = files.filter { $0.hasSuffix(Home.keySuffix) }.map { String($0.dropLast(Home.keySuffix.count)) }
@@ -77,12 +80,15 @@ public struct KeyStore: Sendable {
   public func delete(_ name: String) throws {
     let path = try path(of: name)
     try namingAbsence(of: name) { try Files.remove(path) }
+    // One that stays is for no later key, and so is never shown.
+    try? Files.removeIfPresent(enclave.paths.certificates(ofKey: name))
   }
 
   /// The same operations for code that is not `async`. They block the calling thread.
   public var blocking: Blocking { Blocking(store: self) }
 
   package func path(of name: String) throws -> String {
+    try enclave.requireOwnHome()
     guard Self.isValid(name) else {
       throw EnclaveError(
         .invalidArgument, "\"\(String(name.prefix(140)).printable)\" is not a valid key name.",

@@ -12,7 +12,7 @@ enum EncryptCommand {
       The algorithms are eciesEncryption{Standard,Cofactor} followed by X963SHA{1,224,256,384,512}AESGCM or \
       VariableIVX963SHA{224,256,384,512}AESGCM, in any letter case, with or without the prefix kSecKeyAlgorithm.
       """,
-    parameters: [.key, .publicKey, .input, algorithm, .encoding, .output, .force],
+    parameters: [.key, .publicKey, .input, algorithm, .encoding, .output, .force, .agent],
     rules: [.exactlyOne([.key, .publicKey])],
     examples: [
       .init("Encrypt to a key of yours", "enclave encrypt -k release notes.txt -o notes.enc"),
@@ -45,7 +45,7 @@ enum DecryptCommand {
       file made with -o is readable by you alone. Without --algorithm, it does one ECDH in the TPM and uses whichever \
       variant's tag fits.
       """,
-    parameters: [.key.required, .input, algorithm, .output, .force],
+    parameters: [.key.required, .input, algorithm, .output, .force, .agent],
     examples: [.init("Decrypt a file", "enclave decrypt -k release notes.enc -o notes.out")],
     action: run)
 
@@ -79,7 +79,7 @@ enum AgreeCommand {
       to 255 digests: 8160 bytes with SHA-256.
       """,
     parameters: [
-      .key.required, .publicKey.required, raw, kdf, length, info, salt, .hash, .encoding, .output, .force,
+      .key.required, .publicKey.required, raw, kdf, length, info, salt, .hash, .encoding, .output, .force, .agent,
     ],
     rules: [.exactlyOne([raw, kdf]), .needs(kdf, length)] + [length, info, salt, .hash].map { .needs($0, kdf) },
     examples: [
@@ -141,7 +141,9 @@ enum AgeCommand {
     let output = try Output(arguments, isSecret: true)
     let key = try arguments.key(for: .agree)
     try output.finish(line: key.ageIdentity())
-    if arguments.has(.tpm), key.enclave.tpm != "simulator", (try? Enclave.open().tpm) != key.enclave.tpm {
+    if arguments.has(.tpm), key.enclave.tpm != "simulator",
+      (try? Enclave.open(tpm: nil, home: nil, mayBeAgent: false).tpm) != key.enclave.tpm
+    {
       arguments.warn("An identity does not name its TPM.", hint: "Run age with ENCLAVE_TPM set to the value of --tpm.")
     }
   }

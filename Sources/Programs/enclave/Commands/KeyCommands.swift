@@ -1,13 +1,15 @@
 import EnclaveAgePlugin
 import EnclaveCoding
 import EnclaveCommandLine
+import EnclavePKI
 import TPMEnclave
 
 enum KeyCommand {
   static let command: Command = Command(
     "key", "Make, inspect and delete keys.",
     subcommands: [
-      KeyCreateCommand.command, list, show, KeyPublicCommand.command, KeyAdoptCommand.command, KeyDeleteCommand.command,
+      KeyCreateCommand.command, list, show, KeyPublicCommand.command, KeyCertificateCommand.command,
+      KeyAdoptCommand.command, KeyDeleteCommand.command,
     ])
 
   static let name: Parameter = .operand("NAME", "A stored key.", completion: .keyNames).required
@@ -20,13 +22,13 @@ enum KeyCommand {
     details: """
       It needs no TPM. A key whose file cannot be used is listed as such, with the reason on standard error.
       A row has the key's name, usage, requirements, thumbprint and notes, and a terminal also gets headings. The \
-      requirements are one word, such as none, passcode,password or when-unlocked,pcrs:7+11.
+      requirements are one word, such as none, passcode,password or when-unlocked,pcrs:0+7.
       The notes are 'software', for no hardware protection; 'not generated in the TPM', so copies may exist; \
       'exportable', for an adopted key that can be duplicated; 'passcode only', for a user-presence key made with no \
       presence service; and 'earlier passcode', for one that is not this home's, which 'doctor' looks for in the TPM. \
       A key that is 'damaged', 'unreadable' or 'from a newer release' leaves the exit status 0.
       """,
-    parameters: [.output, .force],
+    parameters: [.output, .force, .agent],
     examples: [
       .init("List the keys", "enclave key list"),
       .init("List only their names", "enclave key list --json | jq -r '.[].name'"),
@@ -36,7 +38,7 @@ enum KeyCommand {
   private static let show: Command = Command(
     "show", "Describe a key: its thumbprint, usage and origin, and what it needs.",
     details: "It needs no TPM. It also gives the key's parent and file. The thumbprint is that of RFC 7638.",
-    parameters: [name, .output, .force],
+    parameters: [name, .output, .force, .agent],
     examples: [.init("Describe a key", "enclave key show release")],
     action: runShow)
 
@@ -48,7 +50,7 @@ enum KeyCommand {
     for entry in try store.list() {
       switch entry.key {
       case .success(let key):
-        objects.append(key.json(file: try store.path(of: entry.name)))
+        objects.append(key.json(file: try key.path()))
         let cells = [entry.name, key.usageNames.joined(separator: ","), key.needsInShort, key.publicKey.thumbprint]
         let notes = key.caveats + key.notesOnNeeds
         rows.append(cells + (notes.isEmpty ? [] : [notes.joined(separator: ", ")]))
@@ -80,7 +82,7 @@ enum KeyCommand {
     let enclave = try arguments.enclave()
     let name = try arguments.value(of: name)
     let key = try enclave.keys.load(name)
-    let file = try enclave.keys.path(of: name)
+    let file = try key.path()
     try output.finish(report: key.json(file: file), text: Layout.table(key.rows(file: file, in: enclave)))
   }
 }
@@ -178,7 +180,7 @@ enum KeyPublicCommand {
       the thumbprint as 'kid', and an SSH line the key's name and notes as its comment. age is a recipient for age 1.3 \
       or later, and exits 2 for a key that only signs.
       """,
-    parameters: [KeyCommand.name, format, encoding, .output, .force],
+    parameters: [KeyCommand.name, format, encoding, .output, .force, .agent],
     examples: [
       .init("Save it as PEM, for OpenSSL", "enclave key public release -o release.pub"),
       .init("Show it as an iOS app wants it", "enclave key public release --format x963 --encoding base64"),
@@ -219,6 +221,51 @@ extension P256PublicKey {
     var jwk = try JSONObject(parsing: Array(jwkRepresentation.utf8))
     jwk.fillIn("kid", .string(thumbprint))
     return String(decoding: jwk.text, as: UTF8.self)
+  }
+}
+
+enum KeyCertificateCommand {
+  static let command: Command = Command(
+    "certificate", "Store a key's certificate chain beside it, or write it out.",
+    details: """
+      It needs no TPM. The PKCS#11 module offers the chain with its key. FILE has up to 16 certificates, in PEM or DER \
+      and in any order, and replaces what was stored. It exits 1 unless one of them is for the key; nothing else about \
+      them is checked. Without FILE it writes the chain as PEM, the key's own certificate first, or exits 3.
+      """,
+    parameters: [KeyCommand.name, file, .output, .force, .agent],
+    examples: [
+      .init("Store a chain", "enclave key certificate release chain.pem"),
+      .init("Write it out", "enclave key certificate release"),
+    ], action: run)
+
+  private static let file: Parameter = .operand(
+    "FILE", "The chain to store, or '-' for standard input.", completion: .file)
+
+  private static func run(_ arguments: Arguments) throws {
+    if arguments.has(file), arguments.has(.output), !arguments.has(.json) {
+      throw arguments.path.usageError("With FILE, --output needs --json.")
+    }
+    let (output, name) = (try Output(arguments), try arguments.value(of: KeyCommand.name))
+    guard let path = arguments[file] else { return try write(chainOf: name, to: output, arguments) }
+    let input = try Input(path)
+    let chain = try arguments.enclave().keys.setCertificates(
+      of: name, from: input.parse { $0 }, describedAs: input.name.printable)
+    try output.finish(report: report(name, chain))
+  }
+
+  private static func write(chainOf name: String, to output: Output, _ arguments: Arguments) throws {
+    let store = try arguments.enclave().keys
+    let chain = try store.certificates(of: store.load(name))
+    guard !chain.isEmpty else {
+      throw EnclaveError(
+        .notFound, "The key \"\(name)\" has no certificate.",
+        hint: "Ask for one with 'enclave csr', and store it with 'enclave key certificate \(name) FILE'.")
+    }
+    try output.finish(report: report(name, chain), text: chain.map(\.pem).joined())
+  }
+
+  private static func report(_ name: String, _ chain: [Certificate]) -> JSON {
+    ["name": .string(name), "certificates": .array(chain.map { .string($0.pem) })]
   }
 }
 

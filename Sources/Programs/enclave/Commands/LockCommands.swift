@@ -31,7 +31,8 @@ enum LockCommand {
     "lock", "End the unlock now.",
     details: """
       The TPM stops taking the unlock's token, and every copy of it. If the token is gone already, as after the time \
-      is up, it says that nothing was revoked. It does not affect after-first-unlock keys.
+      is up, it says that nothing was revoked. It does not affect after-first-unlock keys. It also ends \
+      agents' reuse of answers.
       With nothing to revoke it still exits 0; 'unlock' and then 'lock' revokes an expired token. It covers \
       whatever was unlocked in this home, even where passcode.pem is lost.
       If the TPM has another token than the one that was kept, a thief may have changed it. It then exits 6 until \
@@ -43,10 +44,14 @@ enum LockCommand {
 
   private static func run(_ arguments: Arguments) throws {
     let output = try Output(arguments)
-    let wasRevoked = try arguments.enclave().blocking.lock(context: arguments.context())
+    let enclave = try arguments.enclave()
+    let endsReuse = enclave.mayReuseAnswers
+    let wasRevoked = try enclave.blocking.lock(context: arguments.context())
     if !wasRevoked {
       arguments.warn(
-        "The home was locked already, so nothing was revoked.",
+        endsReuse
+          ? "Agents no longer reuse earlier answers. The home was not unlocked, so no token was revoked."
+          : "The home was locked already, so nothing was revoked.",
         hint: "If a copy of an expired token may be about, 'enclave unlock' and then 'enclave lock' revokes it.")
     }
     try output.finish(report: ["unlocked": .bool(false), "revoked": .bool(wasRevoked)])

@@ -1,6 +1,7 @@
 import EnclaveCommandLine
+import EnclaveCrypto
 import EnclaveSSH
-import Glibc
+import EnclaveSystem
 import TPMEnclave
 
 enum SSHAgentCommand {
@@ -12,7 +13,7 @@ enum SSHAgentCommand {
       program, and never on the terminal.
       A socket that nobody listens at is replaced; a live one, or any other file, exits 4.
       """,
-    parameters: [socket.required, keys],
+    parameters: [socket.required, keys, .reuse],
     examples: [.init("Serve one key", "enclave ssh-agent --socket agent.sock -k release")], action: run)
 
   private static let socket: Parameter = .flag(
@@ -22,26 +23,32 @@ enum SSHAgentCommand {
     completion: .keyNames, isRepeatable: true)
 
   private static func run(_ arguments: Arguments) throws {
-    let credentials = try arguments.credentials(prompting: .environmentAskpass)
-    var endings = holdEndingSignals()
-    let agent = try SSHAgent(
-      enclave: arguments.enclave(), socket: arguments.value(of: socket),
-      keys: arguments.has(keys) ? arguments.all(keys) : nil, credentials: credentials, reason: arguments[.reason]
-    ) { [mayPrompt = arguments.mayPrompt] failure in
-      let reworded = hint(for: failure, mayPrompt: mayPrompt).map { failure.leading(hint: $0) } ?? failure
-      Diagnostics.report(reworded, status: failure.code.exitStatus, asJSON: arguments.has(.json))
+    _ = Memory.lockSecrets()
+    let broker = try Broker(
+      arguments.enclave(), credentials: arguments.credentials(prompting: .environmentAskpass),
+      reason: arguments[.reason], reuse: arguments.reuse(), keepsKeysLoaded: false
+    ) { [mayPrompt = arguments.mayPrompt] record in
+      guard let failure = record.failure?.forAgent(mayPrompt: mayPrompt) else { return }
+      Diagnostics.report(failure, status: failure.code.exitStatus, asJSON: arguments.has(.json))
     }
-    arguments.advise("Listening. Set SSH_AUTH_SOCK to \(agent.socket)")
-    while sigwaitinfo(&endings, nil) < 0 {}
-    agent.stop()
+    defer { broker.close() }
+    let (endings, path) = (EndingSignals(), try Files.absolute(arguments.value(of: socket)))
+    let server = try SSHService.start(broker, keys: arguments.has(keys) ? arguments.all(keys) : nil, at: path)
+    arguments.advise("Listening. Set SSH_AUTH_SOCK to \(path)")
+    endings.wait()
+    server.stop()
   }
+}
 
-  /// The usual hints advise a terminal, where the agent never asks, or a flag, which it takes only as it starts.
-  private static func hint(for failure: EnclaveError, mayPrompt: Bool) -> String? {
+extension EnclaveError {
+  /// The usual hints advise a terminal, which an agent seldom has, or a flag, which it takes only as it starts.
+  func forAgent(mayPrompt: Bool) -> EnclaveError { agentHint(mayPrompt: mayPrompt).map { leading(hint: $0) } ?? self }
+
+  private func agentHint(mayPrompt: Bool) -> String? {
     let promptsOn = "without --no-prompt and ENCLAVE_NO_PROMPT"
     let askpass = "with an askpass program in ENCLAVE_ASKPASS or SSH_ASKPASS"
     let asking = mayPrompt ? askpass : "\(askpass) and \(promptsOn)"
-    return switch failure.consequence ?? failure.cause {
+    return switch consequence ?? cause {
     case .locked, .needsFirstUnlock: "Run `enclave unlock`, or restart the agent \(asking), or with --passcode-file."
     case .needsPasscode: "Restart the agent \(asking), or with --passcode-file."
     case .needsPassword: "Restart the agent \(asking), or with --password-file."
@@ -55,16 +62,5 @@ enum SSHAgentCommand {
     case .needsPresence, .promptsAreOff: "Restart the agent \(promptsOn)."
     default: nil
     }
-  }
-
-  private static func holdEndingSignals() -> sigset_t {
-    var endings = sigset_t()
-    sigemptyset(&endings)
-    // A blocked signal arrives even if it is ignored, which would defeat nohup.
-    let isHangUpIgnored = signal(SIGHUP, SIG_IGN) != nil
-    for number in [SIGTERM, SIGINT] + (isHangUpIgnored ? [] : [SIGHUP]) { sigaddset(&endings, number) }
-    pthread_sigmask(SIG_BLOCK, &endings, nil)
-    if !isHangUpIgnored { signal(SIGHUP, SIG_DFL) }
-    return endings
   }
 }

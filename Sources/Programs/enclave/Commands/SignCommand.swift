@@ -43,7 +43,7 @@ enum SignCommand {
       again. With a key that has no rules, a line costs one TPM command while input is ready, and the TPM is free \
       whenever the command waits. The file of -o appears only at the end, so redirect an endless stream instead.
       """,
-    parameters: [.key.required, .input, format, .encoding, .hash, .digest, lines, .output, .force],
+    parameters: [.key.required, .input, format, .encoding, .hash, .digest, lines, .output, .force, .agent],
     rules: [.atMostOne([.digest, .input]), .atMostOne([.digest, lines])],
     examples: [
       .init("Sign a file", "enclave sign -k release notes.txt -o notes.sig"),

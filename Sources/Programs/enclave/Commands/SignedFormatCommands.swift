@@ -11,7 +11,7 @@ enum JWTCommand {
       The claims may have up to 1 MiB, nested 64 deep. Anything else, a repeated name, or an 'iat', 'exp' or 'nbf' \
       that is no number exits 10. --header can replace 'typ', which is JWT, and 'kid', but cannot set 'alg' or 'b64'.
       """,
-    parameters: [.key.required, claims, expiresIn, header, .output, .force],
+    parameters: [.key.required, claims, expiresIn, header, .output, .force, .agent],
     examples: [.init("Make a token", #"echo '{"sub":"build-7"}' | enclave jwt -k release --expires-in 10m"#)],
     action: run)
 
@@ -59,7 +59,7 @@ enum CSRCommand {
       The subject is written as for 'openssl req -subj', in any script. A backslash in a value is doubled, and '/' \
       alone is no subject. Each --san is one name, in ASCII.
       """,
-    parameters: [.key.required, subject, alternativeName, .output, .force],
+    parameters: [.key.required, subject, alternativeName, .output, .force, .agent],
     examples: [
       .init("For a client certificate", "enclave csr -k release --subject /CN=build-7 --san DNS:build-7.example")
     ],

@@ -12,7 +12,7 @@ enum VerifyCommand {
       cannot pass for a verified log. Each signature covers its line alone, so it cannot show that lines were dropped \
       or reordered together with their signatures.
       """,
-    parameters: [.key, .publicKey, signature, .input, .hash, .digest, lines, .output, .force],
+    parameters: [.key, .publicKey, signature, .input, .hash, .digest, lines, .output, .force, .agent],
     rules: [
       .exactlyOne([.key, .publicKey]), .atMostOne([.digest, .input]), .atMostOne([.digest, lines]), .outputNeedsJSON,
     ],

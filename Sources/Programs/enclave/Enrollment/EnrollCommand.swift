@@ -82,7 +82,7 @@ enum RequestCommand {
       The result is an ES256 JSON Web Signature that holds the payload, the audience, the time, a unique id and any \
       OTP. 'verifier check' accepts it for five minutes.
       """,
-    parameters: [.key.required, .audience.required, .input, .otpFile, .askOTP, .output, .force],
+    parameters: [.key.required, .audience.required, .input, .otpFile, .askOTP, .output, .force, .agent],
     rules: [.atMostOne([.otpFile, .askOTP])],
     examples: [
       .init("Sign a request", "enclave request sign -k release --audience https://bank.example notes.txt -o notes.jws")

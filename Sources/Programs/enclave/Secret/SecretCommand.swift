@@ -6,7 +6,7 @@ import FoundationEssentials
 enum SecretCommand {
   static let command: Command = Command(
     "secret", "Keep named secrets, each encrypted to a key in the TPM.",
-    details: "Names and labels are stored in clear. Groups organise; they do not keep one user's programs apart.",
+    details: "Names and labels are stored in clear. A group keeps programs apart only behind a confined agent.",
     subcommands: [
       set, get, list, delete, SecretExecCommand.command, SecretTransferCommands.export, SecretTransferCommands.import,
     ])
@@ -30,7 +30,7 @@ enum SecretCommand {
       --passcode-file if there is no --require and the item would not depend on the passcode.
       """,
     parameters: naming + [.input, label] + AccessRules.secret.parameters + [
-      thisDeviceOnly, allowEmpty, .yes, .output, .force,
+      thisDeviceOnly, allowEmpty, .yes, .output, .force, .agent,
     ],
     rules: [.outputNeedsJSON],
     examples: [
@@ -41,7 +41,7 @@ enum SecretCommand {
   private static let get: Command = Command(
     "get", "Write a secret's value.",
     details: "With a flag about rules, it exits 1 for an item that has other rules.",
-    parameters: naming + AccessRules.secret.parameters + [.output, .force],
+    parameters: naming + AccessRules.secret.parameters + [.output, .force, .agent],
     examples: [.init("Read a token", "enclave secret get --service api --account ci")], action: runGet)
 
   private static let list: Command = Command(
@@ -50,12 +50,12 @@ enum SecretCommand {
       A row has the service, account and group, what the item needs, when it was written, and its label. It prompts \
       for nothing. An item that is damaged is listed as such, with the reason on standard error, and leaves the exit \
       status 0.
-      """, parameters: [service, account, group, .output, .force],
+      """, parameters: [service, account, group, .output, .force, .agent],
     examples: [.init("List those of one service", "enclave secret list --service api")], action: runList)
 
   private static let delete: Command = Command(
     "delete", "Delete a secret.",
-    details: "It needs no TPM.", parameters: naming + [.output, .force], rules: [.outputNeedsJSON],
+    details: "It needs no TPM.", parameters: naming + [.output, .force, .agent], rules: [.outputNeedsJSON],
     examples: [.init("Delete a token", "enclave secret delete --service api --account ci")], action: runDelete)
 
   private static func name(_ arguments: Arguments) throws -> Keychain.Name {
@@ -125,10 +125,6 @@ extension Arguments {
 }
 
 extension Keychain.Name {
-  var members: [(name: String, value: JSON)] {
-    [("service", .string(service)), ("account", .string(account)), ("group", .string(group))]
-  }
-
   fileprivate var cells: [String] { [service.printable, account.printable, group.isEmpty ? "-" : group.printable] }
 
   func json(with error: EnclaveError) -> JSON {

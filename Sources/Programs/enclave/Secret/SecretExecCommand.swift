@@ -13,7 +13,7 @@ enum SecretExecCommand {
       All else reaches the program as it was given: arguments and other variables byte for byte, ignored and blocked \
       signals, descriptors and limits.
       """,
-    parameters: [bindings, program, SecretCommand.group] + AccessRules.secret.parameters,
+    parameters: [bindings, program, SecretCommand.group] + AccessRules.secret.parameters + [.agent],
     examples: [.init("Give a program a token", "enclave secret exec TOKEN=api/ci -- printenv TOKEN")], action: run)
 
   private static let bindings: Parameter = .list("VAR=SERVICE/ACCOUNT", "A variable, and the secret to put in it.")

@@ -46,9 +46,14 @@ extension Arguments {
 
   /// A malformed value is the user's slip, and must not read as a swapped wallet.
   private func expectedKey() throws -> String? {
-    try value(of: .expectKey, expected: "the 43 characters of a thumbprint, as 'wallet show' gives it") { text in
-      let isBase64URL = text.allSatisfy { $0.isASCII && ($0.isLetter || $0.isNumber || $0 == "-" || $0 == "_") }
-      return isBase64URL && text.count == 43 ? text : nil
-    }
+    try value(of: .expectKey, expected: String.thumbprintInWords) { $0.isThumbprint ? $0 : nil }
+  }
+}
+
+extension String {
+  static let thumbprintInWords: String = "the 43 characters of a thumbprint, as 'wallet show' gives it"
+
+  var isThumbprint: Bool {
+    count == 43 && allSatisfy { $0.isASCII && ($0.isLetter || $0.isNumber || $0 == "-" || $0 == "_") }
   }
 }

@@ -31,7 +31,7 @@ enum WalletCommand {
       On another TPM it exits 9: use 'wallet restore'. On the same TPM the wallet's file and the passcode are enough, \
       even if the home is gone.
       """,
-    parameters: [.wallet, stream, .expectKey, .output, .force],
+    parameters: [.wallet, stream, .expectKey, .output, .force, .agent],
     examples: [.init("Open a wallet to a file", "enclave wallet open coins.wallet -o seed.out")],
     action: runOpen)
 

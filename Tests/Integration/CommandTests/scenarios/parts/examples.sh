@@ -17,6 +17,8 @@ run_key_examples() {
   echo notes >notes.txt
   enclave sign -k release notes.txt -o notes.sig
   enclave encrypt -k release notes.txt -o notes.enc
+  openssl req -x509 -newkey ed25519 -nodes -keyout ca.key -subj /CN=ca -out ca.pem
+  enclave csr -k release --subject /CN=me | openssl x509 -req -CA ca.pem -CAkey ca.key -out chain.pem
   seq 3 >audit.log
   enclave sign -k release --lines audit.log -o audit.sigs
   echo sesame | tee passcode.txt >new.txt
@@ -40,6 +42,7 @@ run_key_example() {
     *passcode* | *lock*) enclave passcode set --passcode-file passcode.txt || test $? = 4 ;;
     *doctor) enclave key delete payments -y && enclave key delete mail -y ;;
     *'key create release') rm "$2" ;;
+    *'key certificate release') enclave key certificate release chain.pem ;;
   esac
   if [[ $line == *' -o '* ]]; then written=${line##* -o }; fi
   rm -f "$written"
@@ -50,6 +53,14 @@ run_key_example() {
     'enclave ssh-agent'*)
       eval "exec $line" &
       until SSH_AUTH_SOCK=agent.sock ssh-add -l; do
+        kill -0 $!
+        sleep 0.05
+      done
+      kill $!
+      ;;
+    'enclave agent'*)
+      eval "exec $line" &
+      until enclave key show release --agent "$(cut -d' ' -f4 <<<"$line")"; do
         kill -0 $!
         sleep 0.05
       done

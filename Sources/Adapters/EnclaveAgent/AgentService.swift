@@ -1,0 +1,43 @@
+// EnclaveAgent: serves a home's keys and secrets in the agent's own protocol. It only translates: the core's Broker and
+// SocketAccess have the rules.
+import EnclaveAgentProtocol
+import EnclaveCrypto
+import EnclaveSystem
+import TPMEnclave
+
+/// One of the agent's sockets.
+package struct AgentService: SocketService {
+  let broker: Broker
+  let access: SocketAccess
+  private let socket: String
+
+  /// `socket` is what the log calls it.
+  package init(_ broker: Broker, access: SocketAccess, socket: String) throws {
+    try broker.enclave.requireOwnHome()
+    self.broker = broker
+    self.access = access
+    self.socket = socket
+  }
+
+  package func admits(_ peer: UnixSocket.Peer) -> Bool { broker.admits(peer, at: socket, under: access) }
+
+  package func report(_ failure: any Error) { broker.record(nil, failure: failure) }
+
+  package func serve(_ connection: ClientConnection) {
+    let caller = Caller(connection.peer, at: socket)
+    let session = Session(self, caller) {
+      // A client that has let its socket fill up is not listening.
+      let waiting = AgentMessage(.waiting).frame
+      if !connection.socket.send(all: waiting, until: Deadline(after: .zero)) { connection.socket.hangUp() }
+    }
+    defer { broker.callerLeft(caller) }
+    do {
+      while let body = try AgentMessage.receiveBody(from: connection.socket, until: nil) {
+        let replies = connection.answering { session.replies(to: body) }
+        guard replies.allSatisfy({ connection.socket.send(all: $0.frame, until: nil) }) else { return }
+      }
+    } catch {
+      broker.record(ClientRequest(.unknown, from: caller), failure: error)
+    }
+  }
+}

@@ -1,0 +1,29 @@
+"""A binding that its host did not sign names no host, and still marks the connection as forwarded."""
+
+from pathlib import Path
+
+from agent_client import FAILURE, ask, connect, signing, string
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from scenario import shell
+
+shell("with_passcode; answering right; start_agent")
+host, session = Ed25519PrivateKey.generate(), bytes(range(32))
+raw = host.public_key().public_bytes(serialization.Encoding.Raw, serialization.PublicFormat.Raw)
+
+
+def prompt_after(signed, login_session=session, forwarding=0):
+    client = connect()
+    parts = [b"session-bind@openssh.com", string(b"ssh-ed25519") + string(raw), session]
+    parts.append(string(b"ssh-ed25519") + string(host.sign(signed)))
+    reply = ask(client, bytes([27]) + b"".join(map(string, parts)) + bytes([forwarding]))
+    assert reply == (bytes([6]) if signed == session else FAILURE)
+    login = string(login_session) + bytes([50]) + string(b"ann")
+    assert ask(client, signing("each", login))[0] == 14
+    return Path("asked").read_text().splitlines()[-1]
+
+
+assert "to SHA256:" in prompt_after(session)
+assert "to an unknown host" in prompt_after(b"something else")
+assert "to an unknown host" in prompt_after(session, login_session=bytes(32))
+assert "FORWARDED from an unknown host" in prompt_after(b"something else", forwarding=1)
