@@ -11,7 +11,8 @@ from harness.swtpm import Swtpm
 # What these write is their result itself, with or without --json.
 WITHOUT_A_REPORT = """
 key public, sign, encrypt, decrypt, agree, jwt, csr, wallet open, wallet backup, secret get, secret exec, vault get,
-ssh-agent, age identity, enroll request, enroll respond, request sign, verifier challenge, simulator exec, completions, help
+agent, ssh-agent, age identity, enroll request, enroll respond, request sign, verifier challenge, simulator exec,
+completions, help
 """
 
 

@@ -26,6 +26,9 @@ report status
 report 'key create' guarded --require passcode --pcrs 7
 report 'key create' k
 report 'key show' guarded
+openssl req -x509 -newkey ed25519 -nodes -keyout ca.key -subj /CN=ca -out ca.pem
+enclave csr -k k --subject /CN=k | openssl x509 -req -CA ca.pem -CAkey ca.key -out chain.pem
+report 'key certificate' k chain.pem
 report 'key adopt' copy "$ENCLAVE_HOME/keys/guarded.pem"
 echo damage >"$ENCLAVE_HOME/keys/copy.pem"
 report 'key list'
