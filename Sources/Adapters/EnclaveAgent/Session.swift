@@ -48,7 +48,7 @@ final class Session {
       case .deleteSecret: try deleteSecret(&message, &request)
       case .done, .item, .waiting, .failure: throw AgentMessage.malformed
       }
-      broker.recordSuccess(of: request)
+      try broker.recordSuccess(of: request)
       return [done]
     } catch {
       var failure = AgentMessage(.failure)

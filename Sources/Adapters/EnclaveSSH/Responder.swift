@@ -80,7 +80,7 @@ struct Responder {
     }
     request.concern(key)
     let signature = try broker.signature(forDigest: digest, by: key, for: request)
-    broker.recordSuccess(of: request)
+    try broker.recordSuccess(of: request)
     return [Message.signature] + SSHWire.string(SSHWire.blob(of: signature))
   }
 
@@ -94,7 +94,7 @@ struct Responder {
     if file.bytes(6)?.elementsEqual("SSHSIG".utf8) == true, let namespace = file.string() {
       purpose = "An SSH signature for \(quoted(namespace))"
     } else if let session = login.string(), login.byte() == Self.userAuthenticationRequest, let user = login.string() {
-      host = bindings.host(ofSession: session)?.inWords(for: caller)
+      host = bindings.host(ofSession: session, loginNaming: Self.hostKey(inLogin: login))?.inWords(for: caller)
       purpose = "An SSH login as \(quoted(user)) to \(host ?? "an unknown host")"
     }
     if bindings.isForwarded {
@@ -103,6 +103,14 @@ struct Responder {
     request.purpose = purpose
     request.isForwarded = bindings.isForwarded
     request.details = [("host", JSON(host)), ("forwarded", .bool(bindings.isForwarded))]
+  }
+
+  /// The server's key, if the rest of a login is bound to one (OpenSSH's PROTOCOL, 3.1).
+  private static func hostKey(inLogin rest: SSHReader) -> HostKey? {
+    var reader = rest
+    let (_, method, _) = (reader.string(), reader.string(), reader.byte())
+    let (_, _, host) = (reader.string(), reader.string(), reader.string())
+    return method?.elementsEqual("publickey-hostbound-v00@openssh.com".utf8) == true ? host.flatMap(HostKey.init) : nil
   }
 
   /// The same key may sign tokens, requests, webhooks and lines of a log, which a client must not be able to forge.

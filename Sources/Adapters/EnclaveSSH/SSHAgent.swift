@@ -24,7 +24,7 @@ public final class SSHAgent: Sendable {
     enclave: Enclave, socket: String, keys names: [String]? = nil, credentials: CredentialProvider,
     reason: String? = nil, onFailure: @escaping @Sendable (EnclaveError) -> Void = { _ in }
   ) throws {
-    let broker = try Broker(enclave, credentials: credentials, reason: reason, keepsKeysLoaded: false) { record in
+    let broker = try Broker(enclave, as: .sshAgent, credentials: credentials, reason: reason) { record in
       if let failure = record.failure { onFailure(failure) }
     }
     self.socket = try Files.absolute(socket)

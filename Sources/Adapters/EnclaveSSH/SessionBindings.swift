@@ -22,8 +22,11 @@ struct SessionBindings {
   /// The host that this machine's own ssh forwarded the agent to.
   var firstHop: HostKey? { bindings.first(where: \.isForwarding)?.host }
 
-  func host(ofSession session: ArraySlice<UInt8>) -> HostKey? {
-    bindings.last { !$0.isForwarding && $0.session == session }?.host
+  /// Any host on the way can sign another's session. So a forwarded login must name the host itself, where the
+  /// server checks it.
+  func host(ofSession session: ArraySlice<UInt8>, loginNaming named: HostKey?) -> HostKey? {
+    let host = bindings.last { !$0.isForwarding && $0.session == session }?.host
+    return host?.blob == named?.blob || (named == nil && !isForwarded) ? host : nil
   }
 
   /// False for another extension, and for a binding that its host did not sign.

@@ -21,7 +21,7 @@ public final class TestAgent: Sendable {
     try access.requireKeys(in: home.keys)
     self.socket = socket
     enclave = try Enclave.open(agent: socket)
-    broker = try Broker(home, credentials: credentials, reuse: reuse, keepsKeysLoaded: true) { [lines] record in
+    broker = try Broker(home, as: .agent, credentials: credentials, reuse: reuse) { [lines] record in
       lines.withLock { $0.append(record.json(hint: record.error?.hint).text) }
     }
     server = try ThreadedServer(AgentService(broker, access: access, socket: socket), at: access.listen(at: socket))

@@ -16,7 +16,7 @@ struct AgentEntries {
     home = try ScratchHome()
     file = try Samples().keyFiles()[0]
     try home.write(Array(file.encoded), to: "keys/k.pem")
-    let broker = try Broker(home.enclave, credentials: .none, keepsKeysLoaded: false) { _ in }
+    let broker = try Broker(home.enclave, as: .sshAgent, credentials: .none) { _ in }
     service = try AgentService(broker, access: SocketAccess(keys: ["k"], groups: ["g"]), socket: "fuzz")
   }
 

@@ -17,7 +17,7 @@ struct SSHEntries {
     let file = try Samples().keyFiles()[0]
     try home.write(Array(file.encoded), to: "keys/ssh.pem")
     blob = file.publicKey.openSSHBlob
-    broker = try Broker(home.enclave, credentials: .none, keepsKeysLoaded: false) { [reports] record in
+    broker = try Broker(home.enclave, as: .sshAgent, credentials: .none) { [reports] record in
       if let error = record.error { reports.withLock { $0.append(error) } }
     }
   }

@@ -6,41 +6,54 @@ import EnclaveTPMStructures
 /// Uses a home's keys on behalf of other programs. Whatever protocol they speak, this words the prompts, reuses
 /// answers, spares the TPM's tries and keeps the log.
 package final class Broker: Sendable {
+  package enum Role: Sendable {
+    /// Keeps a busy key loaded, names the caller in every prompt, and never unlocks the home with a known passcode:
+    /// a confined client could undo a lock for the whole home.
+    case agent
+    /// The agent for SSH alone, which does none of that.
+    case sshAgent
+  }
+
   package static let longestReuse: Duration = .seconds(86_400)
   /// Each holds a connection that cannot be dropped, and all the others must leave room for new clients.
   private static let mostAtPrompts: Int = ThreadedServer.mostClients / 4
+  /// Anyone who can reach a socket can be turned away, and must not flood the log by that.
+  private static let mostRefusalsLogged: (count: Int, within: Duration) = (10, .seconds(10))
 
   package let enclave: Enclave
+  private let role: Role
   private let credentials: CredentialProvider
   private let reason: String?
   private let reuse: Duration
   private let answers: ReusedAnswers
   private let holder: KeyHolder?
-  private let log: @Sendable (UseRecord) -> Void
+  private let log: @Sendable (UseRecord) throws -> Void
   /// How many requests of each user are waiting for a person.
   private let atPrompts: Monitor<[UInt32: Int]> = Monitor([:])
+  private let refusalsLogged: Monitor<[Duration]> = Monitor([])
 
   /// - Parameters:
   ///   - enclave: Whose keys to use.
+  ///   - role: Which program this is.
   ///   - credentials: Where secrets come from.
-  ///   - reason: What prompts say in place of a request's purpose.
+  ///   - reason: The agent's own words for its prompts.
   ///   - reuse: How long an answer serves its key, operation, socket and user.
-  ///   - keepsKeysLoaded: Whether a busy key stays in the TPM between requests.
   ///   - log: Told of each use. Any thread may call it.
   package init(
-    _ enclave: Enclave, credentials: CredentialProvider, reason: String? = nil, reuse: Duration = .zero,
-    keepsKeysLoaded: Bool, log: @escaping @Sendable (UseRecord) -> Void
+    _ enclave: Enclave, as role: Role, credentials: CredentialProvider, reason: String? = nil, reuse: Duration = .zero,
+    log: @escaping @Sendable (UseRecord) throws -> Void
   ) throws {
     guard reuse <= Self.longestReuse else {
       throw EnclaveError(.invalidArgument, "An answer serves for a day at most.")
     }
     self.enclave = enclave
+    self.role = role
     self.credentials = credentials.neverResendingRefusedSecrets()
     self.reason = reason
     self.reuse = reuse
     self.log = log
-    answers = try ReusedAnswers(in: enclave)
-    holder = keepsKeysLoaded ? KeyHolder() : nil
+    answers = ReusedAnswers(in: enclave)
+    holder = role == .agent ? KeyHolder() : nil
   }
 
   /// Wipes every answer, and leaves nothing in the TPM. Stop the servers first.
@@ -57,8 +70,17 @@ package final class Broker: Sendable {
       try access.admit(peer.user)
       return true
     } catch {
-      record(ClientRequest(.connect, from: Caller(peer, at: socket)), failure: error)
+      if mayLogRefusal() { record(ClientRequest(.connect, from: Caller(peer, at: socket)), failure: error) }
       return false
+    }
+  }
+
+  private func mayLogRefusal() -> Bool {
+    refusalsLogged.withLock { times in
+      times.removeAll { BootClock.now - $0 > Self.mostRefusalsLogged.within }
+      guard times.count < Self.mostRefusalsLogged.count else { return false }
+      times.append(BootClock.now)
+      return true
     }
   }
 
@@ -74,12 +96,16 @@ package final class Broker: Sendable {
       case is CancellationError: EnclaveError(.authenticationCancelled, "The client hung up.", cause: .clientLeft)
       default: EnclaveError(.internalError, "A request failed: \(failure).")
       }
-    log(UseRecord(request: request, error: error))
+    try? log(UseRecord(request: request, error: error))
     return error
   }
 
-  /// Call it before the client has the result, so that no use goes unrecorded.
-  package func recordSuccess(of request: ClientRequest) { log(UseRecord(request: request, error: nil)) }
+  /// If this throws, withhold the result, so that no use goes unrecorded.
+  package func recordSuccess(of request: ClientRequest) throws {
+    do { try log(UseRecord(request: request, error: nil)) } catch let error as EnclaveError {
+      throw error.prefixed("That was done, but the agent cannot log it, and so gives no result.")
+    }
+  }
 
   // MARK: Keys
 
@@ -126,7 +152,8 @@ package final class Broker: Sendable {
     let scope = scope(of: request, subject: subject)
     let isAtPrompt = Monitor(false)
     defer { if isAtPrompt.withLock({ $0 }) { leavePrompt(request) } }
-    let hosting = AuthenticationContext.Hosting(notice: scope?.notice) { [self] in
+    let hosting = AuthenticationContext.Hosting(notice: scope?.notice, knownPasscodeUnlocks: role == .sshAgent) {
+      [self] in
       try isAtPrompt.withLock { isAtPrompt in
         guard !isAtPrompt else { return }
         try joinPrompt(request)
@@ -156,10 +183,10 @@ package final class Broker: Sendable {
     return scope
   }
 
-  /// The agent's own reason stands alone, unless the answer reaches further than the user would think.
+  /// An SSH agent's own reason stands alone, unless the answer reaches further than the user would think.
   private func words(for request: ClientRequest, isReused: Bool) -> String {
     guard let reason else { return request.inWords }
-    return isReused || request.isForwarded ? "\(request.inWords). \(reason)" : reason
+    return role == .agent || isReused || request.isForwarded ? "\(request.inWords). \(reason)" : reason
   }
 
   private func joinPrompt(_ request: ClientRequest) throws {

@@ -43,7 +43,7 @@ final class ReusedAnswers: Sendable {
   private let mark: ReuseMark
   private let state: Monitor<State> = Monitor(State())
 
-  init(in enclave: Enclave) throws { mark = try ReuseMark(in: enclave) }
+  init(in enclave: Enclave) { mark = ReuseMark(in: enclave) }
 
   /// Lends `body` the context that holds the scope's answers. With no scope, one that reuses nothing.
   func withAnswers<Value>(in scope: Scope?, _ body: (AuthenticationContext) throws -> Value) throws -> Value {
@@ -100,13 +100,19 @@ final class ReusedAnswers: Sendable {
 }
 
 /// A random value that stands for all the answers that agents reuse in one home. Any process ends them by removing it.
+///
+/// It is no secret, so it is a file, which a sandbox that hides the keyring can still remove.
 struct ReuseMark {
-  private let store: VolatileStore
-  private let name: String
+  private let enclave: Enclave
 
-  init(in enclave: Enclave) throws {
-    store = enclave.volatileStore
-    name = "reuse-" + (try enclave.storeIdentifier())
+  init(in enclave: Enclave) { self.enclave = enclave }
+
+  private var store: VolatileStore {
+    get throws { VolatileStore(directory: try enclave.runtimeDirectory()) }
+  }
+
+  private var name: String {
+    get throws { "reuse-" + (try enclave.storeIdentifier()) }
   }
 
   var current: SecretBytes? {

@@ -23,6 +23,7 @@ public final class AuthenticationContext: Sendable {
   struct Hosting: Sendable {
     /// Follows the message of each prompt for a secret that will be reused.
     let notice: String?
+    let knownPasscodeUnlocks: Bool
     let willPrompt: @Sendable () throws -> Void
   }
 
@@ -124,7 +125,9 @@ public final class AuthenticationContext: Sendable {
   func answerAtHand(_ demand: Demand, wanted: Duration = BootClock.now) throws -> Answer? {
     if let remembered = remembered(demand) { return remembered }
     guard let secret = provider.known(demand.request(reason: reason)) else { return nil }
-    let refusal = provider.refusal(ofKnown: demand.slot.kind)
+    let refusal = provider.refusal(ofKnown: demand)
+    var demand = demand
+    demand.unlocksIfKnown = hosting?.knownPasscodeUnlocks ?? true
     let answer = try demand.answer(secret, wasTyped: false, refusal: refusal, wanted: wanted)
     // Shared, so that of many tasks with one wrong secret only the first spends a try.
     if demand.mayReuse { state.withLock { $0.answers[demand.slot] = (answer, nil) } }
@@ -144,7 +147,7 @@ public final class AuthenticationContext: Sendable {
     return try prompting(for: "the \(demand.slot.kind)") {
       if let answeredMeanwhile = remembered(demand) { return answeredMeanwhile }
       guard let secret = try provider.ask(demand.request(reason: reason)) else { return nil }
-      let refusal = try provider.refusal(ofTyped: secret, as: demand.slot)
+      let refusal = try provider.refusal(ofTyped: secret, for: demand)
       let answer = try demand.answer(secret, wasTyped: true, refusal: refusal, wanted: wanted)
       if demand.mayReuse { remember(answer, as: demand.slot) }
       return answer

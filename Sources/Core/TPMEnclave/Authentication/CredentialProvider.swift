@@ -150,12 +150,12 @@ public struct CredentialProvider: Sendable {
     return provider
   }
 
-  func refusal(ofKnown kind: CredentialRequest.Kind) -> RefusalRecord {
-    refusals?.record(ofKnown: kind) ?? RefusalRecord()
+  func refusal(ofKnown demand: Demand) -> RefusalRecord {
+    refusals?.record(ofKnown: demand) ?? RefusalRecord()
   }
 
-  func refusal(ofTyped secret: SecretBytes, as slot: Demand.Slot) throws -> RefusalRecord {
-    try refusals?.record(ofTyped: secret, as: slot) ?? RefusalRecord()
+  func refusal(ofTyped secret: SecretBytes, for demand: Demand) throws -> RefusalRecord {
+    try refusals?.record(ofTyped: secret, as: demand.slot) ?? RefusalRecord()
   }
 
   var takingNewPasscode: CredentialProvider {

@@ -27,6 +27,10 @@ struct Demand {
   var announcesUnlock: Bool = false
   /// Whether the answer has to open a lock, which one that has seen the home open may not do again.
   var opensLock: Bool = false
+  /// Whether a passcode that nobody had to type may unlock the home.
+  var unlocksIfKnown: Bool = true
+  /// Whether a client chose the salt, so that a refusal does not show the secret to be wrong.
+  var isSaltInDoubt: Bool = false
 
   /// Whether a lockout bars the answer.
   var isCounted: Bool { [.passcode, .password].contains(slot.kind) && !slot.isNew }
@@ -61,7 +65,7 @@ struct Demand {
         hint: "A \(slot.kind) has at least one character. No try was spent.")
     }
     return Answer(
-      try secret.authValue(salt: salt), wasTyped: wasTyped, mayUnlockHome: announcesUnlock || !wasTyped,
+      try secret.authValue(salt: salt), wasTyped: wasTyped, mayUnlockHome: wasTyped ? announcesUnlock : unlocksIfKnown,
       refusal: refusal, wanted: wanted)
   }
 }

@@ -25,14 +25,17 @@ final class RefusalRecord: Sendable {
 final class RefusedSecrets: Sendable {
   private static let mostTyped: Int = 64
 
-  private let known: Monitor<[CredentialRequest.Kind: RefusalRecord]> = Monitor([:])
+  private let known: Monitor<[Demand.Slot: RefusalRecord]> = Monitor([:])
   /// Digests of wrong answers alone, the latest last.
   private let typed: Monitor<[SecretBytes]> = Monitor([])
 
-  func record(ofKnown kind: CredentialRequest.Kind) -> RefusalRecord {
+  /// One record serves every key, but for one whose file a client brought: that must not bar the others.
+  func record(ofKnown demand: Demand) -> RefusalRecord {
     known.withLock { known in
-      let record = known[kind] ?? RefusalRecord(repetition: Self.repetition(of: kind))
-      known[kind] = record
+      let general = Demand.Slot(kind: demand.slot.kind, owner: [])
+      let slot = demand.isSaltInDoubt && known[general]?.error == nil ? demand.slot : general
+      let record = known[slot] ?? RefusalRecord(repetition: Self.repetition(of: slot.kind))
+      known[slot] = record
       return record
     }
   }

@@ -170,7 +170,7 @@ struct AuthorizationPlan {
     return Demand(
       slot: Demand.Slot(kind: .password, owner: key.blob.publicArea.name),
       message: "Using \(key.label) takes its password.", cause: .needsPassword,
-      keyName: key.name, salt: key.file.guards.passwordSalt, mayBeEmpty: key.isAdopted)
+      keyName: key.name, salt: key.file.guards.passwordSalt, mayBeEmpty: key.isAdopted, isSaltInDoubt: key.isFromClient)
   }
 
   private func missingToken() throws -> PasscodeIndices.Token? {

@@ -47,11 +47,12 @@ enum AgentCommand {
     let access = try access(arguments)
     let isLocked = Memory.lockSecrets()
     let broker = try Broker(
-      arguments.enclave(), credentials: arguments.credentials(prompting: .automatic), reason: arguments[.reason],
-      reuse: arguments.reuse(), keepsKeysLoaded: true
+      arguments.enclave(), as: .agent, credentials: arguments.credentials(prompting: .automatic),
+      reason: arguments[.reason],
+      reuse: arguments.reuse()
     ) { [mayPrompt = arguments.mayPrompt] record in
       let hint = record.error.flatMap { $0.forAgent(mayPrompt: mayPrompt).commandHint }
-      Diagnostics.write(record.json(hint: hint).text + "\n")
+      try FileDescriptor.standardError.write(Array((record.json(hint: hint).text + "\n").utf8))
     }
     defer { broker.close() }
     if !isLocked {

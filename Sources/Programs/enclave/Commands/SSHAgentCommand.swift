@@ -25,8 +25,8 @@ enum SSHAgentCommand {
   private static func run(_ arguments: Arguments) throws {
     _ = Memory.lockSecrets()
     let broker = try Broker(
-      arguments.enclave(), credentials: arguments.credentials(prompting: .environmentAskpass),
-      reason: arguments[.reason], reuse: arguments.reuse(), keepsKeysLoaded: false
+      arguments.enclave(), as: .sshAgent, credentials: arguments.credentials(prompting: .environmentAskpass),
+      reason: arguments[.reason], reuse: arguments.reuse()
     ) { [mayPrompt = arguments.mayPrompt] record in
       guard let failure = record.failure?.forAgent(mayPrompt: mayPrompt) else { return }
       Diagnostics.report(failure, status: failure.code.exitStatus, asJSON: arguments.has(.json))

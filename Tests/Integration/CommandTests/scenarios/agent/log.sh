@@ -19,3 +19,11 @@ head -1 a.log | jq -r '.digest, .thumbprint, .uid, .socket' |
 tail -1 a.log | jq -r '.program, .forwarded, .pid > 1' | is "$(realpath "$(command -v ssh-keygen)")" false true
 (($(date +%s) - $(date -d "$(head -1 a.log | jq -r .time)" +%s) < 3600))
 fails grep -e hunter2 -e sesame -e $'\e' a.log
+
+enclave agent --socket full.sock >/dev/null 2>/dev/full &
+eventually test -S full.sock
+refuses 11 'cannot log it' -- through full sign -k plain message
+
+serve told --reason 'To deploy'
+through told sign -k each message >sig
+tail -1 asked | has 'enclave" (pid ' 'To deploy'

@@ -14,3 +14,9 @@ for key in each second each; do refuses 5 'not tried again' -- through asking si
 tpm_property LOCKOUT_COUNTER | is 2
 cp right answer
 through asking sign -k each message >sig
+
+# The agent's own passcode serves its key, and leaves the home locked for all others.
+serve knowing -k unlocked --passcode-file right
+enclave lock
+through knowing sign -k unlocked message >sig
+refuses 6 'locked' -- enclave sign -k unlocked --no-prompt message

@@ -27,3 +27,21 @@ assert "to SHA256:" in prompt_after(session)
 assert "to an unknown host" in prompt_after(b"something else")
 assert "to an unknown host" in prompt_after(session, login_session=bytes(32))
 assert "FORWARDED from an unknown host" in prompt_after(b"something else", forwarding=1)
+
+
+def forwarded_login(method, named):
+    client = connect()
+    for identifier, forwarding in (b"hop", 1), (session, 0):
+        parts = [b"session-bind@openssh.com", string(b"ssh-ed25519") + string(raw), identifier]
+        parts.append(string(b"ssh-ed25519") + string(host.sign(identifier)))
+        ask(client, bytes([27]) + b"".join(map(string, parts)) + bytes([forwarding]))
+    login = string(session) + bytes([50]) + b"".join(map(string, [b"ann", b"ssh-connection", method])) + bytes([1])
+    login += string(b"algorithm") + string(b"key") + string(string(b"ssh-ed25519") + string(named))
+    ask(client, signing("each", login))
+    return Path("asked").read_text().splitlines()[-1]
+
+
+bound = b"publickey-hostbound-v00@openssh.com"
+assert "to SHA256:" in forwarded_login(bound, raw)
+assert "to an unknown host" in forwarded_login(bound, bytes(32))
+assert "to an unknown host" in forwarded_login(b"publickey", raw)
