@@ -38,12 +38,18 @@ need_programs() {
     else
       "$repository/Scripts/setup" --tests
       swift build --package-path "$repository" >&2
+      "$repository/Scripts/build-modules" "$repository/.build/debug"
     fi
     ENCLAVE_PROGRAM=$repository/.build/$1/enclave
   fi
   [[ -f $ENCLAVE_PROGRAM && -x $ENCLAVE_PROGRAM ]] || fail "$ENCLAVE_PROGRAM is not a program. Check ENCLAVE_PROGRAM."
   ENCLAVE_PROGRAM=$(realpath -- "$ENCLAVE_PROGRAM")
   export ENCLAVE_PROGRAM
+}
+
+need_module() {
+  local folder=${ENCLAVE_PROGRAM%/*}
+  [[ -f $folder/libenclave-pkcs11.so ]] || fail "There is no PKCS#11 module in $folder. Run: Scripts/build-modules $folder"
 }
 
 # Sets `as_root`, and `isolated`: what runs a command as the first process of new namespaces, with a bare environment.

@@ -136,18 +136,27 @@ static CK_RV update(struct listing *listing) {
   };
   if (listing->name) question.request.fields[tag_name] = text_as_bytes(listing->name);
   CK_RV result = agent_ask(&question);
-  bool is_no_such_key = listing->name && (result == CKR_KEY_HANDLE_INVALID || result == CKR_ARGUMENTS_BAD);
-  if (is_no_such_key) list_free(&listing->objects);
-  if (result == CKR_OK || is_no_such_key) return merge(listing);
-  bool suits_a_search = result == CKR_HOST_MEMORY || result == CKR_DEVICE_MEMORY || !module_is_initialized();
-  return suits_a_search ? result : CKR_DEVICE_ERROR;
+  return result == CKR_OK ? merge(listing) : result;
 }
 
-CK_RV objects_refresh(const char *name, bool with_certificates) {
+static CK_RV refresh(const char *name, bool with_certificates) {
   struct listing keys = {.name = name}, certificates = {.name = name, .keys = &keys};
   CK_RV result = update(&keys);
   if (result == CKR_OK && with_certificates) result = update(&certificates);
   list_free(&keys.objects);
   list_free(&certificates.objects);
   return result;
+}
+
+// Whether the agent said no, as opposed to something having broken.
+static bool is_refusal(CK_RV result) {
+  bool is_fault = result == CKR_DEVICE_ERROR || result == CKR_DEVICE_MEMORY || result == CKR_HOST_MEMORY;
+  return result != CKR_OK && !is_fault && module_is_initialized();
+}
+
+CK_RV objects_refresh(const char *name, bool with_certificates) {
+  CK_RV result = refresh(name, with_certificates);
+  // The key is absent, damaged or kept from this socket. The whole list leaves it out, and shows that the rest is well.
+  if (name && is_refusal(result)) result = refresh(NULL, with_certificates);
+  return is_refusal(result) ? CKR_DEVICE_ERROR : result;
 }

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[3]
+PKCS11_MODULE = "libenclave-pkcs11.so"
 EXHAUSTIVE = os.environ.get("ENCLAVE_EXHAUSTIVE") == "1"
 
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn, Self, TypeVar
 
@@ -40,6 +41,17 @@ def connect(path: Word) -> socket.socket:
 def accepts(path: Word) -> bool:
     with socket.socket(socket.AF_UNIX) as probe:
         return probe.connect_ex(str(path)) == 0
+
+
+def private_agents() -> list[int]:
+    """The live agents that the PKCS#11 module has started in this session. They are nobody's children."""
+    found = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            is_ours = os.getsid(int(folder.name)) == os.getsid(0)
+            if is_ours and b"\0agent\0--stdio\0" in (folder / "cmdline").read_bytes():
+                found.append(int(folder.name))
+    return found
 
 
 def unwind_on_signals() -> None:

@@ -7,6 +7,7 @@ import sys
 from functools import partial
 
 import fingerprint_tests
+import pkcs11_tests
 import polkit_tests
 import service_tests
 from harness import cases
@@ -14,7 +15,7 @@ from harness.processes import PATIENCE
 from processes import running
 from stack import DAEMONS, USERS, alice, configure_bus, service
 
-TESTS = cases.tests_in(fingerprint_tests, polkit_tests, service_tests)
+TESTS = cases.tests_in(fingerprint_tests, polkit_tests, service_tests, pkcs11_tests)
 SECONDS_UNTIL_STUCK = 2 * PATIENCE
 
 
