@@ -20,10 +20,12 @@ checks=(
   its_programs_are_stripped_and_their_flags_are_in_the_manual
   each_shell_finds_its_completions
   it_depends_on_what_it_loads
+  p11_kit_finds_the_module_and_it_signs
   an_upgrade_keeps_keys_and_settings
   removing_it_keeps_keys_and_settings
   purging_it_keeps_keys_and_nothing_else
   installed_again_it_uses_the_same_keys
+  by_hand_the_module_and_units_come_and_go
 )
 
 unpacked_it_runs_the_demo_with_no_swift() {
@@ -37,11 +39,12 @@ it_installs_and_enables_only_the_socket() {
   local units unit
   [[ $(find /etc/systemd -name 'enclave-*') == "$enabled" && -f $enabled ]] || fail "The wrong units are enabled."
   mapfile -t units < <(dpkg --listfiles $package | grep '\.service$')
-  ((${#units[@]} == 2)) || fail "The services are: ${units[*]}"
+  ((${#units[@]} == 3)) || fail "The services are: ${units[*]}"
   for unit in "${units[@]}"; do
     quietly dpkg --search "$(sed -n 's/^ExecStart=\([^ ]*\).*/\1/p' "$unit")"
   done
   quietly dpkg --search $pam /usr/share/polkit-1/actions/org.swift-tpm-enclave.approve.policy
+  quietly dpkg --search /usr/lib/systemd/user/enclave-agent.{socket,service}
 }
 
 its_programs_are_stripped_and_their_flags_are_in_the_manual() {
@@ -75,6 +78,11 @@ it_depends_on_what_it_loads() {
     owner=$(dpkg --search "*/$library")
     [[ " $(dpkg-deb --field $archive Depends)," == *" ${owner%%:*}"[\ ,]* ]] || fail "It does not depend on $owner."
   done
+}
+
+p11_kit_finds_the_module_and_it_signs() {
+  [[ $(readelf --sections /usr/lib/*/pkcs11/libenclave-pkcs11.so) != *.symtab* ]] || fail "The module is not stripped."
+  sign_through_p11_kit
 }
 
 an_upgrade_keeps_keys_and_settings() {
@@ -119,6 +127,20 @@ installed_again_it_uses_the_same_keys() {
   enclave_for_user simulator stop
 }
 
+by_hand_the_module_and_units_come_and_go() {
+  local built=/tmp/built
+  quietly dpkg --purge $package
+  install -D -t $built /tmp/unpacked/usr/{sbin/enclave-presenced,lib/*/pkcs11/libenclave-pkcs11.so}
+  install -D -t /usr/local/bin /tmp/unpacked/usr/bin/enclave
+  quietly /throwaway/packaging/install $built/enclave-presenced
+  quietly ls /usr/local/lib/systemd/user/enclave-agent.{socket,service}
+  [[ -z $(find /etc/systemd -name 'enclave-*') ]] || fail "A unit is enabled."
+  PATH=/usr/local/bin:$PATH sign_through_p11_kit
+  quietly /throwaway/packaging/install --remove
+  rm /usr/local/bin/enclave
+  [[ -z $(find /etc/{pkcs11,pam.d} /usr/local/{sbin,lib/pkcs11,lib/systemd} -name '*enclave*') ]] || fail "Files are left."
+}
+
 fail() {
   printf 'FAILED: %s\n%s\n' "${check//_/ }" "$*" >&2
   exit 1
@@ -129,6 +151,13 @@ quietly() { "$@" &>/tmp/output || fail "'$*' failed:"$'\n'"$(</tmp/output)"; }
 as_user() { setpriv --reuid $user --regid $user --clear-groups env -C /home/$user HOME=/home/$user "$@"; }
 
 enclave_for_user() { as_user enclave --tpm simulator "$@" 2>/tmp/output || fail "$(</tmp/output)"; }
+
+# With no path to the module, and no agent running.
+sign_through_p11_kit() {
+  quietly as_user ENCLAVE_TPM=simulator p11tool --test-sign 'pkcs11:token=enclave;object=device;type=private'
+  while grep -qsxz -e '--stdi[o]' /proc/[0-9]*/cmdline; do sleep 0.1; done
+  enclave_for_user simulator stop
+}
 
 # A container's dpkg may be set up to leave manual pages out.
 install_package() { quietly dpkg --path-include='*' --install "$1"; }
@@ -152,6 +181,8 @@ demand_keys() { quietly diff /tmp/stored <(stored); }
 check=starting_from_a_machine_without_it_or_swift
 quietly dpkg --purge $package
 rm -rf $state $pam /etc/systemd/system/*.wants/enclave-* /usr/{,local/}{bin/swift*,lib/swift}
+# p11tool would load this machine's other modules too.
+rm -f /usr/share/p11-kit/modules/* /etc/pkcs11/modules/*
 quietly useradd --create-home --user-group $user
 
 for check in "${checks[@]}"; do

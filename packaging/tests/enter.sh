@@ -33,6 +33,7 @@ done
 
 install -m 644 "$archive" throwaway/package.deb
 install -t throwaway "$repository/packaging/tests/checks.sh"
+cp -r "$repository/packaging" throwaway/
 install -t throwaway/Scripts "$repository/Scripts/demo"
 install -t throwaway/Examples/python "$repository/Examples/python/enclave_peer.py"
 
