@@ -14,6 +14,7 @@ import rows_agent
 import rows_build
 import rows_files
 import rows_library
+import rows_pkcs11
 import rows_scale
 import rows_tpm
 from harness import Skipped, cases
@@ -36,6 +37,8 @@ ROWS: dict[str, Callable[[bench_machine.BenchMachine], Iterator[Result]]] = {
     "presence": rows_access.presence,
     "swift-api": rows_library.swift_api,
     "ssh-agent": rows_agent.ssh_agent,
+    "pkcs11-sign": rows_pkcs11.pkcs11_sign,
+    "agent-memory": rows_pkcs11.agent_memory,
     "verifier": rows_library.verifier_check,
     "clean-build": rows_build.clean_build,
 }

@@ -16,7 +16,7 @@ class Target:
     def __str__(self) -> str:
         parts = [f"≤ {self.ratio}×"]
         if self.commands:
-            parts.append(f"{self.commands} commands")
+            parts.append(f"{self.commands} command{'s' * (self.commands > 1)}")
         if self.mebibytes:
             parts.append(f"≤ {self.mebibytes} MiB")
         return ", ".join(parts)
@@ -45,7 +45,7 @@ class Pair:
             timing(peer.seconds),
             f"{ours.median / peer.median:.2f}×",
             f"{ours.commands} / {peer.commands}",
-            f"{memory(ours)} / {memory(peer)}",
+            f"{memory(ours)} / {memory(peer)}" if ours.kibibytes else "",
             str(target or ""),
             "" if not target else "yes" if target.is_met(ours, peer) else "**no**",
         ]
@@ -70,7 +70,26 @@ class Single:
         ]
 
 
-Result = Pair | Single
+@dataclass(frozen=True)
+class Footprint:
+    """A running agent's memory, in KiB. The limit is on all that is resident."""
+
+    when: str
+    resident: int
+    private: int
+    limit: int
+
+    def cells(self) -> list[str]:
+        return [
+            self.when,
+            f"{self.resident:,}",
+            f"{self.private:,}",
+            f"≤ {self.limit:,}",
+            "yes" if self.resident <= self.limit else "**no**",
+        ]
+
+
+Result = Pair | Single | Footprint
 
 
 def timing(seconds: Sequence[float]) -> str:
@@ -100,10 +119,12 @@ def table(heading: str, results: Sequence[Result]) -> str:
 
 
 def tables(results: Sequence[Result]) -> str:
-    return table(
-        "Work,Ours,Against,Theirs,Ratio,TPM commands,Peak MiB,Target,Met",
-        [result for result in results if isinstance(result, Pair)],
-    ) + table(
-        "Work,Each,Per second,TPM commands,Peak MiB",
-        [result for result in results if isinstance(result, Single)],
+    headings = {
+        Pair: "Work,Ours,Against,Theirs,Ratio,TPM commands,Peak MiB,Target,Met",
+        Single: "Work,Each,Per second,TPM commands,Peak MiB",
+        Footprint: "The agent,Resident KiB,Private KiB,Target,Met",
+    }
+    return "".join(
+        table(heading, [result for result in results if type(result) is kind])
+        for kind, heading in headings.items()
     )
