@@ -49,7 +49,7 @@ need_programs() {
 
 need_module() {
   local folder=${ENCLAVE_PROGRAM%/*}
-  [[ -f $folder/libenclave-pkcs11.so ]] || fail "There is no PKCS#11 module in $folder. Run: Scripts/build-modules $folder"
+  [[ -f $folder/libenclave-pkcs11.so ]] || fail "The PKCS#11 module is missing. Run: Scripts/build-modules $folder"
 }
 
 # Sets `as_root`, and `isolated`: what runs a command as the first process of new namespaces, with a bare environment.

@@ -138,7 +138,8 @@ by_hand_the_module_and_units_come_and_go() {
   PATH=/usr/local/bin:$PATH sign_through_p11_kit
   quietly /throwaway/packaging/install --remove
   rm /usr/local/bin/enclave
-  [[ -z $(find /etc/{pkcs11,pam.d} /usr/local/{sbin,lib/pkcs11,lib/systemd} -name '*enclave*') ]] || fail "Files are left."
+  [[ -z $(find /etc/{pkcs11,pam.d} /usr/local/{sbin,lib/pkcs11,lib/systemd} -name '*enclave*') ]] ||
+    fail "Files are left."
 }
 
 fail() {
