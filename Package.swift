@@ -63,6 +63,8 @@ let package: Package = Package(
     .library(name: "EnclaveVault", targets: ["EnclaveVault"]),
     .library(name: "EnclaveSSH", targets: ["EnclaveSSH"]),
     .library(name: "EnclaveAgePlugin", targets: ["EnclaveAgePlugin"]),
+    .library(name: "EnclaveSecurity", targets: ["EnclaveSecurity"]),
+    .library(name: "EnclaveLocalAuthentication", targets: ["EnclaveLocalAuthentication"]),
     .library(name: "EnclaveVerifier", targets: ["EnclaveVerifier"]),
     .executable(name: "age-plugin-enclave", targets: ["age-plugin-enclave"]),
     .executable(name: "enclave", targets: ["enclave"]),
@@ -120,6 +122,10 @@ let package: Package = Package(
         "EnclaveAgentProtocol", "EnclaveCoding", "EnclaveCrypto", "EnclaveKeychain", "EnclavePKI", "EnclaveSystem",
         "TPMEnclave",
       ]),
+    // No module here may be called Security or LocalAuthentication: `canImport` would then be true in strangers' code.
+    module(.adapters, "EnclaveSecurity", ["EnclaveCoding", "EnclaveCrypto", "EnclaveKeychain", "TPMEnclave"]),
+    module(
+      .adapters, "EnclaveLocalAuthentication", ["EnclaveKeychain", "EnclaveSecurity", "EnclaveSystem", "TPMEnclave"]),
     module(.adapters, "EnclaveSSH", ["EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "TPMEnclave"]),
     module(
       .adapters, "EnclaveAgePlugin", ["EnclaveAge", "EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "TPMEnclave"]),
@@ -227,7 +233,8 @@ let package: Package = Package(
       .integration, "EnclaveWalletTests",
       ["EnclaveAge", "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport", "EnclaveWallet"]),
     tests(
-      .integration, "EnclaveKeychainTests", ["EnclaveKeychain", "EnclaveTesting", "EnclaveTestSupport"],
+      .integration, "EnclaveKeychainTests",
+      ["enclave", "EnclaveCrypto", "EnclaveKeychain", "EnclaveTesting", "EnclaveTestSupport", "TPMEnclave"],
       exclude: ["scenarios"]),
     tests(
       .integration, "EnclaveVaultTests",
@@ -236,6 +243,12 @@ let package: Package = Package(
     tests(
       .integration, "AgentTests",
       ["EnclaveKeychain", "EnclaveSystem", "EnclaveTesting", "EnclaveTestSupport", "EnclaveWallet", "TPMEnclave"]),
+    tests(
+      .integration, "AppleAPITests",
+      [
+        "enclave", "EnclaveKeychain", "EnclaveLocalAuthentication", "EnclaveSecurity", "EnclaveSystem",
+        "EnclaveTesting", "EnclaveTestSupport", "TPMEnclave",
+      ], exclude: ["scenarios"]),
     tests(
       .integration, "EnrollmentTests",
       [

@@ -2,6 +2,7 @@
 // SocketAccess have the rules.
 import EnclaveAgentProtocol
 import EnclaveCrypto
+import EnclaveKeychain
 import EnclaveSystem
 import TPMEnclave
 
@@ -9,6 +10,8 @@ import TPMEnclave
 package struct AgentService: SocketService {
   let broker: Broker
   let access: SocketAccess
+  let keychain: Keychain.Blocking
+  private let classKeys: ClassKeyCache = ClassKeyCache(isResident: true)
   private let socket: String
 
   /// `socket` is what the log calls it.
@@ -17,7 +20,10 @@ package struct AgentService: SocketService {
     self.broker = broker
     self.access = access
     self.socket = socket
+    keychain = Keychain(enclave: broker.enclave).blocking.sharing(classKeys)
   }
+
+  package func forgetClassKeys() { classKeys.wipe() }
 
   package func admits(_ peer: UnixSocket.Peer) -> Bool { broker.admits(peer, at: socket, under: access) }
 

@@ -11,18 +11,21 @@ final class Session {
   private static let hashes: [UInt8: HashAlgorithm] = [1: .sha224, 2: .sha256, 3: .sha384, 4: .sha512]
   private static let mostHashers: UInt8 = 64
 
-  private let broker: Broker
-  private let access: SocketAccess
+  let broker: Broker
+  let access: SocketAccess
+  let keychain: Keychain.Blocking
   private let caller: Caller
   private let willPrompt: @Sendable () -> Void
   private var hashers: [UInt8: MessageHasher] = [:]
+  /// Whether the user has authenticated for this connection.
+  private var isAuthenticated: Bool = false
 
   private var store: KeyStore { broker.enclave.keys }
-  private var keychain: Keychain.Blocking { Keychain(enclave: broker.enclave).blocking }
 
   init(_ service: AgentService, _ caller: Caller, willPrompt: @escaping @Sendable () -> Void) {
     broker = service.broker
     access = service.access
+    keychain = service.keychain
     self.caller = caller
     self.willPrompt = willPrompt
   }
@@ -33,11 +36,13 @@ final class Session {
     request.willPrompt = willPrompt
     do {
       var message = try AgentMessage(decoding: body)
-      var done = AgentMessage(.done)
+      var (items, done): ([AgentMessage], AgentMessage) = ([], AgentMessage(.done))
       switch message.kind {
       case .keys: return try keys(&message, &request) + [done]
       case .certificates: return try certificates(&message, &request) + [done]
       case .listSecrets: return try secrets(&message, &request) + [done]
+      case .findItems: return try findItems(&message, &request) + [done]
+      case .describeOwner: return [try describeOwner(message)]
       case .hash:
         done.put(.result, try hash(&message))
         return [done]
@@ -46,10 +51,15 @@ final class Session {
       case .getSecret: done.put(.result, secret: try getSecret(&message, &request))
       case .setSecret: try setSecret(&message, &request)
       case .deleteSecret: try deleteSecret(&message, &request)
+      case .addItem: items = try addItem(&message, &request)
+      case .updateItems: done.put(.count, number: try updateItems(&message, &request))
+      case .deleteItems: done.put(.count, number: try deleteItems(&message, &request))
+      case .createKey: done.put(.keyFile, try createKey(&message, &request))
+      case .authenticate: try authenticate(&message, &request)
       case .done, .item, .waiting, .failure: throw AgentMessage.malformed
       }
       try broker.recordSuccess(of: request)
-      return [done]
+      return items + [done]
     } catch {
       var failure = AgentMessage(.failure)
       failure.put(broker.record(request, failure: error))
@@ -123,24 +133,63 @@ final class Session {
       request.concern(key)
       return try access.admit(brought: key, for: usage)
     }
-    let (name, point) = (try message.text(.keyName).required(), try message.bytes(.point).required())
-    request.keyName = name
+    let (point, reference) = (try message.bytes(.point).required(), message.bytes(.reference))
+    request.keyName = try message.text(.keyName)
     try message.finish()
-    let key = try access.key(named: name, in: store)
+    let key = try reference.map(key(ofItem:)) ?? access.key(named: request.keyName.required(), in: store)
     guard key.publicKey.point == point else {
-      throw EnclaveError(
-        .notFound, "The key \"\(name)\" has been replaced by another of that name.", hint: "Look the key up again.")
+      throw EnclaveError(.notFound, "That key has been replaced by another of its name.", hint: "Look it up again.")
     }
     request.concern(key)
     return key
   }
 
-  private func readPrompting(_ message: inout AgentMessage, _ request: inout ClientRequest) throws {
+  private func createKey(_ message: inout AgentMessage, _ request: inout ClientRequest) throws -> [UInt8] {
+    request.operation = .createKey
+    try readPrompting(&message, &request)
+    let rules = try message.accessControl().required()
+    let usage = KeyUsage(rawValue: try message.number(.usage, as: UInt8.self).required())
+    try message.finish()
+    try access.requireUnconfinedToMakeKey()
+    let key = try broker.withContext(for: request, subject: []) {
+      try broker.enclave.blocking.createKey(accessControl: rules, usage: usage, context: $0)
+    }
+    request.concern(key)
+    return Array(key.dataRepresentation)
+  }
+
+  // MARK: The user
+
+  private func describeOwner(_ message: AgentMessage) throws -> AgentMessage {
+    try message.finish()
+    var done = AgentMessage(.done)
+    done.put(.hasPasscode, flag: try keychain.hasPasscode())
+    switch try keychain.enrolledPrints() {
+    case .success(let digest): done.put(.digest, digest)
+    case .failure(let problem): done.put(problem)
+    }
+    return done
+  }
+
+  private func authenticate(_ message: inout AgentMessage, _ request: inout ClientRequest) throws {
+    request.operation = .authenticate
+    try readPrompting(&message, &request)
+    let byFingerAlone = try message.flag(.byFingerAlone).required()
+    try message.finish()
+    request.isForWholeConnection = true
+    try broker.withContext(for: request, subject: []) {
+      try broker.enclave.blocking.authenticateOwner(byFingerAlone: byFingerAlone, context: $0)
+    }
+    isAuthenticated = true
+  }
+
+  func readPrompting(_ message: inout AgentMessage, _ request: inout ClientRequest) throws {
     request.reason = try message.text(.reason)?.cut(toBytes: ClientRequest.longestReason)
     request.mayPrompt = message.bytes(.noPrompt) == nil
     let seconds = try message.number(.reuseSeconds, as: UInt32.self) ?? 0
     guard seconds <= AgentMessage.longestReuseSeconds else { throw AgentMessage.malformed }
     request.batchTime = .seconds(seconds)
+    request.isForWholeConnection = isAuthenticated && seconds > 0
   }
 
   /// The digest, once the message has ended.
@@ -156,55 +205,4 @@ final class Session {
     try piece?.withUnsafeBytes { try hasher.update($0) }
     return isLast ? try hasher.finish() : nil
   }
-
-  // MARK: Secrets
-
-  private func secrets(_ message: inout AgentMessage, _ request: inout ClientRequest) throws -> [AgentMessage] {
-    request.operation = .listSecrets
-    let (service, account, group) = (try message.text(.service), try message.text(.account), try message.text(.group))
-    try message.finish()
-    if let group { try access.require(group: group) }
-    let entries = try keychain.entries(service: service, account: account, group: group)
-    return try AgentMessage.listing(entries.filter { access.serves(group: $0.name.group) }, under: access)
-  }
-
-  private func getSecret(_ message: inout AgentMessage, _ request: inout ClientRequest) throws -> SecretBytes {
-    request.operation = .getSecret
-    try readPrompting(&message, &request)
-    let expected = try message.accessControl()
-    let name = try name(&message, &request)
-    return try broker.withContext(for: request, subject: name.asSubject) {
-      try keychain.secret(name, expecting: expected, context: $0)
-    }
-  }
-
-  private func setSecret(_ message: inout AgentMessage, _ request: inout ClientRequest) throws {
-    request.operation = .setSecret
-    try readPrompting(&message, &request)
-    let (value, change) = (try message.secret(.value).required(), try message.change())
-    let name = try name(&message, &request)
-    try broker.withContext(for: request, subject: name.asSubject) {
-      try keychain.write(value, for: name, change, context: $0)
-    }
-  }
-
-  private func deleteSecret(_ message: inout AgentMessage, _ request: inout ClientRequest) throws {
-    request.operation = .deleteSecret
-    try keychain.delete(name(&message, &request))
-  }
-
-  /// Reads the rest of a request about one secret.
-  private func name(_ message: inout AgentMessage, _ request: inout ClientRequest) throws -> Keychain.Name {
-    let name = try message.name()
-    try message.finish()
-    try name.validate()
-    request.details = [("secret", .object(name.members))]
-    try access.require(group: name.group)
-    return name
-  }
-}
-
-extension Keychain.Name {
-  /// No part holds NUL, so no two names give the same.
-  fileprivate var asSubject: [UInt8] { Array(parts.joined(separator: [0])) }
 }

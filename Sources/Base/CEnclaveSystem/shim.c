@@ -9,6 +9,8 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/wait.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 int enclave_open_unnamed(const char *directory, unsigned mode) {
@@ -92,4 +94,9 @@ int enclave_child_status(int child, bool block, int *status) {
   if (info.si_pid == 0) return 0;
   *status = info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
   return 1;
+}
+
+bool enclave_is_in_sysfs(const char *path) {
+  struct statfs system;
+  return statfs(path, &system) == 0 && system.f_type == SYSFS_MAGIC;
 }

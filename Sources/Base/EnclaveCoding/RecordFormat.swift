@@ -85,7 +85,7 @@ package struct Fields {
 
   package mutating func put(_ tag: UInt8, number: UInt32) { put(tag, Self.bytes(of: number)) }
 
-  func has(_ tag: UInt8) -> Bool { values[tag] != nil }
+  package func has(_ tag: UInt8) -> Bool { values[tag] != nil }
 
   package mutating func takeIfPresent(_ tag: UInt8) -> [UInt8]? { values.removeValue(forKey: tag) }
 

@@ -13,19 +13,23 @@ package final class Database {
   package struct Schema: Sendable {
     /// SQLite's `application_id`, which tells our file from any other database.
     let application: Int32
-    let version: Int32
+    /// What makes version 1, which every new file starts at.
     let statements: [String]
+    /// What makes each later version of the one before.
+    let migrations: [[String]]
 
-    package init(application: Int32, version: Int32, statements: [String]) {
+    package init(application: Int32, statements: [String], migrations: [[String]] = []) {
       self.application = application
-      self.version = version
       self.statements = statements
+      self.migrations = migrations
     }
   }
 
   private let sqlite: EnclaveSQLite
   private let path: String
+  private let schema: Schema
   private var connection: OpaquePointer?
+  private var isInTransaction: Bool = false
 
   /// Returns nil if there definitely is no database yet, unless `creating`.
   package init?(path: String, schema: Schema, creating: Bool, timeout: Duration) throws {
@@ -35,6 +39,7 @@ package final class Database {
     }
     self.sqlite = sqlite
     self.path = path
+    self.schema = schema
     if try !Files.exists(path) {
       guard creating else { return nil }
       try Files.createDirectory(Files.parent(of: path))
@@ -49,11 +54,11 @@ package final class Database {
     for setting in ["synchronous = EXTRA", "secure_delete = ON", "foreign_keys = ON", "trusted_schema = OFF"] {
       try run("PRAGMA \(setting)")
     }
-    if try isBlank(schema) {
+    if try isBlank() {
       guard creating else { return nil }
       try transaction {
-        guard try isBlank(schema) else { return }
-        let stamps = ["PRAGMA application_id = \(schema.application)", "PRAGMA user_version = \(schema.version)"]
+        guard try isBlank() else { return }
+        let stamps = ["PRAGMA application_id = \(schema.application)", "PRAGMA user_version = 1"]
         for statement in schema.statements + stamps { try run(statement) }
       }
     }
@@ -64,27 +69,55 @@ package final class Database {
   /// Runs one statement, with `values` in the places of its question marks.
   @discardableResult
   package func run(_ sql: String, _ values: [SQLValue] = []) throws -> [Row] {
+    var rows: [Row] = []
+    try scan(sql, values) { row in
+      rows.append(row)
+      return true
+    }
+    return rows
+  }
+
+  /// As `run`, but hands over one row at a time, for as long as `visit` returns true.
+  package func scan(_ sql: String, _ values: [SQLValue] = [], visit: (Row) throws -> Bool) throws {
     var statement: OpaquePointer?
     defer { _ = sqlite.finalize(statement) }
     try check(sqlite.prepare_v2(connection, sql, -1, &statement, nil))
     for (place, value) in zip(Int32(1)..., values) { try check(bind(value, at: place, of: statement)) }
-    var rows: [Row] = []
     while true {
       let result = sqlite.step(statement)
-      if result == SQLITE_DONE { return rows }
+      if result == SQLITE_DONE { return }
       if result != SQLITE_ROW { throw failure(result) }
-      rows.append(Row(values: (0..<sqlite.column_count(statement)).map { read($0, of: statement) }))
+      guard try visit(Row(values: (0..<sqlite.column_count(statement)).map { read($0, of: statement) })) else { return }
     }
+  }
+
+  /// Another process may raise it at any time, so it holds only within a transaction or a snapshot.
+  package func version() throws -> Int {
+    let version = try run("PRAGMA user_version").first?.integer(0) ?? 0
+    try requireKnown(version)
+    return Int(version)
+  }
+
+  /// Inside a transaction, with which it happens whole or not at all. A file that is there already is left alone.
+  package func migrate(to wanted: Int) throws {
+    let present = try version()
+    guard present < wanted else { return }
+    for statement in schema.migrations.prefix(wanted - 1).dropFirst(max(present - 1, 0)).joined() { try run(statement) }
+    try run("PRAGMA user_version = \(wanted)")
   }
 
   /// Makes all of `body`'s changes, on the disk, or none. Writers take turns.
   package func transaction<Value>(_ body: () throws -> Value) throws -> Value { try within("BEGIN IMMEDIATE", body) }
 
   /// Lets several reads see one state of the database.
-  package func snapshot<Value>(_ body: () throws -> Value) throws -> Value { try within("BEGIN", body) }
+  package func snapshot<Value>(_ body: () throws -> Value) throws -> Value {
+    try isInTransaction ? body() : within("BEGIN", body)
+  }
 
   private func within<Value>(_ begin: String, _ body: () throws -> Value) throws -> Value {
     try run(begin)
+    isInTransaction = true
+    defer { isInTransaction = false }
     do {
       let value = try body()
       try run("COMMIT")
@@ -96,7 +129,7 @@ package final class Database {
   }
 
   /// Whether the file has no schema yet. Throws if it has another than ours.
-  private func isBlank(_ schema: Schema) throws -> Bool {
+  private func isBlank() throws -> Bool {
     // One statement, so that a racing creation is seen whole or not at all.
     let sql = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
     let found = try run(sql).flatMap { row in try (0..<3).map(row.integer) }
@@ -105,13 +138,18 @@ package final class Database {
       throw EnclaveError(
         .malformedInput, "The file \(path.printable) is some other database.", hint: "Move it out of the way.")
     }
-    guard version <= schema.version else {
+    try requireKnown(version)
+    return false
+  }
+
+  private func requireKnown(_ version: Int64) throws {
+    let latest = schema.migrations.count + 1
+    guard version <= latest else {
       throw EnclaveError(
         .newerFormat,
-        "The database \(path.printable) has format version \(version), and this release reads up to \(schema.version).",
+        "The database \(path.printable) has format version \(version), and this release reads up to \(latest).",
         hint: "Upgrade to use it.")
     }
-    return false
   }
 
   private func check(_ result: Int32) throws { if result != SQLITE_OK { throw failure(result) } }
@@ -170,6 +208,8 @@ package enum SQLValue: Equatable, Sendable {
 /// One result. SQLite lets any column hold any type, so a value of the wrong one is damage.
 package struct Row: Sendable {
   let values: [SQLValue]
+
+  package func isNull(_ column: Int) -> Bool { values.dropFirst(column).first ?? .null == .null }
 
   package func integer(_ column: Int) throws -> Int64 {
     guard case .integer(let value)? = values.dropFirst(column).first else { throw Self.wrongType }

@@ -1,5 +1,6 @@
 // EnclaveSystem: Linux for the other modules: files, locks, processes, threads, clocks, the keyring and Unix sockets.
 
+internal import CEnclaveSystem
 import EnclaveCoding
 import EnclaveCrypto
 import FoundationEssentials
@@ -143,6 +144,8 @@ extension Files {
     var status = stat()
     return stat(path, &status) == 0 ? status : nil
   }
+
+  package static func isInSysfs(_ path: String) -> Bool { enclave_is_in_sysfs(path) }
 
   /// Takes away whatever a file allows its group and others.
   package static func restrictToOwner(_ path: String) throws {

@@ -33,15 +33,20 @@ public struct Enclave: Sendable {
     current?.privateRuntimeDirectory ?? Environment.value("ENCLAVE_RUNTIME_DIR")
   package let paths: Home
   let backend: Backend
+  /// Whether `auto` found no TPM, and so took the simulator.
+  public private(set) var didFallBack: Bool = false
+  /// Where the modules with Apple's API get secrets from, since their callers name no provider.
+  package var implicitCredentials: CredentialProvider = current?.implicitCredentials ?? .automatic
 
-  /// Chooses a TPM and a home, and touches neither. There is never a silent fall-back to software.
+  /// Chooses a TPM and a home, and opens neither. It falls back to software only if it is given `auto`.
   ///
   /// Given neither a TPM nor a home, in a task that has no `current`, it opens the agent that `ENCLAVE_AGENT` names, if
   /// that is set.
   ///
   /// - Parameters:
-  ///   - tpm: A TCTI string, or `simulator` for a software TPM kept in the home. The default is `ENCLAVE_TPM`, else
-  ///     `device:/dev/tpmrm0`.
+  ///   - tpm: A TCTI string, or `simulator` for a software TPM kept in the home. `auto` is the machine's TPM, or the
+  ///     simulator where the kernel shows that there is none; the home records which, and a later mismatch throws
+  ///     `wrongTPM`. The default is `ENCLAVE_TPM`, else `device:/dev/tpmrm0`.
   ///   - home: The default is `ENCLAVE_HOME`, else `$XDG_DATA_HOME/enclave`, else `~/.local/share/enclave`.
   ///   - presenceSocket: The presence service's socket, which is then trusted whoever runs it. The default is
   ///     `ENCLAVE_PRESENCE_SOCKET`, else `/run/enclave/presence.sock`.
@@ -55,8 +60,8 @@ public struct Enclave: Sendable {
   /// Reaches keys and secrets through the agent that listens at the socket `agent`, with no TPM or home of one's own.
   ///
   /// Prompts appear where the agent runs. A context gives them its reason and up to 5 minutes of reuse, and one whose
-  /// provider is only `fixed` turns them off; its secrets are never sent. What takes a TPM or a home throws
-  /// `invalidArgument`. `timeout` is how long to wait for each answer, apart from time at a prompt.
+  /// provider is only `fixed` turns them off; its secrets are never sent. Whatever else takes a TPM or a home, such as
+  /// storing a named key, throws `invalidArgument`. `timeout` is how long to wait for each answer, apart from time at a prompt.
   public static func open(agent: String, timeout: Duration = .seconds(30)) throws -> Enclave {
     try open(tpm: Backend.agentPrefix + agent, timeout: timeout)
   }
@@ -68,16 +73,20 @@ public struct Enclave: Sendable {
     guard timeout > .zero else {
       throw EnclaveError(.invalidArgument, "The timeout must be longer than zero.", hint: "The default is 30 seconds.")
     }
-    let backend = try Backend(tpm ?? current?.tpm ?? implicitTPM.withLock { $0 }(mayBeAgent))
+    let name = try tpm ?? current?.tpm ?? implicitTPM.withLock { $0 }(mayBeAgent)
+    let choice = name == TPMChoice.automatic ? try TPMChoice.make(in: Home(home)) : nil
+    let backend =
+      try choice.map { $0 == .simulator ? .simulator : try Backend(TPMAddress.defaultDevice) } ?? Backend(name)
     if case .agent = backend {
       guard home == nil else { throw EnclaveError(.invalidArgument, "An agent has its own home, and takes no other.") }
       return Enclave(tpm: backend.name, home: "", presenceSocket: nil, timeout: timeout, paths: .none, backend: backend)
     }
     let paths = try Home(home, isSimulators: backend == .simulator)
+    if backend != .simulator { try TPMChoice.requireNoFallBack(in: paths) }
     let socket = presenceSocket ?? current?.presenceSocket ?? Environment.value("ENCLAVE_PRESENCE_SOCKET")
     return Enclave(
       tpm: backend.name, home: paths.path, presenceSocket: try socket.map(Files.absolute), timeout: timeout,
-      paths: paths, backend: backend)
+      paths: paths, backend: backend, didFallBack: choice == .simulator || (tpm == nil && current?.didFallBack == true))
   }
 
   /// Whether the TPM was named as a program, whose keys are only as safe as its files.

@@ -44,6 +44,9 @@ package struct Home: Sendable {
   /// Holds the throwaway home of a self-test that is running, or was killed.
   var throwawayHomes: String { "\(store)/selftest" }
 
+  /// Held while items are moved out from under a passcode that is about to go.
+  package var keychainMoveLock: String { "\(store)/.keychain.lock" }
+  var tpmChoice: String { "\(path)/tpm-choice" }
   var simulatorState: String { "\(simulatorStore)/tpm" }
 
   /// The same home, as it is with the simulator or with any other TPM.
@@ -56,6 +59,13 @@ package struct Home: Sendable {
       real.keys, real.passcodeRecord, real.keychain, real.keychain + "-journal", real.rememberedVaults,
       real.attestationKeys, simulatorStore,
     ]
+  }
+
+  /// Whether anything was stored for a TPM other than the simulator.
+  func hasStoreOfItsOwn() throws -> Bool {
+    let real = seen(bySimulator: false)
+    return try [real.passcodeRecord, real.keychain].contains(where: Files.exists)
+      || [real.keys, real.rememberedVaults].contains { try Files.exists($0) && !Files.list($0).isEmpty }
   }
 
   private var simulatorStore: String { "\(path)/simulator" }

@@ -104,7 +104,7 @@ package struct TPMAddress: Hashable, Sendable, CustomStringConvertible {
   }
 
   /// What is wrong with the device or socket, as far as can be told without opening it.
-  func endpointProblem() -> EnclaveError? {
+  package func endpointProblem() -> EnclaveError? {
     if isDevice { return DeviceNode(path: configuration).problem }
     guard let path = setting("path"), access(path, R_OK | W_OK) != 0 else { return nil }
     guard errno == EACCES || errno == EPERM else {

@@ -1,6 +1,5 @@
 import EnclaveAgentProtocol
 import EnclaveCoding
-import FoundationEssentials
 import TPMEnclave
 
 /// A keychain that is reached through an agent. Every rule is applied at the agent's end.
@@ -20,30 +19,84 @@ struct AgentKeychain {
     request.put(.service, text: service)
     request.put(.account, text: account)
     request.put(.group, text: group)
+    return try entries(in: agent.exchange(request).items)
+  }
+
+  func entries(matching query: ItemQuery) throws -> [Keychain.Entry] {
+    var request = AgentMessage(.findItems)
+    request.put(.query, try query.encoded())
+    return try entries(in: agent.exchange(request).items)
+  }
+
+  private func entries(in listings: [AgentMessage]) throws -> [Keychain.Entry] {
     var keys: [UInt32: EnclaveKey] = [:]
-    return try agent.exchange(request).items.map { listing in
+    return try listings.map { listing in
       var listing = listing
       let name = try listing.name()
       if let error = try listing.error() { return Keychain.Entry(name: name, item: .failure(error)) }
       let number = try listing.number(.keyNumber, as: UInt32.self).required()
       if let file = listing.bytes(.keyFile) { keys[number] = try enclave.key(dataRepresentation: file) }
       let key = try keys[number].required()
-      let item = try Keychain.Item(
+      let stored = try StoredItem(
         name: name, label: listing.text(.label).required(),
-        created: Date(milliseconds: listing.number(.created, as: Int64.self).required()),
-        modified: Date(milliseconds: listing.number(.modified, as: Int64.self).required()),
-        accessControl: AccessControl(
-          key.accessControl.rules, isThisDeviceOnly: listing.flag(.isThisDeviceOnly).required()),
-        isLost: listing.flag(.isLost).required(), key: key)
+        created: listing.number(.created, as: Int64.self).required(),
+        modified: listing.number(.modified, as: Int64.self).required(),
+        isThisDeviceOnly: listing.flag(.isThisDeviceOnly).required(), keyName: key.tpmName,
+        details: listing.bytes(.details).map(ItemDetails.init(decoding:)))
+      let item = Keychain.Item(stored, under: key, isLost: try listing.flag(.isLost).required())
       return Keychain.Entry(name: name, item: .success(item))
     }
   }
 
-  func secret(_ name: Keychain.Name, expecting wanted: AccessControl?, context: AuthenticationContext?) throws
-    -> SecretBytes
-  {
+  func add(_ draft: ItemDraft, context: AuthenticationContext?) throws -> Keychain.Item {
+    try agent.requireNoPassword(in: context, for: draft.accessControl)
+    var request = AgentMessage(.addItem)
+    request.put(.details, try draft.details.encoded())
+    request.put(.rules, draft.accessControl.encoded)
+    request.put(.group, text: draft.group)
+    request.put(.label, text: draft.label)
+    switch draft.content {
+    case .value(let value): request.put(.value, secret: value)
+    case .key(let key): request.put(.keyFile, Array(key.dataRepresentation))
+    case .newKey: break
+    }
+    return try entries(in: agent.exchange(request, context: context, mayReuse: false).items).first.required().item.get()
+  }
+
+  func update(_ query: ItemQuery, _ change: ItemChange, context: AuthenticationContext?) throws -> Int {
+    try agent.requireNoPassword(in: context, for: change.flags.map { try AccessControl($0) })
+    var request = AgentMessage(.updateItems)
+    request.put(.query, try query.encoded())
+    request.put(.change, try change.encoded())
+    request.put(.value, secret: change.value)
+    return try Self.count(in: agent.exchange(request, context: context, mayReuse: true))
+  }
+
+  func delete(_ query: ItemQuery) throws -> Int {
+    var request = AgentMessage(.deleteItems)
+    request.put(.query, try query.encoded())
+    return try Self.count(in: agent.exchange(request))
+  }
+
+  private static func count(in reply: AgentClient.Reply) throws -> Int {
+    var result = reply.result
+    return Int(try result.number(.count, as: UInt32.self).required())
+  }
+
+  func owner() throws -> (hasPasscode: Bool, prints: Result<[UInt8], EnclaveError>) {
+    var result = try agent.exchange(AgentMessage(.describeOwner)).result
+    return try (
+      result.flag(.hasPasscode).required(),
+      result.error().map { .failure($0) } ?? .success(result.bytes(.digest).required())
+    )
+  }
+
+  func secret(
+    _ name: Keychain.Name, reference: [UInt8]?, expecting wanted: AccessControl?, context: AuthenticationContext?
+  ) throws -> SecretBytes {
     var request = AgentMessage(.getSecret)
     request.put(name)
+    request.put(.reference, reference)
     request.put(.rules, wanted?.encoded)
     var reply = try agent.exchange(request, context: context, mayReuse: true)
     return try reply.result.secret(.result).required()
@@ -52,6 +105,7 @@ struct AgentKeychain {
   func write(_ value: SecretBytes, for name: Keychain.Name, _ change: Keychain.Change, context: AuthenticationContext?)
     throws
   {
+    try agent.requireNoPassword(in: context, for: change.accessControl)
     var request = AgentMessage(.setSecret)
     request.put(name)
     request.put(.value, secret: value)
@@ -109,6 +163,7 @@ extension AgentMessage {
         listing.put(.created, number: item.created.milliseconds)
         listing.put(.modified, number: item.modified.milliseconds)
         listing.put(.isThisDeviceOnly, flag: item.accessControl.accessibility.isThisDeviceOnly)
+        listing.put(.details, try item.stored.details?.encoded())
         listing.put(.isLost, flag: item.isLost)
       }
       return listing

@@ -9,21 +9,24 @@ extension Diagnosis {
       guard try Files.exists(enclave.paths.keychain), let store = try ItemStore(in: enclave) else { return }
       var fineKeys: Set<[UInt8]> = []
       var fineCount = 0
+      let (classKeys, hasPasscode) = (ClassKeyCache(), (try? enclave.hasPasscodeRecord) == true)
       for record in try store.records() {
         let name = record.item.name
         let subject = "secret \(name)"
         try checking(subject) {
           _ = try record.key.get()
-          guard let (item, key, sealed) = try store.sealedItem(name) else { return }
+          guard let stored = try store.sealedItem(name), case let key = stored.key else { return }
           if !fineKeys.contains(key.tpmName) {
             let finding = try finding(for: key, guarding: name, subject)
             guard finding?.severity == .fine else { return add(finding) }
             fineKeys.insert(key.tpmName)
           }
-          if key.needsNobody {
-            _ = try SealedValue.open(sealed, of: item, with: key, context: nil)
-          } else {
-            _ = try SealedValue.message(sealed, of: item)
+          if !stored.item.isTPMKey {
+            _ = try SealedValue.message(of: stored)
+            if key.needsNobody { _ = try SealedValue.open(stored, using: classKeys, context: nil) }
+          }
+          guard !hasPasscode || !stored.item.isUnguarded(under: key) else {
+            return add(Self.unguarded(stored, subject))
           }
           fineCount += 1
         }
@@ -31,6 +34,15 @@ extension Diagnosis {
       guard fineCount > 0 else { return }
       add(Finding("keychain", fine: "\(fineCount) \(fineCount == 1 ? "secret is" : "secrets are") in order."))
     }
+  }
+
+  private static func unguarded(_ stored: SealedItem, _ subject: String) -> Finding {
+    let wanted = stored.item.accessibility(under: stored.key)
+    return Finding(
+      subject, warning: "It asked for \(wanted) before the home had a passcode, and works while the home is locked.",
+      hint: stored.item.isMovable(under: stored.key)
+        ? "The next use of the keychain moves it, if the home can be written to."
+        : "Its rules cannot change. Have its app make a new one.")
   }
 
   private func finding(for key: EnclaveKey, guarding name: Keychain.Name, _ subject: String) throws -> Finding? {

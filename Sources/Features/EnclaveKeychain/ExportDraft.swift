@@ -13,12 +13,13 @@ struct ExportDraft {
     }
   }
 
-  private(set) var pieces: [SecretBytes] = [SecretBytes(ExportFormat.heading)]
+  private(set) var pieces: [SecretBytes] = [SecretBytes(ExportFormat.heading(hasDetails: false))]
   private(set) var exported: [Keychain.Name: Summary] = [:]
   private(set) var deviceOnly: [Keychain.Name] = []
   private(set) var lost: [Keychain.Name] = []
   private(set) var unreadable: [Keychain.Fault] = []
-  private var length: Int = ExportFormat.heading.count
+  private var length: Int = ExportFormat.heading(hasDetails: false).count
+  private let classKeys: ClassKeyCache = ClassKeyCache()
   private let lostPasscodes: LostPasscodes = LostPasscodes()
 
   init() {}
@@ -62,18 +63,19 @@ struct ExportDraft {
 
   private mutating func add(_ name: Keychain.Name, from store: ItemStore, context: AuthenticationContext?) throws {
     // It may have been deleted since the list was made.
-    guard let (item, key, sealed) = try store.sealedItem(name) else { return }
+    guard let stored = try store.sealedItem(name), case (let item, let key) = (stored.item, stored.key) else { return }
     if try lostPasscodes.includes(key) {
       lost.append(name)
-    } else if item.isThisDeviceOnly || key.accessControl.rules.availability == .whenPasscodeSet {
+    } else if item.isTPMKey || item.isThisDeviceOnly || key.accessControl.rules.availability == .whenPasscodeSet {
       // The column can only hold an item back: one that it lets through opens only if its sealed flag agrees.
       deviceOnly.append(name)
     } else {
-      let value = try SealedValue.open(sealed, of: item, with: key, context: context)
+      let value = try SealedValue.open(stored, using: classKeys, context: context)
       let opened = ExportedItem(item: item, accessControl: key.accessControl, value: value)
       let piece = try ExportFormat.encode(opened)
       length += piece.count
       pieces.append(piece)
+      if item.details != nil { pieces[0] = SecretBytes(ExportFormat.heading(hasDetails: true)) }
       exported[name] = try Summary(opened)
     }
   }

@@ -13,6 +13,7 @@ struct ExportedItem {
     static let flags: UInt8 = 7
     static let accessibility: UInt8 = 8
     static let pcrs: UInt8 = 9
+    static let details: UInt8 = 10
   }
 
   private static let classes: [AccessControl.Accessibility] = [.always, .afterFirstUnlock, .whenUnlocked]
@@ -30,6 +31,7 @@ struct ExportedItem {
     fields.put(Tag.flags, number: accessControl.flags.rawValue)
     fields.put(Tag.accessibility, Array(accessControl.accessibility.description.utf8))
     fields.put(Tag.pcrs, accessControl.pcrs.sorted().map(UInt8.init(clamping:)))
+    fields.put(Tag.details, try item.details?.encoded())
     return try fields.encoded()
   }
 
@@ -39,11 +41,12 @@ struct ExportedItem {
       name: Keychain.Name(
         service: fields.takeText(Tag.service), account: fields.takeText(Tag.account), group: fields.takeText(Tag.group)),
       label: fields.takeText(Tag.label), created: fields.takeSigned(Tag.created),
-      modified: fields.takeSigned(Tag.modified), isThisDeviceOnly: false, keyName: [])
+      modified: fields.takeSigned(Tag.modified), isThisDeviceOnly: false, keyName: [],
+      details: fields.takeIfPresent(Tag.details).map(ItemDetails.init(decoding:)))
     let (flags, name) = (try fields.takeNumber(Tag.flags), try fields.takeText(Tag.accessibility))
     let pcrs = Set(try fields.take(Tag.pcrs).map(Int.init))
     try fields.finish()
-    guard (try? item.name.validate(label: item.label)) != nil,
+    guard (try? item.name.validate(label: item.label)) != nil, !item.isTPMKey,
       let accessibility = classes.first(where: { $0.description == name }),
       let accessControl = try? AccessControl(.init(rawValue: flags), accessibility: accessibility, pcrs: pcrs)
     else { throw Fields.malformed }
@@ -59,9 +62,10 @@ enum ExportFormat {
   static let tooLarge: EnclaveError = EnclaveError(.inputTooLarge, "An export holds up to 1 GiB, and this is more.")
 
   private static let magic: [UInt8] = Array(FormatMark.keychainExport.utf8)
-  private static let version: UInt8 = 1
+  private static let version: UInt8 = 2
 
-  static var heading: [UInt8] { magic + [version] }
+  /// Only an export with details takes the second version.
+  static func heading(hasDetails: Bool) -> [UInt8] { magic + [hasDetails ? 2 : 1] }
 
   static func encode(_ item: ExportedItem) throws -> SecretBytes {
     let details = try item.encodedDetails()

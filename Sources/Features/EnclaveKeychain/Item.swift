@@ -62,6 +62,7 @@ extension Keychain {
     /// Whether it died with the passcode, so that nothing can read it.
     public let isLost: Bool
     package let key: EnclaveKey
+    let stored: StoredItem
   }
 
   /// One place in the keychain, which may be damaged.

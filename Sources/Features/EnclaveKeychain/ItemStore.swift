@@ -3,30 +3,10 @@ import EnclaveDatabase
 import EnclaveTPMStructures
 import FoundationEssentials
 
-/// An item's row, less its ciphertext.
-struct StoredItem {
-  let name: Keychain.Name
-  var label: String
-  /// Milliseconds since 1970.
-  var created: Int64
-  var modified: Int64
-  var isThisDeviceOnly: Bool
-  /// The Name in the TPM of the key that it is encrypted to.
-  var keyName: [UInt8]
-}
-
-/// An item as the database has it, damaged or not.
-struct ItemRecord {
-  /// Of a damaged row, as much as can be read.
-  let item: StoredItem
-  /// The item's key, or the damage to its row or its key. The error names the item.
-  let key: Result<EnclaveKey, EnclaveError>
-}
-
 /// The keychain's tables. docs/reference/formats.md describes them.
 final class ItemStore {
   private static let schema: Database.Schema = Database.Schema(
-    application: FormatMark.keychain, version: 1,
+    application: FormatMark.keychain,
     statements: [
       "CREATE TABLE keys (name BLOB PRIMARY KEY, shared INTEGER NOT NULL, file BLOB NOT NULL)",
       "CREATE INDEX shared_keys ON keys (shared)",
@@ -36,17 +16,40 @@ final class ItemStore {
         key BLOB NOT NULL REFERENCES keys, sealed BLOB NOT NULL, UNIQUE (service, account, item_group))
       """,
       "CREATE INDEX items_by_key ON items (key)",
+    ],
+    // It only adds tables, so it reads no item, and no damage to one can stop it.
+    migrations: [
+      [
+        """
+        CREATE TABLE class_keys (id BLOB PRIMARY KEY, key BLOB NOT NULL REFERENCES keys ON DELETE CASCADE,
+          record BLOB NOT NULL)
+        """,
+        "CREATE INDEX class_keys_by_key ON class_keys (key)",
+        """
+        CREATE TABLE details (reference BLOB PRIMARY KEY, service TEXT NOT NULL, account TEXT NOT NULL,
+          item_group TEXT NOT NULL, fields BLOB NOT NULL, UNIQUE (service, account, item_group))
+        """,
+        """
+        CREATE TABLE terms (term INTEGER NOT NULL, reference BLOB NOT NULL REFERENCES details ON DELETE CASCADE,
+          PRIMARY KEY (term, reference)) WITHOUT ROWID
+        """,
+        "CREATE INDEX terms_by_item ON terms (reference)",
+        "CREATE TABLE collections (name TEXT PRIMARY KEY, fields BLOB NOT NULL)",
+        "CREATE TABLE aliases (alias TEXT PRIMARY KEY, name TEXT NOT NULL REFERENCES collections ON DELETE CASCADE)",
+      ]
     ])
-  /// The last is the name's own bytes, which show whether it is UTF-8.
-  private static let columns: String = """
+  /// The last is the name's own bytes, which show whether it is UTF-8. The item's details come next.
+  private static let ownColumns: String = """
     service, account, item_group, label, created, modified, this_device_only, key,
     CAST(service || account || item_group AS BLOB)
     """
+  static let columns: String = "\(ownColumns), fields"
   /// Stands for whatever cannot be read in a damaged name.
   private static let replacement: Unicode.Scalar = "\u{FFFD}"
 
-  private let database: Database
+  let database: Database
   private let enclave: Enclave
+  private var isKnownAsSecondFormat: Bool = false
   private var keys: [[UInt8]: Result<EnclaveKey, EnclaveError>] = [:]
 
   /// Returns nil if there is no keychain yet, unless `creating`.
@@ -58,22 +61,47 @@ final class ItemStore {
     (self.database, self.enclave) = (database, enclave)
   }
 
-  func transaction<Value>(_ body: () throws -> Value) throws -> Value { try database.transaction(body) }
+  func transaction<Value>(_ body: () throws -> Value) throws -> Value {
+    do { return try database.transaction(body) } catch {
+      // A migration may have been rolled back.
+      isKnownAsSecondFormat = false
+      throw error
+    }
+  }
+
+  /// Inside a transaction or a snapshot.
+  func isSecondFormat() throws -> Bool {
+    if !isKnownAsSecondFormat { isKnownAsSecondFormat = try database.version() >= 2 }
+    return isKnownAsSecondFormat
+  }
+
+  /// The start of a statement that gives `columns`, and then `more`.
+  func selectItems(and more: String = "") throws -> String {
+    try isSecondFormat()
+      ? "SELECT \(Self.columns)\(more) FROM items LEFT JOIN details USING (service, account, item_group)"
+      : "SELECT \(Self.ownColumns), NULL AS fields\(more) FROM items"
+  }
 
   /// Of a damaged row, as much as can be read.
   func item(_ name: Keychain.Name) throws -> StoredItem? {
-    let filter = try filter(for: name)
-    return try database.run("SELECT \(Self.columns) FROM items WHERE \(filter.sql)", filter.values).first.map(
-      Self.salvage)
+    try database.snapshot {
+      let filter = try filter(for: name)
+      return try database.run("\(selectItems()) WHERE \(filter.sql)", filter.values).first.map(Self.salvage)
+    }
   }
 
-  /// One statement, so that the three belong together whatever is being written meanwhile.
-  func sealedItem(_ name: Keychain.Name) throws -> (item: StoredItem, key: EnclaveKey, sealed: [UInt8])? {
-    let filter = try filter(for: name)
-    let sql = "SELECT \(Self.columns), sealed, file FROM items LEFT JOIN keys ON name = key WHERE \(filter.sql)"
+  /// One snapshot, so that the parts belong together whatever is being written meanwhile.
+  func sealedItem(_ name: Keychain.Name) throws -> SealedItem? {
     do {
-      guard let row = try database.run(sql, filter.values).first else { return nil }
-      return try (Self.item(row), key(file: try? row.blob(10)), row.blob(9))
+      return try database.snapshot {
+        let filter = try filter(for: name)
+        guard let row = try database.run("\(selectItems(and: ", sealed")) WHERE \(filter.sql)", filter.values).first
+        else { return nil }
+        let (item, sealed) = (try Self.item(row), try row.blob(10))
+        let classKey = try SealedValue.classKeyIdentifier(in: sealed).map { try self.classKey($0, of: item.keyName) }
+        return try SealedItem(
+          item: item, recipient: Recipient(key: key(named: item.keyName), classKey: classKey), sealed: sealed)
+      }
     } catch let error as EnclaveError where error.isDamage {
       throw error.asDamage(to: name)
     }
@@ -82,12 +110,13 @@ final class ItemStore {
   /// The items that match all that is given, in order. Damage to one of them hides no other.
   func records(service: String? = nil, account: String? = nil, group: String? = nil) throws -> [ItemRecord] {
     let filter = Filter(service: service, account: account, group: group)
-    let source = "FROM items WHERE \(filter.sql) ORDER BY service, account, item_group"
+    let condition = "WHERE \(filter.sql) ORDER BY service, account, item_group"
     do {
-      return try database.snapshot { try database.run("SELECT \(Self.columns) \(source)", filter.values).map(record) }
+      return try database.snapshot { try database.run("\(selectItems()) \(condition)", filter.values).map(record) }
     } catch let error as EnclaveError where error.isDamage {
       // A page is bad, which fails the whole snapshot. The index has the names too, and leads to each row by itself.
-      return try database.run("SELECT service, account, item_group, rowid \(source)", filter.values).map(recordAlone)
+      return try database.run("SELECT service, account, item_group, rowid FROM items \(condition)", filter.values).map(
+        recordAlone)
     }
   }
 
@@ -97,17 +126,43 @@ final class ItemStore {
   /// Every key but those that are damaged.
   func readableKeys() throws -> [EnclaveKey] { try readableKeys(where: "1") }
 
-  /// Inside a transaction. The key goes in with its item, so neither can exist without the other.
-  func put(_ item: StoredItem, key: EnclaveKey, sealed: [UInt8]) throws {
+  /// Those under one key, less any that is damaged.
+  func classKeys(of key: EnclaveKey) throws -> [ClassKey] {
+    try database.snapshot {
+      guard try isSecondFormat() else { return [] }
+      return try database.run("SELECT record FROM class_keys WHERE key = ? ORDER BY rowid", [.blob(key.tpmName)])
+        .compactMap { try? ClassKey(record: $0.blob(0)) }
+    }
+  }
+
+  /// Inside a transaction. The keys go in with their item, so neither can exist without the other. The file takes the
+  /// second format only if the item needs it.
+  func put(_ item: StoredItem, for recipient: Recipient, sealed: [UInt8]) throws {
+    let key = recipient.key
     try remove(item.name)
+    if item.details != nil || recipient.classKey != nil {
+      try database.migrate(to: 2)
+    }
     try database.run(
       "INSERT INTO keys VALUES (?1, ?2, ?3) ON CONFLICT (name) DO UPDATE SET file = ?3 WHERE file IS NOT ?3",
-      [.blob(key.tpmName), .integer(key.needsPassword ? 0 : 1), .blob(Array(key.dataRepresentation))])
-    let details: [SQLValue] = [
+      [.blob(key.tpmName), .integer(key.needsPassword || item.isTPMKey ? 0 : 1), .blob(Array(key.dataRepresentation))])
+    if let classKey = recipient.classKey {
+      try database.run(
+        "INSERT INTO class_keys VALUES (?1, ?2, ?3) ON CONFLICT (id) DO UPDATE SET record = ?3 WHERE record IS NOT ?3",
+        [.blob(classKey.identifier), .blob(key.tpmName), .blob(classKey.record)])
+    }
+    let columns: [SQLValue] = [
       .text(item.label), .integer(item.created), .integer(item.modified), .integer(item.isThisDeviceOnly ? 1 : 0),
       .blob(key.tpmName), .blob(sealed),
     ]
-    try database.run("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", item.name.values + details)
+    try database.run("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", item.name.values + columns)
+    guard let details = item.details else { return }
+    let reference = SQLValue.blob(details.reference)
+    try database.run(
+      "INSERT INTO details VALUES (?, ?, ?, ?, ?)", [reference] + item.name.values + [.blob(details.encoded())])
+    for term in try Term.all(of: item, under: key) {
+      try database.run("INSERT INTO terms VALUES (?, ?)", [term.value, reference])
+    }
   }
 
   /// Inside a transaction. A key goes with its last item. Returns false if there was no such item.
@@ -115,6 +170,10 @@ final class ItemStore {
   func remove(_ name: Keychain.Name) throws -> Bool {
     let filter = try filter(for: name)
     let rows = try database.run("DELETE FROM items WHERE \(filter.sql) RETURNING key", filter.values)
+    if try isSecondFormat() {
+      let named = Filter(service: name.service, account: name.account, group: name.group)
+      try database.run("DELETE FROM details WHERE \(named.sql)", named.values)
+    }
     for key in rows.compactMap({ try? $0.blob(0) }) {
       try database.run(
         "DELETE FROM keys WHERE name = ?1 AND NOT EXISTS (SELECT 1 FROM items WHERE key = ?1)", [.blob(key)])
@@ -131,7 +190,7 @@ final class ItemStore {
     return Filter(rows: try rows.filter { Self.salvage($0).name == name }.map { try $0.integer(3) })
   }
 
-  private func record(_ row: Row) throws -> ItemRecord {
+  func record(_ row: Row) throws -> ItemRecord {
     let item = Self.salvage(row)
     do {
       return ItemRecord(item: item, key: .success(try key(named: Self.item(row).keyName)))
@@ -143,7 +202,7 @@ final class ItemStore {
   /// `entry` is the item's name and row number.
   private func recordAlone(_ entry: Row) throws -> ItemRecord {
     do {
-      let rows = try database.run("SELECT \(Self.columns) FROM items WHERE rowid = ?", [.integer(entry.integer(3))])
+      let rows = try database.run("\(selectItems()) WHERE items.rowid = ?", [.integer(entry.integer(3))])
       return try record(rows.first ?? entry)
     } catch let error as EnclaveError where error.isDamage {
       let item = Self.salvage(entry)
@@ -160,6 +219,14 @@ final class ItemStore {
         return nil
       }
     }
+  }
+
+  private func classKey(_ identifier: [UInt8], of keyName: [UInt8]) throws -> ClassKey {
+    let sql = "SELECT record FROM class_keys WHERE id = ? AND key = ?"
+    guard try isSecondFormat(), let row = try database.run(sql, [.blob(identifier), .blob(keyName)]).first else {
+      throw EnclaveError(.malformedInput, "Its class key is missing from the keychain.")
+    }
+    return try RecordFormat.reading("Its class key", remedy: "") { try ClassKey(record: row.blob(0)) }
   }
 
   private func key(named name: [UInt8]) throws -> EnclaveKey {
@@ -189,7 +256,8 @@ final class ItemStore {
   private static func item(_ row: Row) throws -> StoredItem {
     let item = try StoredItem(
       name: Keychain.Name(service: row.text(0), account: row.text(1), group: row.text(2)), label: row.text(3),
-      created: row.integer(4), modified: row.integer(5), isThisDeviceOnly: row.integer(6) != 0, keyName: row.blob(7))
+      created: row.integer(4), modified: row.integer(5), isThisDeviceOnly: row.integer(6) != 0, keyName: row.blob(7),
+      details: row.isNull(9) ? nil : ItemDetails(decoding: row.blob(9)))
     guard try row.blob(8).elementsEqual(item.name.parts.joined()), (try? item.name.validate(label: item.label)) != nil
     else { throw EnclaveError(.malformedInput, "Its name or its label is damaged.") }
     return item
@@ -204,15 +272,17 @@ final class ItemStore {
       }
       return found
     }
+    let details = try? ItemDetails(decoding: row.blob(9))
     return StoredItem(
       name: Keychain.Name(service: text(0), account: text(1), group: text(2)), label: text(3),
       created: (try? row.integer(4)) ?? 0, modified: (try? row.integer(5)) ?? 0,
-      isThisDeviceOnly: (try? row.integer(6)) != 0, keyName: (try? row.blob(7)) ?? [])
+      isThisDeviceOnly: (try? row.integer(6)) != 0, keyName: (try? row.blob(7)) ?? [], details: details,
+      hasDamagedDetails: details == nil && !row.isNull(9))
   }
 }
 
 /// A condition on the table of items.
-private struct Filter {
+struct Filter {
   let sql: String
   let values: [SQLValue]
 
@@ -262,12 +332,5 @@ extension EnclaveKey {
     var key = self
     key.owner = "the secret \(name)"
     return key
-  }
-}
-
-extension StoredItem {
-  /// The rules are the key's, which the TPM enforces, and not a column's.
-  func accessControl(under key: EnclaveKey) -> AccessControl {
-    AccessControl(key.accessControl.rules, isThisDeviceOnly: isThisDeviceOnly)
   }
 }

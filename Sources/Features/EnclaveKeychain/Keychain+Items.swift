@@ -56,21 +56,19 @@ extension Keychain.Blocking {
 
   /// As `items`, but an item whose row or key is damaged is listed with its error.
   public func entries(service: String? = nil, account: String? = nil, group: String? = nil) throws -> [Keychain.Entry] {
+    try entriesWithKeys(service: service, account: account, group: group).filter {
+      (try? $0.item.get())?.details.kind != .key
+    }
+  }
+
+  /// As `entries`, with the items that are keys.
+  package func entriesWithKeys(service: String? = nil, account: String? = nil, group: String? = nil) throws
+    -> [Keychain.Entry]
+  {
     if let agent = AgentKeychain(enclave) { return try agent.entries(service: service, account: account, group: group) }
     let lost = LostPasscodes()
     let records = try ItemStore(in: enclave)?.records(service: service, account: account, group: group) ?? []
-    return try records.map { record in
-      let stored = record.item
-      switch record.key {
-      case .failure(let error): return Keychain.Entry(name: stored.name, item: .failure(error))
-      case .success(let key):
-        let item = Keychain.Item(
-          name: stored.name, label: stored.label, created: Date(milliseconds: stored.created),
-          modified: Date(milliseconds: stored.modified), accessControl: stored.accessControl(under: key),
-          isLost: try lost.includes(key), key: key)
-        return Keychain.Entry(name: stored.name, item: .success(item))
-      }
-    }
+    return try records.map { try Keychain.Entry($0, isLost: lost.includes) }
   }
 
   /// Whether there is such an item, damaged or not. This needs no TPM.
@@ -79,18 +77,32 @@ extension Keychain.Blocking {
     return try !agent.entries(service: name.service, account: name.account, group: name.group).isEmpty
   }
 
+  package func isKey(_ name: Keychain.Name) throws -> Bool {
+    guard let agent = AgentKeychain(enclave) else {
+      return try ItemStore(in: enclave)?.item(name)?.details?.kind == .key
+    }
+    return try agent.entries(service: name.service, account: name.account, group: name.group).contains {
+      (try? $0.item.get())?.details.kind == .key
+    }
+  }
+
   /// The items that removing the passcode would destroy. Nothing says what a damaged one depends on.
   package func namesNeedingPasscode() throws -> [Keychain.Name] {
     guard let indices = try enclave.pinnedIndices(), let store = try ItemStore(in: enclave) else { return [] }
     return try store.records().filter { (try? $0.key.get())?.pinnedIndices == indices }.map(\.item.name)
   }
 
-  package func secret(_ name: Keychain.Name, expecting wanted: AccessControl?, context: AuthenticationContext?) throws
-    -> SecretBytes
-  {
+  /// With `reference`, another item that has taken the name counts as none.
+  package func secret(
+    _ name: Keychain.Name, reference: [UInt8]? = nil, expecting wanted: AccessControl?, context: AuthenticationContext?
+  ) throws -> SecretBytes {
     try name.validate()
-    if let agent = AgentKeychain(enclave) { return try agent.secret(name, expecting: wanted, context: context) }
-    guard let (item, key, sealed) = try ItemStore(in: enclave)?.sealedItem(name) else { throw name.absent }
+    if let agent = AgentKeychain(enclave) {
+      return try agent.secret(name, reference: reference, expecting: wanted, context: context)
+    }
+    guard let stored = try settledStore()?.sealedItem(name), case (let item, let key) = (stored.item, stored.key),
+      reference == nil || reference == item.detailsInEffect.reference
+    else { throw name.absent }
     if let wanted,
       wanted.rules != key.accessControl.rules || (wanted.accessibility.isThisDeviceOnly && !item.isThisDeviceOnly)
     {
@@ -98,14 +110,14 @@ extension Keychain.Blocking {
         .verificationFailed, "The secret \(name) has other rules than those that were expected.",
         cause: .secretHasOtherRules, hint: "Unless you changed them, someone has replaced the item.")
     }
-    return try SealedValue.open(sealed, of: item, with: key, context: context)
+    return try SealedValue.open(stored, using: classKeys, context: context)
   }
 
   package func write(
     _ value: SecretBytes, for name: Keychain.Name, _ change: Keychain.Change, context: AuthenticationContext?
   ) throws {
     try name.validate(label: change.label)
-    guard value.count <= Keychain.maximumValueLength else { throw Keychain.valueTooLarge }
+    try value.requireFitForItem()
     if let agent = AgentKeychain(enclave) { return try agent.write(value, for: name, change, context: context) }
     while try !attemptToWrite(value, for: name, change, context: context) {}
   }
@@ -114,23 +126,23 @@ extension Keychain.Blocking {
   private func attemptToWrite(
     _ value: SecretBytes, for name: Keychain.Name, _ change: Keychain.Change, context: AuthenticationContext?
   ) throws -> Bool {
-    let existing = try ItemStore(in: enclave)
+    let existing = try settledStore()
     try change.kind.check(existing?.item(name), named: name)
     let keepsRules = change.accessControl == nil
     let kept = keepsRules ? try existing?.sealedItem(name) : nil
     let accessControl = change.accessControl ?? kept?.key.accessControl ?? .privateKeyUsage
     try change.offeredSecrets.requireUse(by: [accessControl], of: "the secret \(name)")
     let chooser = KeyChooser(enclave, existing, context: context)
-    let key =
-      try kept.map { try chooser.usable($0.key, guarding: name) }
-      ?? chooser.key(for: accessControl, guarding: name)
+    let recipient =
+      try kept.map { try chooser.recipient(keeping: $0.key, guarding: name) }
+      ?? chooser.recipient(for: accessControl, guarding: name)
     guard let store = try existing ?? ItemStore(in: enclave, creating: true) else { return false }
     return try store.transaction {
       let old = try store.item(name)
       try change.kind.check(old, named: name)
       if keepsRules, old?.keyName != kept?.item.keyName { return false }
-      let item = change.applied(to: old, named: name, under: key)
-      try store.put(item, key: key, sealed: SealedValue.seal(value, of: item, to: key))
+      let item = change.applied(to: old, named: name, under: recipient.key)
+      try store.put(item, for: recipient, sealed: SealedValue.seal(value, of: item, to: recipient))
       return true
     }
   }
@@ -146,6 +158,7 @@ extension Keychain {
       fileprivate func check(_ old: StoredItem?, named name: Name) throws {
         if self == .update, old == nil { throw name.absent }
         if self == .add, old != nil { throw name.taken }
+        if old?.details?.kind == .key { throw name.takenByKey }
       }
     }
 
@@ -171,9 +184,13 @@ extension Keychain {
 
     fileprivate func applied(to old: StoredItem?, named name: Name, under key: EnclaveKey) -> StoredItem {
       let now = Date.now.milliseconds
+      var details = old?.details
+      // Rules that are stated hold whether the home has a passcode or not.
+      if accessControl != nil { details?.deviceClass = nil }
       return StoredItem(
         name: name, label: label ?? old?.label ?? "", created: old?.created ?? now, modified: now,
-        isThisDeviceOnly: export.map { $0 == .forbidden } ?? old?.isThisDeviceOnly ?? false, keyName: key.tpmName)
+        isThisDeviceOnly: export.map { $0 == .forbidden } ?? old?.isThisDeviceOnly ?? false, keyName: key.tpmName,
+        details: details)
     }
   }
 }
@@ -184,9 +201,13 @@ extension Keychain {
 }
 
 extension Keychain.Name {
-  fileprivate var absent: EnclaveError {
+  var absent: EnclaveError {
     EnclaveError(
       .notFound, "There is no secret \(self).", cause: .noSuchSecret, hint: "Check its service, account and group.")
+  }
+
+  var takenByKey: EnclaveError {
+    EnclaveError(.alreadyExists, "The item \(self) is an app's key, and was left alone.", hint: "Choose another name.")
   }
 
   var taken: EnclaveError { EnclaveError(.alreadyExists, "The secret \(self) exists already, and was left alone.") }

@@ -75,18 +75,28 @@ extension Keychain.Blocking {
     let items = try Self.readExport(at: path, password: password)
     try offered.requireUse(by: items.map(\.accessControl), of: "the imported secrets")
     func requireRoom(in store: ItemStore?) throws {
-      guard !replacing, let taken = try items.first(where: { try store?.item($0.item.name) != nil }) else { return }
-      throw EnclaveError(
-        .alreadyExists, taken.item.name.taken.message, cause: .importWouldReplace, hint: "Nothing was imported.")
+      for exported in items {
+        guard let old = try store?.counterpart(of: exported.item) else { continue }
+        if old.details?.kind == .key, old.isTPMKey || exported.item.details == nil { throw old.name.takenByKey }
+        guard replacing else {
+          throw EnclaveError(
+            .alreadyExists, old.name.taken.message, cause: .importWouldReplace, hint: "Nothing was imported.")
+        }
+      }
     }
     let existing = try ItemStore(in: enclave)
     try requireRoom(in: existing)
     let chooser = KeyChooser(enclave, existing, context: context)
     // Those that prompt come last, so that nobody chooses passwords for an import that then fails.
     let ordered = [false, true].flatMap { prompts in items.filter { $0.accessControl.rules.hasPassword == prompts } }
-    let keys = try ordered.map { exported in
+    var passcodeIsSet: Bool?
+    let recipients = try ordered.map { exported in
       do {
-        return try chooser.key(for: exported.accessControl, guarding: exported.item.name)
+        let rules = try exported.rules {
+          passcodeIsSet = try passcodeIsSet ?? hasPasscode()
+          return passcodeIsSet == true
+        }
+        return try chooser.recipient(for: rules, guarding: exported.item.name)
       } catch let error as EnclaveError
         where error.code == .policyNotMet
         || (error.code == .unavailable && error.concernsPresence(of: exported, enclave))
@@ -100,8 +110,15 @@ extension Keychain.Blocking {
     guard let store = try existing ?? ItemStore(in: enclave, creating: true) else { return 0 }
     try store.transaction {
       try requireRoom(in: store)
-      for (exported, key) in zip(ordered, keys) {
-        try store.put(exported.item, key: key, sealed: SealedValue.seal(exported.value, of: exported.item, to: key))
+      for exported in items { if let old = try store.counterpart(of: exported.item) { try store.remove(old.name) } }
+      // An item with no details is nothing but its name, so those go first.
+      let pairs = Array(zip(ordered, recipients))
+      for (exported, recipient) in pairs.filter({ $0.0.item.details == nil })
+        + pairs.filter({ $0.0.item.details != nil })
+      {
+        var item = exported.item
+        item.name = try store.freeName(like: item.name)
+        try store.put(item, for: recipient, sealed: SealedValue.seal(exported.value, of: item, to: recipient))
       }
     }
     return items.count
@@ -127,5 +144,22 @@ extension EnclaveError {
   fileprivate func concernsPresence(of item: ExportedItem, _ enclave: Enclave) -> Bool {
     do { _ = try enclave.presenceToPin(item.accessControl.rules.user) } catch { return true }
     return false
+  }
+}
+
+extension ExportedItem {
+  /// An item with a device class follows the passcode of the home that it comes to.
+  fileprivate func rules(hasPasscode: () throws -> Bool) throws -> AccessControl {
+    guard let deviceClass = item.details?.deviceClass else { return accessControl }
+    return try AccessControl(accessControl.flags, accessibility: .init(deviceClass), pcrs: accessControl.pcrs)
+      .onDevice(hasPasscode: hasPasscode)
+  }
+}
+
+extension ItemStore {
+  /// The item that an imported one would take the place of.
+  fileprivate func counterpart(of imported: StoredItem) throws -> StoredItem? {
+    guard let details = imported.details else { return try item(imported.name) }
+    return try records(matching: ItemQuery(reference: details.reference)).first?.item ?? duplicate(of: imported)
   }
 }

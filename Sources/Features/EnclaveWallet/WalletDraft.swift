@@ -32,6 +32,8 @@ final class WalletDraft {
   }
 
   func begin(newKeyWith accessControl: AccessControl, context: AuthenticationContext?) throws {
+    try wallet.enclave.requireOwnHome()
+    try wallet.enclave.requireChosenTPM(for: "a wallet")
     let blocking = wallet.enclave.blocking
     try begin(
       with: blocking.createKey(for: wallet.label, accessControl: accessControl, context: context), context: context)

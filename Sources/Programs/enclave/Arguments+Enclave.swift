@@ -14,6 +14,7 @@ extension Arguments {
     let enclave =
       try self[.agent].map { try Enclave.open(agent: $0, timeout: timeout) }
       ?? Enclave.open(tpm: self[.tpm], home: home, timeout: timeout, mayBeAgent: takesAgent && home == nil)
+    if enclave.didFallBack { warnOfFallBack() }
     guard enclave.agent != nil else { return enclave }
     if let flag = [Parameter.tpm, .home, .passcodeFile, .passwordFile, .ownerPasswordFile].first(where: has) {
       throw EnclaveError(

@@ -6,8 +6,8 @@ import TPMEnclave
 extension Parameter {
   static let tpm: Parameter = .flag(
     "--tpm", value: "SPEC",
-    "A TCTI string, or 'simulator' for a software TPM kept in the home. The default is device:/dev/tpmrm0.",
-    completion: .lookup { _ in ["simulator", "device:/dev/tpmrm0"] }, variable: "ENCLAVE_TPM")
+    "A TCTI string, 'simulator' for a software TPM kept in the home, or 'auto' for that where there is no TPM. The default is device:/dev/tpmrm0.",
+    completion: .lookup { _ in ["auto", "simulator", "device:/dev/tpmrm0"] }, variable: "ENCLAVE_TPM")
   static let home: Parameter = .flag(
     "--home", value: "DIR", "Where keys are stored. The default is $XDG_DATA_HOME/enclave or ~/.local/share/enclave.",
     completion: .directory, variable: "ENCLAVE_HOME")

@@ -8,6 +8,7 @@ package struct AgentMessage: Sendable {
   package enum Kind: UInt8, Sendable {
     case keys = 1
     case certificates, sign, agree, listSecrets, getSecret, setSecret, deleteSecret, hash
+    case findItems, addItem, updateItems, deleteItems, createKey, authenticate, describeOwner
     case done = 128
     case item, waiting, failure
   }
@@ -19,7 +20,7 @@ package struct AgentMessage: Sendable {
     case hashSlot, hashAlgorithm, piece, isLastPiece
     case service, account, group, label, value, rules, writeKind, isThisDeviceOnly
     case created = 29
-    case modified, isLost, keyNumber
+    case modified, isLost, keyNumber, reference, details, query, change, byFingerAlone, hasPasscode, count
     case errorCode = 40
     case errorMessage, errorHint, errorCause, errorConsequence, tpmCode, errorKeyName, triesLeft, waitSeconds, pcrs
   }
@@ -50,7 +51,7 @@ package struct AgentMessage: Sendable {
   }
 
   /// Room for the largest value of a secret, and for all that describes it.
-  package static let maximumLength: Int = (1 << 20) + (64 << 10)
+  package static let maximumLength: Int = (1 << 20) + (256 << 10)
   package static let longestReuseSeconds: UInt32 = 300
   private static let version: UInt8 = 1
   private static let fieldHeaderLength: Int = 5

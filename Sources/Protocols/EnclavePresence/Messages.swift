@@ -59,6 +59,8 @@ package enum PresenceRequest: Hashable, Sendable {
   case approve(ApprovalRequest)
   /// Asks for the signature that the TPM wants, under this connection's approval.
   case sign(nonce: [UInt8], KeyCommand)
+  /// The same under an approval of every key, for the key of this Name and factor.
+  case signForKey(nonce: [UInt8], KeyCommand, keyName: [UInt8], PresenceFactor)
 }
 
 /// What a user is asked to approve.
@@ -72,13 +74,13 @@ package struct ApprovalRequest: Hashable, Sendable {
   package let keyName: [UInt8]
   /// How to refer to the key in mid-sentence, such as `the key "device"`.
   package let keyLabel: String
-  /// The first use, and without a reuse time the only one.
-  package let command: KeyCommand
+  /// The first use, and without a reuse time the only one. Nil in an approval of every key.
+  package let command: KeyCommand?
   package let reason: String
   package let reuseSeconds: UInt32
 
   package init(
-    factor: PresenceFactor, keyName: [UInt8], keyLabel: String, command: KeyCommand, reason: String,
+    factor: PresenceFactor, keyName: [UInt8], keyLabel: String, command: KeyCommand?, reason: String,
     reuseSeconds: UInt32
   ) {
     self.factor = factor
@@ -87,6 +89,18 @@ package struct ApprovalRequest: Hashable, Sendable {
     self.command = command
     self.reason = reason.cut(toBytes: Self.maximumTextLength)
     self.reuseSeconds = reuseSeconds
+  }
+
+  /// An approval of each of the user's keys that `factor` is enough for.
+  package init(ofEveryKeyBy factor: PresenceFactor, reason: String, reuseSeconds: UInt32) {
+    self.init(factor: factor, keyName: [], keyLabel: "", command: nil, reason: reason, reuseSeconds: reuseSeconds)
+  }
+
+  package var isOfEveryKey: Bool { command == nil }
+
+  /// A finger from today's prints is also any finger, and shows that the user is there.
+  package func coversAnyKey(with needed: PresenceFactor) -> Bool {
+    isOfEveryKey && (needed == factor || factor == .biometryCurrentSet)
   }
 }
 
@@ -116,6 +130,16 @@ extension PresenceRequest: PresenceMessage {
       guard request.reuseSeconds <= ApprovalRequest.longestReuseSeconds else { throw Fields.malformed }
       self = .approve(request)
     case 3: self = try .sign(nonce: fields.take(Tag.nonce, length: 32), Self.command(taking: &fields))
+    case 4:
+      let request = try ApprovalRequest(
+        ofEveryKeyBy: Self.factor(taking: &fields), reason: fields.takeText(Tag.reason),
+        reuseSeconds: fields.takeNumber(Tag.reuseSeconds))
+      guard request.reuseSeconds <= ApprovalRequest.longestReuseSeconds else { throw Fields.malformed }
+      self = .approve(request)
+    case 5:
+      self = try .signForKey(
+        nonce: fields.take(Tag.nonce, length: 32), Self.command(taking: &fields),
+        keyName: fields.take(Tag.keyName, length: Self.nameLength), Self.factor(taking: &fields))
     default: throw Fields.malformed
     }
   }
@@ -127,16 +151,23 @@ extension PresenceRequest: PresenceMessage {
       return 1
     case .approve(let request):
       fields.put(Tag.factor, Array(request.factor.rawValue.utf8))
-      fields.put(Tag.keyName, request.keyName)
-      fields.put(Tag.keyLabel, Array(request.keyLabel.utf8))
       fields.put(Tag.reason, Array(request.reason.utf8))
       fields.put(Tag.reuseSeconds, number: request.reuseSeconds)
-      Self.put(request.command, into: &fields)
+      guard let command = request.command else { return 4 }
+      fields.put(Tag.keyName, request.keyName)
+      fields.put(Tag.keyLabel, Array(request.keyLabel.utf8))
+      Self.put(command, into: &fields)
       return 2
     case .sign(let nonce, let command):
       fields.put(Tag.nonce, nonce)
       Self.put(command, into: &fields)
       return 3
+    case .signForKey(let nonce, let command, let keyName, let factor):
+      fields.put(Tag.nonce, nonce)
+      fields.put(Tag.keyName, keyName)
+      fields.put(Tag.factor, Array(factor.rawValue.utf8))
+      Self.put(command, into: &fields)
+      return 5
     }
   }
 

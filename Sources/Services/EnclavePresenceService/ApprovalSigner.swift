@@ -57,10 +57,23 @@ struct Permit {
   /// What to sign for this command. Of all that it covers, the client chose only the nonce and the command.
   mutating func spend(on command: KeyCommand, nonce: [UInt8], at now: Duration) throws -> Approval {
     let isFirstUse = exchange(&firstUseEnd, with: nil).map { now < $0 && command == request.command } ?? false
-    guard isFirstUse || now < reuseEnd else { throw Self.lacking }
+    guard !request.isOfEveryKey, isFirstUse || now < reuseEnd else { throw Self.lacking }
     return try Approval(
       nonce: nonce, commandDigest: command.digest(keyName: request.keyName),
       reference: binding.reference(for: request.factor))
+  }
+
+  /// The same under an approval of every key, where the client also chose the key.
+  func approval(
+    of command: KeyCommand, by keyName: [UInt8], with factor: PresenceFactor, nonce: [UInt8], at now: Duration
+  )
+    throws -> Approval
+  {
+    guard request.coversAnyKey(with: factor), now < reuseEnd else { throw Self.lacking }
+    let pinned =
+      factor == request.factor ? binding : PresenceBinding(serviceKey: binding.serviceKey, user: binding.user)
+    return try Approval(
+      nonce: nonce, commandDigest: command.digest(keyName: keyName), reference: pinned.reference(for: factor))
   }
 
   static let lacking: PresenceDenial = PresenceDenial(

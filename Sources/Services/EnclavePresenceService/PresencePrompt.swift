@@ -26,10 +26,11 @@ package struct PresencePrompt: Hashable, Sendable {
     let reason =
       request.reason.isEmpty
       ? "" : " Its reason: \(request.reason.withoutMarkup.quoted(toBytes: Quotation.reasonLength))"
-    self.init(
-      caller: caller, factor: request.factor,
-      text: "A program asks to \(request.operation) with \(key)\(reuse). "
-        + "It is \(program), and calls the key \(label).\(reason)")
+    let asked =
+      request.isOfEveryKey
+      ? "use all of your keys and secrets freely for \(Duration.seconds(request.reuseSeconds).inWords). It is \(program)"
+      : "\(request.operation) with \(key)\(reuse). It is \(program), and calls the key \(label)"
+    self.init(caller: caller, factor: request.factor, text: "A program asks to \(asked).\(reason)")
   }
 }
 
@@ -37,6 +38,7 @@ extension ApprovalRequest {
   /// Without the payload or the reason, which are the user's own business.
   var inLog: String {
     let reuse = reuseSeconds == 0 ? "" : ", reuse \(reuseSeconds) s"
+    guard !isOfEveryKey else { return "\(factor.rawValue), every key\(reuse)" }
     return
       "\(factor.rawValue), \(operation) with key \(keyName.hex) \(label.quoted(toBytes: Quotation.labelLength))\(reuse)"
   }
@@ -45,6 +47,7 @@ extension ApprovalRequest {
     switch command {
     case .sign: "sign"
     case .agree: "decrypt or agree on a secret"
+    case nil: "do anything"
     }
   }
 

@@ -200,7 +200,13 @@ extension ServiceLoop {
       case .describe(let factor):
         send(.description(try server.signer.binding(for: factor, of: connection.caller)), to: connection)
       case .approve(let request): connection.enter(.waiting(request), at: now)
-      case .sign(let nonce, let command): send(.signed(try sign(command, nonce: nonce, on: connection)), to: connection)
+      case .sign(let nonce, let command):
+        send(.signed(try sign(on: connection) { try $0.spend(on: command, nonce: nonce, at: now) }), to: connection)
+      case .signForKey(let nonce, let command, let keyName, let factor):
+        let signature = try sign(on: connection) {
+          try $0.approval(of: command, by: keyName, with: factor, nonce: nonce, at: now)
+        }
+        send(.signed(signature), to: connection)
       }
     } catch {
       send(PresenceDenial(because: error).reply, to: connection)
@@ -208,11 +214,11 @@ extension ServiceLoop {
   }
 
   /// Any failure ends the approval.
-  private func sign(_ command: KeyCommand, nonce: [UInt8], on connection: Connection) throws -> P256Signature {
+  private func sign(on connection: Connection, _ use: (inout Permit) throws -> Approval) throws -> P256Signature {
     do {
       guard case .approved(var permit) = connection.phase else { throw Permit.lacking }
       connection.enter(.idle, at: now)
-      let approval = try permit.spend(on: command, nonce: nonce, at: now)
+      let approval = try use(&permit)
       let signature = try server.signer.sign(approval, under: permit, for: connection.caller)
       if now < permit.end { connection.enter(.approved(permit), at: now) }
       return signature

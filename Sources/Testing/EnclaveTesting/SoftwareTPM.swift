@@ -1,3 +1,4 @@
+import EnclaveAgent
 import EnclaveSimulator
 import EnclaveSystem
 import EnclaveTPMDriver
@@ -81,16 +82,16 @@ public final class SoftwareTPM: Sendable {
   }
 
   /// Restarts the TPM as a reboot does. Keys keep working, and PCRs start afresh.
-  public func reboot() throws { try simulator.reboot() }
+  public func reboot() throws { try restarting(simulator.reboot) }
 
   /// Suspends and resumes the TPM, as closing a laptop does. PCRs 0 to 15 keep their values.
   public func suspend() throws { try simulator.suspend() }
 
   /// Restarts the TPM with no warning, as a power cut does.
-  public func cutPower() throws { try simulator.cutPower() }
+  public func cutPower() throws { try restarting(simulator.cutPower) }
 
   /// Clears the TPM, as the firmware's menu does. Key files stay, but no key in them will ever work again.
-  public func clear() throws { try simulator.connect { try $0.clear() } }
+  public func clear() throws { try restarting { try simulator.connect { try $0.clear() } } }
 
   /// Extends a PCR with the SHA-256 of `data`, as a change of firmware or boot loader does.
   ///
@@ -179,6 +180,12 @@ public final class SoftwareTPM: Sendable {
     stopServices()
     front?.stop()
     simulator.stop()
+  }
+
+  /// On a machine, no agent's memory would outlive that.
+  private func restarting(_ event: () throws -> Void) throws {
+    try event()
+    for agent in agents.withLock({ $0 }) { agent.service.forgetClassKeys() }
   }
 
   private func stopServices() {

@@ -145,7 +145,8 @@ struct AgeEntries {
 
   private func export() throws -> FuzzEntry {
     func encode(_ items: [ExportedItem]) throws -> [UInt8] {
-      try ExportFormat.heading + items.flatMap { try ExportFormat.encode($0).octets }
+      try ExportFormat.heading(hasDetails: items.contains { $0.item.details != nil })
+        + items.flatMap { try ExportFormat.encode($0).octets }
     }
     func read(_ plaintext: [UInt8]) throws -> [ExportedItem] {
       try ExportFormat.read(unlocked(encrypt(plaintext, to: stanzas[0])))
@@ -154,7 +155,9 @@ struct AgeEntries {
     let items = controls.enumerated().map { index, control in
       let item = StoredItem(
         name: .init(service: "mail", account: "\(index)"), label: "Mail", created: 1, modified: 2,
-        isThisDeviceOnly: false, keyName: [])
+        isThisDeviceOnly: false, keyName: [],
+        details: index == 0
+          ? nil : ItemDetails(.internetPassword, attributes: ["srvr": .text("mail"), "port": .integer(993)]))
       return ExportedItem(item: item, accessControl: control, value: SecretBytes("secret"))
     }
     return FuzzEntry("keychain export", seeds: [try encode(items)]) { input in

@@ -1,5 +1,6 @@
 import EnclaveAgentProtocol
 import EnclaveCrypto
+import EnclaveKeychain
 import Glibc
 
 @testable import EnclaveAgent
@@ -20,14 +21,22 @@ struct AgentEntries {
     service = try AgentService(broker, access: SocketAccess(keys: ["k"], groups: ["g"]), socket: "fuzz")
   }
 
-  func all() -> [FuzzEntry] {
+  func all() throws -> [FuzzEntry] {
     let point = file.publicKey.point
     let name: [AgentMessage.Field: [UInt8]] = [.service: [115], .account: [97], .group: [103]]
+    let attributes: [String: AttributeValue] = ["svce": .text("s"), "gena": .bytes([1]), "sync": .integer(0)]
+    var (query, change) = (ItemQuery(.genericPassword, attributes: attributes), ItemChange())
+    (query.references, query.limit, change.attributes, change.accessibility) = ([[0, 1]], 1, attributes, .always)
+    let details = try ItemDetails(.genericPassword, attributes: attributes).encoded()
     let requests: [(AgentMessage.Kind, [AgentMessage.Field: [UInt8]])] = [
       (.keys, [:]), (.certificates, [.keyName: [107]]), (.listSecrets, name), (.deleteSecret, name),
       (.sign, [.keyName: [107], .point: point, .digest: Array(point.suffix(32)), .reuseSeconds: [0, 0, 0, 0]]),
       (.agree, [.keyFile: Array(file.encoded), .peer: point, .reason: [114]]),
       (.setSecret, name.merging([.value: [1], .writeKind: [2], .rules: [0, 0, 0, 1, 7]]) { $1 }),
+      (.findItems, [.query: try query.encoded()]), (.deleteItems, [.query: try query.encoded()]),
+      (.updateItems, [.query: try query.encoded(), .change: try change.encoded()]),
+      (.addItem, [.details: details, .rules: [0, 0, 0, 0], .label: [], .value: [1]]),
+      (.authenticate, [.byFingerAlone: [0]]), (.describeOwner, [:]),
       (.hash, [.hashSlot: [0], .hashAlgorithm: [2], .piece: [1], .isLastPiece: []]),
     ]
     var failure = AgentMessage(.failure)

@@ -11,7 +11,11 @@ struct PresenceEntries {
       let approval = ApprovalRequest(
         factor: .biometry, keyName: .init(filler: 2, 34), keyLabel: "key", command: command,
         reason: String(repeating: "é", count: 255), reuseSeconds: 10)
-      return [.approve(approval), .sign(nonce: digest, command)]
+      return [
+        .approve(approval), .sign(nonce: digest, command),
+        .approve(ApprovalRequest(ofEveryKeyBy: .presence, reason: "r", reuseSeconds: 1)),
+        .signForKey(nonce: digest, command, keyName: approval.keyName, .biometry),
+      ]
     }
     let replies: [PresenceReply] = [
       .description(PresenceBinding(serviceKey: key.publicKey, user: 1000, enrolledSet: digest)), .notice("Touch"),

@@ -89,9 +89,9 @@ import Testing
 
   @Test func aNewerOrForeignFileIsRefusedAndLeftAlone() throws {
     try tpm.keychain.add(token, for: item("ci"))
-    try tpm.sql("PRAGMA user_version = 2")
+    try tpm.sql("PRAGMA user_version = 3")
     let before = try Data(contentsOf: URL(filePath: tpm.keychainFile))
-    expectError(.newerFormat, "version 2") { try tpm.keychain.set(token, for: item("ci")) }
+    expectError(.newerFormat, "version 3") { try tpm.keychain.set(token, for: item("ci")) }
     #expect(try Data(contentsOf: URL(filePath: tpm.keychainFile)) == before)
     try tpm.sql("PRAGMA application_id = 7")
     expectError(.malformedInput, "some other database") { try tpm.keychain.items() }

@@ -32,6 +32,21 @@ import Testing
     #expect(try client.denialToSign() == .notApproved)
   }
 
+  @Test func anApprovalOfEveryKeyCoversItsFactorUntilItEnds() throws {
+    func denial(for factor: PresenceFactor) throws -> PresenceReply.Denial? {
+      try client.ask(.signForKey(nonce: someNonce, payload, keyName: approval().keyName, factor))?.denial
+    }
+    try client.approve(approval(reuse: 60))
+    #expect(try denial(for: .presence) == .notApproved)
+    let ofEveryKey = ApprovalRequest(ofEveryKeyBy: .presence, reason: "", reuseSeconds: 60)
+    try client.approve(ofEveryKey)
+    #expect(service.script.prompts.last?.contains("all of your keys") == true)
+    #expect(try [denial(for: .presence), denial(for: .presence), denial(for: .biometry)] == [nil, nil, .notApproved])
+    try client.approve(ofEveryKey)
+    try service.advance(.seconds(60))
+    #expect(try denial(for: .presence) == .notApproved)
+  }
+
   @Test func askingForAnotherCommandEndsTheApproval() throws {
     try client.approve(approval())
     #expect(try client.denialToSign(otherPayload) == .notApproved)

@@ -48,6 +48,23 @@ import Testing
     #expect(try app(second, "reveal", "my.wallet").text == seed)
   }
 
+  @Test func theWalletInApplesAPIAsksForItsUser() throws {
+    let tpm = try SoftwareTPM()
+    let presence = try tpm.startPresence()
+    try tpm.enclave("passcode", "set", "--passcode-file", folder.write("passcode", "sesame")).succeeded()
+    let report = try runReadme(ofExample: "AppleWallet", environment: tpm.environment)
+    func reveal() throws -> RunResult {
+      try run(["\(workspace)/build/debug/apple-wallet", "reveal"], environment: tpm.environment)
+    }
+    try tpm.reboot()
+    try tpm.enclave("unlock", "--passcode-file", folder.file("passcode")).succeeded()
+    let seed = try reveal().succeeded().text
+    #expect(seed.count == 65 && report.contains("\n" + seed) && presence.prompts.count == 2)
+    presence.enqueue(.refuse)
+    let refused = try reveal()
+    #expect(refused.status == 1 && refused.output.isEmpty)
+  }
+
   /// Each page becomes a function of one program, and a file of tests, since linking costs more than all the rest.
   @Test func theSwiftOfEveryPageRuns() throws {
     var programs: [(page: String, code: String)] = []
@@ -70,6 +87,10 @@ import Testing
     try #require(programs.contains { $0.page == "README.md" })
     let functions = programs.indices.map { "page\($0)" }.joined(separator: ", ")
     try folder.write("Sources/Pages/main.swift", "try await [\(functions)][Int(CommandLine.arguments[1])!]()\n")
+    // The modules with Apple's API are built here, and in this very folder another package has used their aliases.
+    try folder.write(
+      "Sources/Pages/NoAliases.swift",
+      "#if canImport(Security) || canImport(LocalAuthentication)\n#error(\"An alias has leaked.\")\n#endif\n")
     try folder.write("Package.swift", manifest())
 
     try followBranch(in: ".")

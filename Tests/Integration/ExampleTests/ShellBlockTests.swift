@@ -9,7 +9,7 @@ import Testing
   static let runElsewhere = [
     "docs/guides/ssh.md": "SSHRecipeTests", "docs/reference/commands.md": "DocumentationTests",
     "Examples/Receipts/README.md": "DependentPackageTests", "Examples/SeedWallet/README.md": "DependentPackageTests",
-    "docs/guides/pkcs11.md": "Scripts/test pkcs11",
+    "Examples/AppleWallet/README.md": "DependentPackageTests", "docs/guides/pkcs11.md": "Scripts/test pkcs11",
   ]
 
   static func pages(needingModernAge: Bool) throws -> [Document] {

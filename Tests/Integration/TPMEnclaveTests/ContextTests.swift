@@ -187,3 +187,11 @@ func passcode(_ text: String) -> AuthenticationContext {
     #expect(await #expect(throws: EnclaveError.self) { try await task.value }?.code == .authenticationCancelled)
   }
 }
+
+@Test func aPlainContextAndAnAccessControlReadAsApplesDo() throws {
+  #expect(AuthenticationContext().reason == nil && AuthenticationContext().reuseDuration == .zero)
+  #expect("\(AccessControl.userPresence)" == "[userPresence, privateKeyUsage]")
+  let strict = try AccessControl(
+    [.biometryAny, .or, .devicePasscode], accessibility: .whenUnlockedThisDeviceOnly, pcrs: [7])
+  #expect("\(strict)" == "[biometryAny, devicePasscode, or, privateKeyUsage] when-unlocked this-device-only pcrs:7")
+}

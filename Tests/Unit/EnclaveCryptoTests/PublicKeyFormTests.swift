@@ -11,6 +11,16 @@ import Testing
 
   init() throws { exported = try ExportedKey() }
 
+  @Test func aKeyIsCodedAsItsDERInBase64() throws {
+    let expected = try exported.shell("openssl pkey -in private -pubout -outform DER | base64 -w0")
+    let coded = try JSONEncoder().encode([key])
+    #expect(try JSONDecoder().decode([String].self, from: coded).map { Array($0.utf8) } == [Array(expected)])
+    #expect(try JSONDecoder().decode([P256PublicKey].self, from: coded) == [key])
+    #expect(throws: DecodingError.self) {
+      try JSONDecoder().decode([P256PublicKey].self, from: Data(#"["AAAA"]"#.utf8))
+    }
+  }
+
   @Test(arguments: [
     "cat der", "cat x963", "cat raw", "cat compressed", makeCertificate + " -outform DER",
     "openssl ec -in private -pubout -outform DER -conv_form compressed",

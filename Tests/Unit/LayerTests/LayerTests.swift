@@ -18,6 +18,11 @@ struct LayerTests {
   /// Layers whose modules know nothing of each other.
   private static let solitary: Set<String> = ["Features", "Adapters"]
 
+  /// Apple's LocalAuthentication imports Security.
+  private static func isApplesOwnPair(_ module: String, _ imported: String) -> Bool {
+    (module, imported) == ("EnclaveLocalAuthentication", "EnclaveSecurity")
+  }
+
   /// Within a layer, a module imports only those that the manifest lists before it.
   private static func violations(in targets: [Target]) -> [String] {
     let shipped = targets.filter { $0.layer != nil }
@@ -25,7 +30,9 @@ struct LayerTests {
       target.imports.sorted().filter { name in
         guard let place = shipped.firstIndex(where: { $0.name == name }) else { return true }
         let (own, other) = (target.layer ?? "", shipped[place].layer ?? "")
-        return own == other ? solitary.contains(own) || place > position : beneath[own]?.contains(other) != true
+        return own == other
+          ? (solitary.contains(own) && !Self.isApplesOwnPair(target.name, name)) || place > position
+          : beneath[own]?.contains(other) != true
       }.map { "\(target.name) imports \($0)" }
     }
   }

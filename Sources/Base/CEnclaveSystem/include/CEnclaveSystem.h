@@ -37,6 +37,9 @@ int enclave_peer(int socket, int *process, unsigned *user);
 /// Has the disk begin on what was written, without waiting. Any failure is left for fsync to report.
 void enclave_start_writeback(int descriptor);
 
+/// Whether a path is on the kernel's sysfs, and not on something that is mounted over it.
+bool enclave_is_in_sysfs(const char *path);
+
 /// How many processors this thread may run on.
 int enclave_usable_cores(void);
 

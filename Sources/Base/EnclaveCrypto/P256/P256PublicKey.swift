@@ -124,3 +124,21 @@ extension P256PublicKey {
     return TextEncoding.base64url.string(digest)
   }
 }
+
+extension P256PublicKey: Codable {
+  /// Reads one string, in any form of text that `init(parsing:)` takes.
+  public init(from decoder: any Decoder) throws {
+    let container = try decoder.singleValueContainer()
+    let text = try container.decode(String.self)
+    do { try self.init(parsing: Array(text.utf8)) } catch let error as EnclaveError {
+      throw DecodingError.dataCorrupted(
+        .init(codingPath: container.codingPath, debugDescription: error.message, underlyingError: error))
+    }
+  }
+
+  /// Writes one string: `derRepresentation` in base64.
+  public func encode(to encoder: any Encoder) throws {
+    var container = encoder.singleValueContainer()
+    try container.encode(TextEncoding.base64.string(Self.derPrefix + point))
+  }
+}

@@ -26,6 +26,24 @@ extension AgentClient {
     }
   }
 
+  func makeKey(accessControl: AccessControl, usage: KeyUsage, context: AuthenticationContext?) throws -> KeyFile {
+    try requireNoPassword(in: context, for: accessControl)
+    var request = AgentMessage(.createKey)
+    request.put(.rules, accessControl.encoded)
+    request.put(.usage, number: usage.rawValue)
+    var reply = try exchange(request, context: context, mayReuse: false)
+    return try KeyFile(reply.result.bytes(.keyFile).required(), describedAs: "The agent's key")
+  }
+
+  /// The agent would ask for a new password, and the one that the caller chose would open nothing.
+  package func requireNoPassword(in context: AuthenticationContext?, for accessControl: AccessControl?) throws {
+    guard accessControl?.rules.hasPassword == true,
+      context?.provider.known(CredentialRequest(.password, isNew: true, message: "")) != nil
+    else { return }
+    throw EnclaveError(
+      .invalidArgument, "A password cannot be sent to an agent.", hint: "Give none, and the agent will ask for one.")
+  }
+
   func certificates(ofKey name: String) throws -> [Certificate] {
     var request = AgentMessage(.certificates)
     request.put(.keyName, text: name)
@@ -80,6 +98,9 @@ extension AgentClient: KeyOperator {
     var request = request
     if let name = key.name {
       request.put(.keyName, text: name)
+      request.put(.point, key.publicKey.point)
+    } else if let reference = key.itemReference, key.blob.privateArea == SocketAccess.emptyPrivateArea {
+      request.put(.reference, reference)
       request.put(.point, key.publicKey.point)
     } else {
       request.put(.keyFile, Array(key.dataRepresentation))

@@ -19,7 +19,7 @@ package struct AgentClient: Sendable {
     return try exchange(request, over: &connection)
   }
 
-  /// For a request at which the agent may ask a person. Only one that can be made twice `mayReuse` an answer.
+  /// For a request at which the agent may ask a person. With `mayReuse`, the context's answers serve it.
   package func exchange(_ request: AgentMessage, context: AuthenticationContext?, mayReuse: Bool) throws -> Reply {
     var request = request
     let mayPrompt = context?.provider.involvesPerson ?? true

@@ -170,8 +170,13 @@ package final class Broker: Sendable {
 
   /// Nil where an answer serves this request alone.
   private func scope(of request: ClientRequest, subject: [UInt8]) -> ReusedAnswers.Scope? {
-    guard !request.isForwarded, request.operation != .setSecret else { return nil }
     let caller = request.caller
+    if request.isForWholeConnection {
+      return ReusedAnswers.Scope(
+        subject: [], operation: .authenticate, socket: caller.socket, user: caller.user, time: request.batchTime,
+        connection: caller.connection)
+    }
+    guard !request.isForwarded, [.sign, .agree, .getSecret].contains(request.operation) else { return nil }
     var scope = ReusedAnswers.Scope(
       subject: subject, operation: request.operation, socket: caller.socket, user: caller.user, time: reuse)
     guard reuse <= .zero else { return scope }

@@ -29,7 +29,8 @@ package struct Caller: Sendable {
 /// What a caller wants, as far as that is known yet. Prompts and the log are worded from it.
 package struct ClientRequest: Sendable {
   package enum Operation: String, Sendable {
-    case connect, sign, agree, unknown
+    case connect, sign, agree, authenticate, unknown
+    case createKey = "create-key"
     case listKeys = "list-keys"
     case listSecrets = "list-secrets"
     case getSecret = "get-secret"
@@ -54,6 +55,8 @@ package struct ClientRequest: Sendable {
   package var mayPrompt: Bool = true
   /// How long the client wants one answer to serve its connection.
   package var batchTime: Duration = .zero
+  /// Whether the user has authenticated for this connection as a whole, or is being asked to.
+  package var isForWholeConnection: Bool = false
   /// Whether it came from another machine, and so neither gets nor leaves an answer to reuse.
   package var isForwarded: Bool = false
   /// Called once before a person is asked.

@@ -21,6 +21,7 @@ final class ReusedAnswers: Sendable {
         switch operation {
         case .sign: "sign with this key"
         case .agree: "decrypt with this key"
+        case .authenticate: "use all of this socket's keys and secrets"
         default: subject.isEmpty ? "read other secrets" : "read this secret"
         }
       return "Your answer also lets \(who) \(what) for \(time.inWords)."

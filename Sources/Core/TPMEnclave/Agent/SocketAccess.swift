@@ -8,11 +8,12 @@ import Glibc
 package struct SocketAccess: Sendable {
   /// The whole home, for this user alone.
   package static let unconfined: SocketAccess = SocketAccess()
+  static let emptyPrivateArea: [UInt8] = [0, 0]
 
   /// Nil for every key. Clients try them in this order.
   private var keyNames: [String]?
   /// Nil for every group.
-  private var groups: [String]?
+  package private(set) var groups: [String]?
   private var wallets: [String] = []
   private var otherUsers: [uid_t] = []
 
@@ -98,12 +99,18 @@ package struct SocketAccess: Sendable {
     }
   }
 
+  /// A confined client could not use a key that it had to keep itself.
+  package func requireUnconfinedToMakeKey() throws {
+    if isConfined { throw Self.refusal("keys that are not kept in its groups") }
+  }
+
   /// A key's file for a client. With its private area, a confined one could take the key past the socket.
   package func file(of key: EnclaveKey) throws -> [UInt8] {
     guard isConfined else { return Array(key.dataRepresentation) }
-    let (file, emptyArea): (KeyFile, [UInt8]) = (key.file, [0, 0])
+    let file = key.file
     let description = try KeyFile(
-      blob: KeyBlob(publicArea: file.blob.publicArea, privateArea: emptyArea), parent: file.parent, origin: file.origin,
+      blob: KeyBlob(publicArea: file.blob.publicArea, privateArea: Self.emptyPrivateArea), parent: file.parent,
+      origin: file.origin,
       guards: file.guards, hasForeignPassword: file.hasForeignPassword)
     return Array(description.encoded)
   }

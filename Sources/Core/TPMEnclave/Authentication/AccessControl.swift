@@ -180,3 +180,26 @@ extension AccessControl {
     try self.init(stored: Array(bytes.prefix(Self.storedLength)), pcrs: pcrs)
   }
 }
+
+extension AccessControl: CustomStringConvertible {
+  /// Its flags, and then any class and PCRs, such as `[userPresence, privateKeyUsage] when-unlocked`.
+  public var description: String {
+    let parts = [
+      flags.description, rules.availability == .always ? nil : accessibility.description,
+      isThisDeviceOnly ? "this-device-only" : nil,
+      pcrs.isEmpty ? nil : "pcrs:" + pcrs.sorted().map { String($0) }.joined(separator: "+"),
+    ]
+    return parts.compactMap { $0 }.joined(separator: " ")
+  }
+}
+
+extension AccessControl.Flags: CustomStringConvertible {
+  private static let names: KeyValuePairs<String, Self> = [
+    "userPresence": .userPresence, "biometryAny": .biometryAny, "biometryCurrentSet": .biometryCurrentSet,
+    "devicePasscode": .devicePasscode, "or": .or, "and": .and, "privateKeyUsage": .privateKeyUsage,
+    "applicationPassword": .applicationPassword,
+  ]
+
+  /// The names of the flags, such as `[userPresence, privateKeyUsage]`.
+  public var description: String { "[\(Self.names.filter { contains($0.value) }.map(\.key).joined(separator: ", "))]" }
+}

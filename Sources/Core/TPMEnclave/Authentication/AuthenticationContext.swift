@@ -9,7 +9,7 @@ import EnclaveTPMStructures
 public final class AuthenticationContext: Sendable {
   private struct State {
     var answers: [Demand.Slot: (answer: Answer, expiry: Duration?)] = [:]
-    /// Approvals with a reuse time, by the key's Name.
+    /// Approvals with a reuse time, by the key's Name, which is empty for one of every key.
     var grants: [[UInt8]: Grant] = [:]
     /// Dismisses the prompt that is showing.
     var prompt: Cancellation?
@@ -47,6 +47,9 @@ public final class AuthenticationContext: Sendable {
     self.init(reason: reason, credentials: credentials, reuseDuration: reuseDuration, approvalReuse: reuseDuration)
   }
 
+  /// Makes a context that asks at each operation as `CredentialProvider.automatic` does, like a new `LAContext`.
+  public convenience init(reason: String? = nil) { self.init(reason: reason, credentials: .automatic) }
+
   private init(
     reason: String?, credentials: CredentialProvider, reuseDuration: Duration, approvalReuse: Duration,
     hosting: Hosting? = nil, state: Monitor<State> = Monitor(State())
@@ -83,7 +86,11 @@ public final class AuthenticationContext: Sendable {
   }
 
   /// A context with its own words, which shares this one's answers and takes turns with its prompts.
-  func sharingAnswers(reason: String?, credentials: CredentialProvider, _ hosting: Hosting) -> AuthenticationContext {
+  package func sharingAnswers(reason: String?, credentials: CredentialProvider) -> AuthenticationContext {
+    sharingAnswers(reason: reason, credentials: credentials, nil)
+  }
+
+  func sharingAnswers(reason: String?, credentials: CredentialProvider, _ hosting: Hosting?) -> AuthenticationContext {
     AuthenticationContext(
       reason: reason, credentials: credentials, reuseDuration: reuseDuration, approvalReuse: approvalReuse,
       hosting: hosting, state: state)
@@ -157,24 +164,48 @@ public final class AuthenticationContext: Sendable {
   func grantAtHand(for key: EnclaveKey) -> Grant? {
     state.withLock { state in
       state.grants = state.grants.filter(\.value.isReusable)
-      return state.grants[key.blob.publicArea.name]
+      return state.grants[key.blob.publicArea.name] ?? state.grants[[]].flatMap { $0.coversAsAnyKey(key) ? $0 : nil }
     }
   }
 
   /// Has the presence service ask the user. Returns nil if the provider involves no person.
   func ask(toApprove command: KeyCommand, by factor: PresenceFactor, for key: EnclaveKey) throws -> Grant? {
-    guard let prompt = provider.approval else { return nil }
-    let seconds = min(UInt32(clamping: approvalReuse.components.seconds), ApprovalRequest.longestReuseSeconds)
+    guard let prompt = provider.approval else { return grantAtHand(for: key) }
+    let seconds = approvalSeconds
     let request = ApprovalRequest(
       factor: factor, keyName: key.blob.publicArea.name, keyLabel: key.label, command: command, reason: reason ?? "",
       reuseSeconds: seconds)
     return try prompting(for: "approval") {
       if let grantedMeanwhile = grantAtHand(for: key) { return grantedMeanwhile }
-      let grant = try Grant(request, for: key, prompt: prompt)
+      let connection = try PresenceConnection.open(key.enclave)
+      try key.requireBinding(from: connection)
+      let grant = try Grant(request, through: connection, prompt: prompt)
       if seconds > 0 { state.withLock { $0.grants[request.keyName] = grant } }
       return grant
     }
   }
+
+  /// Has the presence service ask the user for every key that `factor` opens. False if the provider involves no person.
+  func ask(toApproveEveryKeyBy factor: PresenceFactor, in enclave: Enclave) throws -> Bool {
+    func isAtHand() -> Bool {
+      state.withLock { $0.grants[[]].map { $0.isReusable && $0.request.coversAnyKey(with: factor) } ?? false }
+    }
+    guard !isAtHand(), let prompt = provider.approval else { return isAtHand() }
+    let request = ApprovalRequest(ofEveryKeyBy: factor, reason: reason ?? "", reuseSeconds: approvalSeconds)
+    try prompting(for: "approval") {
+      guard !isAtHand() else { return }
+      let grant = try Grant(request, through: .open(enclave), prompt: prompt)
+      state.withLock { $0.grants[[]] = grant }
+    }
+    return true
+  }
+
+  private var approvalSeconds: UInt32 {
+    min(UInt32(clamping: approvalReuse.components.seconds), ApprovalRequest.longestReuseSeconds)
+  }
+
+  /// For when the password that the provider knows has changed.
+  package func forgetPasswords() { state.withLock { $0.answers = $0.answers.filter { $0.key.kind != .password } } }
 
   /// Keeps an answer for the reuse time.
   func remember(_ answer: Answer, as slot: Demand.Slot) {

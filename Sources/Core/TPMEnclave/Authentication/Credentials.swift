@@ -82,7 +82,9 @@ final class Credentials {
 
   // MARK: While it is not
 
-  var mayPromptForApproval: Bool { context?.provider.involvesPerson == true }
+  func mayGetApproval(for key: EnclaveKey) -> Bool {
+    context?.provider.involvesPerson == true || context?.grantAtHand(for: key) != nil
+  }
 
   func isAtHand(_ demand: Demand) throws -> Bool { try context?.answerAtHand(demand) != nil }
 

@@ -29,7 +29,7 @@ extension Finding {
     self.init(subject: subject, severity: .fine, message: message)
   }
 
-  fileprivate init(_ subject: String, warning message: String, cause: EnclaveError.Cause? = nil, hint: String?) {
+  package init(_ subject: String, warning message: String, cause: EnclaveError.Cause? = nil, hint: String?) {
     self.init(subject: subject, severity: .warning, message: message, hint: hint, cause: cause)
   }
 }

@@ -50,7 +50,10 @@ extension Enclave {
   }
 
   /// Whether a TPM answers and can hold our keys.
-  var isUsable: Bool { (try? withTPM { try $0.requireP256() }) != nil }
+  var isUsable: Bool {
+    if agent != nil { return (try? keys.list()) != nil }
+    return (try? withTPM { try $0.requireP256() }) != nil
+  }
 
   fileprivate func describePasscode(in status: inout Status, _ tpm: TPM) throws {
     let nobody = Credentials(nil)

@@ -17,6 +17,8 @@ public struct EnclaveKey: Sendable {
   package let enclave: Enclave
   /// What the key is part of, such as a wallet, in mid-sentence. Messages name that in its place.
   package var owner: String?
+  /// The keychain's reference to the item that is this key, by which a confined socket knows it.
+  package var itemReference: [UInt8]?
   /// What an agent said of `usesEarlierPasscode`, which takes its home to tell.
   var usesEarlierPasscodeAtAgent: Bool = false
   /// Whether another program brought the file, and so may have named a parent that would cost a try.

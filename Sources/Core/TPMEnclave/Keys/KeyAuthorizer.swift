@@ -122,7 +122,7 @@ final class KeyAuthorizer {
     guard plan.needsApproval else { return nil }
     let grant = try credentials.grant(covering: use, for: key)
     return { [credentials, key] nonce, reference in
-      guard let signed = try grant.approve(use, nonce: nonce, reference: reference) else {
+      guard let signed = try grant.approve(use, by: key, nonce: nonce, reference: reference) else {
         throw credentials.lackingApproval(of: use, for: key)
       }
       return signed

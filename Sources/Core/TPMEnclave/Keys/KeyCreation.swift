@@ -11,6 +11,7 @@ extension Enclave {
   {
     let (rules, credentials) = (accessControl.rules, Credentials(context))
     _ = try usage.attributes()
+    if let agent { return try agent.makeKey(accessControl: accessControl, usage: usage, context: context) }
     let presence = try presenceToPin(rules.user)
     let passwordSalt = rules.hasPassword ? try randomBytes(count: 32) : nil
     return try withTPM(credentials) { tpm in

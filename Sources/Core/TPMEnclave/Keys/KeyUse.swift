@@ -42,9 +42,7 @@ final class KeyUse {
     do {
       try credentials.ask(toApprove: command, for: key)
     } catch let error as EnclaveError {
-      // A refusal or a cancel is the user's answer. Anything else means that they could not be asked.
-      let isAnswer = [.authenticationFailed, .authenticationCancelled].contains(error.code)
-      guard !isAnswer, plan.fallBack() else { throw error }
+      guard !error.isUsersAnswer, plan.fallBack() else { throw error }
       try askForSecrets()
     }
   }
@@ -89,7 +87,7 @@ struct AuthorizationPlan {
     fallback = usable.first
     let missing = try missingToken()
     isAfterRestart = missing == .firstUnlock
-    if try missing != nil || !credentials.mayPromptForApproval
+    if try missing != nil || !credentials.mayGetApproval(for: key)
       || credentials.isAtHand(passcodeDemand(passcode, toGet: nil))
     {
       _ = fallBack()
@@ -179,4 +177,9 @@ struct AuthorizationPlan {
   }
 
   private func proves(_ index: NVArea) -> Bool { path?.contains(.prove(index)) ?? false }
+}
+
+extension EnclaveError {
+  /// Any other failure of an approval means that the user could not be asked.
+  var isUsersAnswer: Bool { [.authenticationFailed, .authenticationCancelled].contains(code) }
 }

@@ -3,7 +3,8 @@ import EnclavePrompt
 import EnclaveSystem
 import EnclaveTPMStructures
 
-/// An approval by the user, which lives in its connection: for one command, or for one key until its reuse time ends.
+/// An approval by the user, which lives in its connection: for one command, or until its reuse time ends for one
+/// key or for all.
 final class Grant: Sendable {
   private struct State {
     /// Nil once the approval is used, has ended or was withdrawn.
@@ -11,14 +12,12 @@ final class Grant: Sendable {
     var hasSigned: Bool = false
   }
 
-  private let request: ApprovalRequest
+  let request: ApprovalRequest
   private let expiry: Duration
   private let state: Monitor<State>
 
   /// Prompts the user.
-  init(_ request: ApprovalRequest, for key: EnclaveKey, prompt: ApprovalPrompt) throws {
-    let connection = try PresenceConnection.open(key.enclave)
-    try key.requireBinding(from: connection)
+  init(_ request: ApprovalRequest, through connection: PresenceConnection, prompt: ApprovalPrompt) throws {
     try prompt.converse { screen in
       do {
         do {
@@ -38,19 +37,28 @@ final class Grant: Sendable {
 
   var isReusable: Bool { BootClock.now < expiry && state.withLock { $0.connection != nil } }
 
+  func coversAsAnyKey(_ key: EnclaveKey) -> Bool {
+    key.accessControl.rules.user.factor.map(request.coversAnyKey) ?? false
+  }
+
   func covers(_ command: KeyCommand) -> Bool {
     isReusable || (command == request.command && state.withLock { $0.connection != nil && !$0.hasSigned })
   }
 
   /// The service's signature for one policy session, or nil if the approval has ended.
-  func approve(_ command: KeyCommand, nonce: [UInt8], reference: [UInt8]) throws -> (Approval, P256Signature)? {
-    let digest = try command.digest(keyName: request.keyName)
+  func approve(_ command: KeyCommand, by key: EnclaveKey, nonce: [UInt8], reference: [UInt8]) throws -> (
+    Approval, P256Signature
+  )? {
+    let (keyName, factor) = (key.blob.publicArea.name, key.accessControl.rules.user.factor ?? request.factor)
+    let signing: PresenceRequest =
+      request.isOfEveryKey ? .signForKey(nonce: nonce, command, keyName: keyName, factor) : .sign(nonce: nonce, command)
+    let digest = try command.digest(keyName: keyName)
     let approval = try Approval(nonce: nonce, commandDigest: digest, reference: reference)
     return try state.withLock { state in
       guard let connection = exchange(&state.connection, with: nil) else { return nil }
       state.hasSigned = true
       do {
-        let signature = try connection.sign(nonce: nonce, command)
+        let signature = try connection.signature(for: signing)
         if request.reuseSeconds > 0 { state.connection = connection }
         return (approval, signature)
       } catch let error where !(error is CancellationError) {

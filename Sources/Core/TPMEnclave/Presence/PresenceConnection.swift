@@ -63,8 +63,8 @@ final class PresenceConnection {
     }
   }
 
-  func sign(nonce: [UInt8], _ command: KeyCommand) throws -> P256Signature {
-    guard case .signed(let signature) = try exchange(.sign(nonce: nonce, command)) else { throw Self.confused }
+  func signature(for request: PresenceRequest) throws -> P256Signature {
+    guard case .signed(let signature) = try exchange(request) else { throw Self.confused }
     return signature
   }
 

@@ -14,6 +14,8 @@ enum PasscodeCommand {
       It asks twice, unless given a file, and leaves the home unlocked for 15 minutes. Keys that exist keep their \
       rules; new ones can ask for the passcode with --require or --accessible. A forgotten passcode cannot be \
       recovered. It exits 4 if the home has a passcode, and warns while the TPM has no lockout password.
+      Items that apps stored through Apple's API move under the class that they asked for. It names those, and the \
+      apps' keys, which stay as they are.
       """,
     parameters: [.newPasscodeFile, .output, .force],
     rules: [.outputNeedsJSON, .atMostOne([.passcodeFile, .newPasscodeFile])],
@@ -40,23 +42,30 @@ enum PasscodeCommand {
       same passcode again brings no key back.
       Their files stay, and using them exits 12. Secrets, wallets and saved copies of keys that depend on it die too. \
       It confirms as 'key delete' does, and exits 3 if there is no passcode.
+      First it offers to keep the items that apps stored through Apple's API, by binding them to the TPM alone. That \
+      does take the passcode, or an unlocked home. With --yes it keeps them only if given --keep-items.
       """,
-    parameters: [.yes, .output, .force], rules: [.outputNeedsJSON],
+    parameters: [keepItems, .yes, .output, .force], rules: [.outputNeedsJSON],
     examples: [.init("Start again after forgetting the passcode", "enclave passcode remove --yes")],
     action: runRemove)
 
+  private static let keepItems: Parameter = .flag("--keep-items", "Keep apps' items that need no person, unguarded.")
+
   private static func runSet(_ arguments: Arguments) throws {
     let output = try Output(arguments)
-    let hasLockoutPassword = try set(in: arguments.enclave(), arguments, context: arguments.context())
+    let (hasLockoutPassword, moved, unguarded) = try set(
+      in: arguments.enclave(), arguments, context: arguments.context())
     try output.finish(report: [
       "passcode": .bool(true), "lockoutPassword": hasLockoutPassword.map(JSON.bool) ?? .null,
-      "typable": .bool(!Untypable.wasSeen),
+      "typable": .bool(!Untypable.wasSeen), "movedSecrets": moved.json, "unguardedSecrets": unguarded.json,
     ])
   }
 
-  /// Sets the passcode, with the warnings that go with it. Returns whether the TPM has a lockout password.
+  /// Sets the passcode, with the warnings that go with it.
   @discardableResult
-  static func set(in enclave: Enclave, _ arguments: Arguments, context: AuthenticationContext) throws -> Bool? {
+  static func set(in enclave: Enclave, _ arguments: Arguments, context: AuthenticationContext) throws -> (
+    hasLockoutPassword: Bool?, moved: [Keychain.Name], unguarded: [Keychain.Name]
+  ) {
     if let key = try? enclave.keysWithUnrecordedPasscode().first {
       arguments.warn(
         "The key \(key) has a passcode in this TPM already, and will keep that one.",
@@ -70,7 +79,26 @@ enum PasscodeCommand {
         "The TPM has no lockout password, so anyone who can reach it can reset its count of wrong guesses.",
         hint: "Run 'enclave setup --lockout-password-out FILE', and keep that file off this machine.")
     }
-    return hasLockoutPassword
+    let (moved, unguarded) = guardItems(in: enclave, arguments)
+    return (hasLockoutPassword, moved, unguarded)
+  }
+
+  private static func guardItems(in enclave: Enclave, _ arguments: Arguments) -> ([Keychain.Name], [Keychain.Name]) {
+    let keychain = Keychain(enclave: enclave).blocking
+    var (moved, unguarded): ([Keychain.Name], [Keychain.Name]) = ([], [])
+    do {
+      moved = try keychain.guardWaitingItems()
+      unguarded = try keychain.unguardedItems().map(\.name)
+    } catch {
+      arguments.warn(EnclaveError(reporting: error).prefixed("The passcode is set, but apps' items may be unguarded."))
+    }
+    if !moved.isEmpty { arguments.warn("The passcode now guards \(moved.inWords).", hint: nil) }
+    if !unguarded.isEmpty {
+      arguments.warn(
+        "Nothing but the TPM guards \(unguarded.inWords), whose rules cannot change.",
+        hint: "Have each app make a new one.")
+    }
+    return (moved, unguarded)
   }
 
   private static func runChange(_ arguments: Arguments) throws {
@@ -88,15 +116,20 @@ enum PasscodeCommand {
     }
     let names = try enclave.keysNeedingPasscode()
     // Someone who has forgotten the passcode must be able to start again, whatever state the keychain is in.
-    let listed = try? arguments.keychain().namesNeedingPasscode()
+    let keychain = try arguments.keychain()
+    let listed = try? keychain.namesNeedingPasscode()
     if listed == nil {
       arguments.warn(
         "The keychain cannot be read, so the secrets that depend on the passcode are not named.",
         hint: "'enclave doctor' says why.")
     }
-    let secrets = listed ?? []
+    let kept = try itemsToKeep(in: keychain, arguments)
+    let keptNames = Set(kept.map(\.name))
+    let secrets = (listed ?? []).filter { !keptNames.contains($0) }
     try arguments.confirm("Remove the passcode?", warning: loss(of: names) + loss(of: secrets))
-    let wasHere = try enclave.blocking.removePasscode(context: context)
+    let wasHere = try keychain.movingBack(kept, context: context) {
+      try enclave.blocking.removePasscode(context: context)
+    }
     if !wasHere {
       arguments.warn(
         "The passcode is not in this TPM, so only the home's record of it was removed.",
@@ -104,14 +137,25 @@ enum PasscodeCommand {
     }
     try output.finish(report: [
       "removed": .bool(true), "destroyedKeys": .array((wasHere ? names : []).map(JSON.string)),
-      "destroyedSecrets": .array((wasHere ? secrets : []).map { .object($0.members) }),
+      "destroyedSecrets": (wasHere ? secrets : []).json, "keptSecrets": kept.map(\.name).json,
     ])
+  }
+
+  private static func itemsToKeep(in keychain: Keychain.Blocking, _ arguments: Arguments) throws -> [Keychain.Item] {
+    guard !arguments.has(keepItems) else { return try keychain.itemsToMoveBack() }
+    guard let items = try? keychain.itemsToMoveBack(), !items.isEmpty else { return [] }
+    let offer = "Apps' items can be kept, bound to the TPM alone: \(items.map(\.name).inWords)."
+    guard !arguments.has(.yes), let isAgreed = try arguments.answer(to: "Keep them?", after: offer, byDefault: true)
+    else {
+      arguments.warn(offer, hint: "That takes --keep-items. Without it they are destroyed.")
+      return []
+    }
+    return isAgreed ? items : []
   }
 
   private static func loss(of secrets: [Keychain.Name]) -> String {
     guard !secrets.isEmpty else { return "" }
-    let shown = secrets.prefix(10).map(\.description) + (secrets.count > 10 ? ["\(secrets.count - 10) more"] : [])
-    return " In the keychain it destroys \(shown.listed(joiner: "and")); 'enclave secret export' can save them first."
+    return " In the keychain it destroys \(secrets.inWords); 'enclave secret export' can save them first."
   }
 
   private static func loss(of names: [String]) -> String {
@@ -124,5 +168,13 @@ enum PasscodeCommand {
       saved dataRepresentation that depends on the passcode, and such keys in any other home that shares it; those \
       are kept elsewhere and cannot be listed.
       """
+  }
+}
+
+extension [Keychain.Name] {
+  fileprivate var json: JSON { .array(map { .object($0.members) }) }
+
+  fileprivate var inWords: String {
+    (prefix(10).map(\.description) + (count > 10 ? ["\(count - 10) more"] : [])).listed(joiner: "and")
   }
 }

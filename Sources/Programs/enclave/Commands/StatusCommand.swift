@@ -22,7 +22,7 @@ enum StatusCommand {
     let presence = try enclave.presenceStatus()
     let rows =
       [
-        ["TPM:", enclave.tpm.printable],
+        ["TPM:", enclave.tpm.printable + (enclave.didFallBack ? ", since this machine has none" : "")],
         ["Kind:", kind(status)],
         ["Manufacturer:", status.manufacturer.printable], ["Firmware:", status.firmwareVersion],
         ["Owner password:", status.hasOwnerPassword ? "set" : "not set"],
@@ -33,7 +33,8 @@ enum StatusCommand {
       ] + presenceRows(presence)
     try output.finish(
       report: [
-        "tpm": .string(enclave.tpm), "software": .bool(status.isSoftware), "virtual": .bool(status.isVirtual),
+        "tpm": .string(enclave.tpm), "fellBack": .bool(enclave.didFallBack), "software": .bool(status.isSoftware),
+        "virtual": .bool(status.isVirtual),
         "manufacturer": .string(status.manufacturer), "firmware": .string(status.firmwareVersion),
         "ownerPassword": .bool(status.hasOwnerPassword), "storageParent": JSON(parent), "home": .string(enclave.home),
         "lockoutPassword": .bool(status.hasLockoutPassword), "lockedOut": .bool(status.isLockedOut),

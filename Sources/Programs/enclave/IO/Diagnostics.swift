@@ -31,6 +31,13 @@ extension Arguments {
 
   func warn(_ error: EnclaveError) { warn(error.message, hint: error.commandHint) }
 
+  func warnOfFallBack() {
+    guard !Self.hasWarnedOfFallBack.withLock({ exchange(&$0, with: true) }) else { return }
+    warn("This machine has no TPM, so the simulator is used, which protects nothing.", hint: nil)
+  }
+
+  private static let hasWarnedOfFallBack: Monitor<Bool> = Monitor(false)
+
   /// What a person should know after a success. Scripts get silence.
   func advise(_ lines: String...) {
     guard !has(.json), FileDescriptor.standardError.isTerminal else { return }

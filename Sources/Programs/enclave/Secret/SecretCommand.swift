@@ -55,7 +55,8 @@ enum SecretCommand {
 
   private static let delete: Command = Command(
     "delete", "Delete a secret.",
-    details: "It needs no TPM.", parameters: naming + [.output, .force, .agent], rules: [.outputNeedsJSON],
+    details: "It needs no TPM. For an item that is an app's key it asks first, as 'key delete' does.",
+    parameters: naming + [.yes, .output, .force, .agent], rules: [.outputNeedsJSON],
     examples: [.init("Delete a token", "enclave secret delete --service api --account ci")], action: runDelete)
 
   private static func name(_ arguments: Arguments) throws -> Keychain.Name {
@@ -97,7 +98,7 @@ enum SecretCommand {
 
   private static func runList(_ arguments: Arguments) throws {
     let output = try Output(arguments)
-    let entries = try arguments.keychain().entries(
+    let entries = try arguments.keychain().entriesWithKeys(
       service: arguments[service], account: arguments[account], group: arguments[group])
     for entry in entries {
       if case .failure(let error) = entry.item { arguments.warn(error) }
@@ -110,7 +111,11 @@ enum SecretCommand {
 
   private static func runDelete(_ arguments: Arguments) throws {
     let (output, name) = (try Output(arguments), try name(arguments))
-    try arguments.keychain().delete(name)
+    let keychain = try arguments.keychain()
+    if try keychain.isKey(name) {
+      try arguments.confirm("Delete it?", warning: "The item \(name) is an app's key. Deleting it cannot be undone.")
+    }
+    try keychain.delete(name)
     try output.finish(report: .object(name.members + [("deleted", .bool(true))]))
   }
 }
@@ -121,7 +126,7 @@ extension AccessRules {
 }
 
 extension Arguments {
-  func keychain() throws -> Keychain.Blocking { Keychain(enclave: try enclave()).blocking }
+  func keychain() throws -> Keychain.Blocking { Keychain(enclave: try enclave()).blocking.sharing(ClassKeyCache()) }
 }
 
 extension Keychain.Name {
@@ -158,12 +163,15 @@ extension Keychain.Item {
       ]
         + key.rulesAsMembers + [
           ("thisDeviceOnly", .bool(accessControl.accessibility.isThisDeviceOnly)), ("lost", .bool(isLost)),
-          ("software", .bool(key.isSoftware)),
+          ("software", .bool(key.isSoftware)), ("class", .string(details.kind.name)),
+          ("attributes", .object(details.attributes.sorted { $0.key < $1.key }.map { ($0.key, $0.value.json) })),
         ])
   }
 
   fileprivate var row: [String] {
     let notes = [
+      details.kind == .genericPassword ? nil : details.kind.name,
+      isUnguarded ? "asked for \(accessibility)" : nil,
       isLost ? "lost with its passcode" : nil, accessControl.accessibility.isThisDeviceOnly ? "this device only" : nil,
       key.isSoftware ? "software" : nil,
     ].compactMap { $0 }

@@ -6,7 +6,7 @@ import FoundationEssentials
 /// A registry in one SQLite file, which any number of tasks and processes may share.
 public final class SQLiteRegistry: RegistryStorage {
   private static let schema: Database.Schema = Database.Schema(
-    application: FormatMark.registry, version: 1,
+    application: FormatMark.registry,
     statements: [
       "CREATE TABLE records (key TEXT PRIMARY KEY, value BLOB NOT NULL, expiry INTEGER) WITHOUT ROWID",
       "CREATE INDEX expiring ON records (expiry) WHERE expiry IS NOT NULL",

@@ -65,5 +65,5 @@ for length in range(len(whole)):
     client.sendall(length.to_bytes(4, "big") + whole[:length])
     assert replies(client)[1][40] == b"malformed-input"
 assert outcome(client, SIGN, request) == "ok"
-client.sendall((1_114_113).to_bytes(4, "big"))
+client.sendall((1_310_721).to_bytes(4, "big"))
 assert client.recv(1) == b""
