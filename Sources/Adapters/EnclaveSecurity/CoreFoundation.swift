@@ -1,5 +1,5 @@
 // EnclaveSecurity: Apple's Security framework for keys and passwords, on the keychain and the TPM. It only translates.
-// swift-format-ignore-file: AlwaysUseLowerCamelCase
+// swift-format-ignore-file: AlwaysUseLowerCamelCase, NeverUseImplicitlyUnwrappedOptionals
 
 @_exported import Foundation
 

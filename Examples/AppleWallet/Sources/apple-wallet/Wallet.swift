@@ -50,6 +50,7 @@ enum Wallet {
     let query: [CFString: Any] = [
       kSecClass: kSecClassKey, kSecAttrApplicationTag: Data(name.utf8), kSecUseAuthenticationContext: context,
     ]
+    // swift-format-ignore: NeverForceUnwrap
     return try find(query, kSecReturnRef) as! SecKey?
   }
 
