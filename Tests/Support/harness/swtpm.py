@@ -139,12 +139,12 @@ class Swtpm(Server):
             self.send(FLUSH_CONTEXT, handle.to_bytes(4))
 
     def tries_spent(self) -> int:
-        return self._property(LOCKOUT_COUNTER)
+        return self.read_property(LOCKOUT_COUNTER)
 
     def has_lockout_password(self) -> bool:
-        return bool(self._property(PERMANENT_FLAGS) & LOCKOUT_AUTH_SET)
+        return bool(self.read_property(PERMANENT_FLAGS) & LOCKOUT_AUTH_SET)
 
-    def _property(self, number: int) -> int:
+    def read_property(self, number: int) -> int:
         _, value = self._capability(CAPABILITY_PROPERTIES, number, 1)
         return value
 

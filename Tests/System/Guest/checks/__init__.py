@@ -1,0 +1,1 @@
+"""One file for each topic. Tests/README.md says how to add a check."""
