@@ -65,8 +65,10 @@ extension EnclaveError {
     case nil where returnCode >> 16 == tctiLayer:
       self = failure(
         "The connection to the TPM at \(address) was lost while trying to \(action).",
+        // The kernel reports a context gap as any other I/O error, and there no retry can help.
         hint: address.isDevice
-          ? "Try again. If it persists, the kernel's log gives the cause."
+          ? "Try again. If it persists, the kernel's log gives the cause. Error 0x0901 there means that some program "
+            + "left a session saved: reboot, or run `tpm2_flushcontext -s`."
           : "Check that the TPM is still running, then try again.")
     case nil:
       self = failure(

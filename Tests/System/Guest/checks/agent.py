@@ -7,7 +7,7 @@ kernel saves each session after each command. So a program that keeps a session 
 import struct
 from contextlib import contextmanager
 
-from accounts import alice
+from accounts import alice, root
 from guest import guest
 from harness.cases import Outcome
 from harness.machine import expect
@@ -16,6 +16,7 @@ from harness.processes import connect, until
 from harness.swtpm import FLUSH_CONTEXT
 
 UNIT = "enclave-ssh-agent"
+FLUSH_SAVED = "tpm2_flushcontext -s"
 START_AUTH_SESSION, CONTEXT_LOAD, CONTEXT_SAVE = 0x176, 0x161, 0x162
 CONTEXT_GAP_MAX, CONTEXT_GAP_ERROR = 0x114, 0x901
 NULL, SHA256, NO_CIPHER = 0x40000007, 0x0B, 0x10
@@ -56,7 +57,9 @@ def main_process():
 
 def with_agent(line, *words):
     socket = 'SSH_AUTH_SOCK="$XDG_RUNTIME_DIR/enclave-ssh-agent.sock"'
-    return alice.execute(["sh", "-c", f'{socket} exec "$@"', "-", *line.split(), *words])
+    return alice.execute(
+        ["sh", "-c", f'{socket} exec "$@"', "-", *line.split(), *words]
+    )
 
 
 def ask_for_signature(key):
@@ -121,10 +124,11 @@ def test_anothers_old_session_stops_ours_until_it_is_flushed():
             # This takes no session.
             alice.signs(plain)
             expect(ask_for_signature(plain))
-            alice.cannot_sign(guarded, 8, "tpm2_flushcontext")
+            alice.cannot_sign(guarded, 8, "0x0901", FLUSH_SAVED)
+            assert "error 0x0901" in root.tool("dmesg")
             expect(ask_for_signature(guarded), 1, "agent refused operation")
         finally:
-            alice.tool("tpm2_flushcontext --saved-session")
+            alice.tool(FLUSH_SAVED)
         alice.signs(guarded)
         expect(ask_for_signature(guarded))
     assert guest.chip.tries_spent() <= tries
