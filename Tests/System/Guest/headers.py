@@ -28,7 +28,7 @@ def version_of(package):
 
 def build():
     copy_headers()
-    command = ["swift", "build", "--package-path", REPOSITORY]
+    command = ["swift", "build", "--disable-index-store", "--package-path", REPOSITORY]
     command += ["--scratch-path", SCRATCH, "-Xcc", f"-I{INCLUDE}"]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == 0, (result.stdout + result.stderr)[-4000:]

@@ -10,9 +10,12 @@ from pathlib import Path
 from harness.processes import connect
 
 OVMF = Path("/usr/share/OVMF")
-KERNEL_ARGUMENTS = "console=ttyS0 quiet rw mitigations=off"
-MACHINE = "qemu-system-x86_64 -machine q35 -m 1024 -nodefaults -nic none -display none"
-PROCESSORS = {"KVM": "-accel kvm -cpu host", "TCG": "-accel tcg -cpu qemu64"}
+# With random addresses an emulator translates each program anew at every start, which doubles the suite's time.
+KERNEL_ARGUMENTS = "console=ttyS0 quiet rw mitigations=off norandmaps nokaslr"
+# Each device that is left out is a driver that no boot has to load.
+MACHINE = "qemu-system-x86_64 -machine q35,sata=off,smbus=off,i8042=off"
+MACHINE += " -m 1024 -nodefaults -nic none -display none"
+PROCESSORS = {"KVM": "-accel kvm -cpu host", "TCG": "-accel tcg -cpu qemu64,svm=off"}
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ def command(boot, accelerator, image, sockets, wire):
         -drive file=suite,format=raw,if=virtio,readonly=on
         -chardev file,id=console,path=console.log,append=on -serial chardev:console
         -tpmdev emulator,id=tpm,chardev=wire -device tpm-{boot.interface},tpmdev=tpm
-    """.split()  # noqa: SIM905
+    """.split()
     words += ["-chardev", f"socket,id=wire,path={wire}"]
     words += ["-serial", f"unix:{sockets}/runner,server=on,wait=off"]
     words += ["-qmp", f"unix:{sockets}/monitor,server=on,wait=off"]
