@@ -1,9 +1,11 @@
 """Who can open the TPM, and that each refusal names a cure that works."""
 
 from accounts import MESSAGE, Account, alice, root
+from guest import guest
 from harness.machine import expect
 
 JOIN_TSS = "usermod -aG tss"
+ALLOW = "DeviceAllow=/dev/tpmrm0 rw"
 
 
 def is_refused(account, hint):
@@ -26,15 +28,26 @@ def test_the_raw_device_points_to_the_resource_manager():
     alice.signs(alice.key("plain"), "--tpm=device:/dev/tpmrm0")
 
 
+def test_the_raw_device_serves_root_unless_it_is_in_use():
+    raw = root.using("enclave", "--tpm=device:/dev/tpm0")
+    key, loaded = raw.key("raw"), guest.chip.loaded()
+    raw.signed(key, raw.run(f"sign -k {key}", data=MESSAGE))
+    # Here no kernel flushes what we leave.
+    assert guest.chip.loaded() == loaded
+    in_use = root.using("sh", "-c", '"$@" 3</dev/tpm0', "-", *raw.program)
+    expect(in_use.run("status"), 8, "Cannot connect", "/dev/tpmrm0")
+
+
 def test_a_closed_device_policy_names_device_allow():
-    is_refused(alice.in_system_unit("DevicePolicy=closed"), "DeviceAllow=")
-    allowed = alice.in_system_unit("DevicePolicy=closed", "DeviceAllow=/dev/tpmrm0")
+    is_refused(alice.in_system_unit("DevicePolicy=closed"), ALLOW)
+    allowed = alice.in_system_unit("DevicePolicy=closed", ALLOW)
     allowed.signs(alice.key("plain"))
 
 
 def test_private_devices_is_named():
     is_refused(alice.in_system_unit("PrivateDevices=yes"), "PrivateDevices=")
-    alice.in_system_unit("PrivateDevices=no").signs(alice.key("plain"))
+    bound = alice.in_system_unit("PrivateDevices=yes", "BindPaths=/dev/tpmrm0", ALLOW)
+    bound.signs(alice.key("plain"))
 
 
 def test_a_lingering_users_manager_is_named():

@@ -18,7 +18,9 @@ def test_a_key_enrols_and_its_request_is_accepted_once():
     request = alice.ok(f"enroll request -k {key}")
     challenge = verifier.ok("challenge --roots roots --account alice", data=request)
     response = alice.ok(f"enroll respond {signing}", data=challenge)
-    accepted = verifier.ok(f"accept {AUDIENCE} --require passcode --json", data=response)
+    accepted = verifier.ok(
+        f"accept {AUDIENCE} --require passcode --json", data=response
+    )
     assert json.loads(accepted)["publicKey"] == alice.public_keys[key]
 
     signed = alice.ok(f"request sign {signing} message")

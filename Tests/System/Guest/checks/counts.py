@@ -4,7 +4,16 @@ from accounts import MESSAGE, alice, root
 from guest import SUITE, guest
 from harness.cases import Outcome
 
-MOST = {"sign": 7, "decrypt": 14, "sign when-unlocked": 32, "sign passcode": 46}
+# docs/reference/performance.md gives these.
+MOST = {
+    "sign": 7,
+    "decrypt": 14,
+    "sign when-unlocked": 30,
+    "sign passcode": 37,
+    "decrypt when-unlocked": 30,
+    "a line": 4,
+    "a line when-unlocked": 39,
+}
 
 
 def count(action):
@@ -19,7 +28,9 @@ def count_cold_operations(user):
 
     def decrypting(key):
         ciphertext = user.ok(f"encrypt -k {key} message")
-        return count(lambda: demand_message(user.ok(f"decrypt -k {key}", data=ciphertext)))
+        return count(
+            lambda: demand_message(user.ok(f"decrypt -k {key}", data=ciphertext))
+        )
 
     def a_line(key):
         line = f"sign -k {key} --lines"
@@ -66,7 +77,11 @@ def demand_message(plaintext):
 
 
 def test_cold_operations_stay_within_their_bounds():
-    ours, released, peers = count_cold_operations(alice), count_release_1(), count_peers()
+    ours, released, peers = (
+        count_cold_operations(alice),
+        count_release_1(),
+        count_peers(),
+    )
     table = f"\n  {'At the chip':<22} Now  Release 1"
     for name in ours:
         table += f"\n  {name:<22} {ours[name]:3g} {released[name]:10g}"

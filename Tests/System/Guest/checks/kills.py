@@ -15,14 +15,16 @@ def kill_at_each_command(line):
     loaded, tries = guest.chip.loaded(), guest.chip.tries_spent()
     commands = guest.chip.commands_during(lambda: alice.ok(line))
     steps = [n for n, sent in enumerate(commands, 1) if code_of(sent) not in SWAPS]
-    assert steps
+    held = set()
     for step in steps:
         with guest.chip.stalling(step) as wait_for_stall:
             program = alice.start(line)
             wait_for_stall()
+            held.update(guest.chip.loaded())
             program.kill()
         expect(program.finish(), -signal.SIGKILL)
         assert guest.chip.loaded() == loaded, f"Command {step} left something loaded."
+    assert held - set(loaded), "No kill came while something was loaded."
     assert guest.chip.tries_spent() <= tries
 
 

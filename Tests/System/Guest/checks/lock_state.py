@@ -59,12 +59,12 @@ def shares_her_lock(unit):
     reads_vault(alice)
 
 
-def cannot_see_her_lock(unit):
+def cannot_see_her_lock(unit, cause="PrivateUsers"):
     key = unlocked_key()
     assert unit.report("status")["lockInDoubt"]
-    expect(unit.run("lock"), 8, "PrivateUsers")
+    expect(unit.run("lock"), 8, cause)
     unlock_vault(alice)
-    expect(unit.run("vault lock notes"), 8, "PrivateUsers")
+    expect(unit.run("vault lock notes"), 8, cause)
 
     alice.ok("lock")
     unit.unlock()
@@ -105,6 +105,5 @@ def test_a_user_unit_with_private_users():
     shares_her_lock(unit)
 
 
-def test_a_unit_that_may_not_use_keyrings_cannot_lock():
-    unlocked_key()
-    expect(alice.in_system_unit(*NO_KEYRING).run("lock"), 8)
+def test_a_unit_that_may_not_use_keyrings():
+    cannot_see_her_lock(alice.in_system_unit(*NO_KEYRING), "@keyring")

@@ -41,6 +41,7 @@ def test_an_upgrade_from_release_1_keeps_keys_secrets_and_the_unlock():
         erin.ok("wallet create coins message --require none --no-recovery")
         erin.unlock()
         old_process = service_process()
+        assert old_process != "0", "Release 1's service never started."
     finally:
         root.tool(f"dpkg --install {SUITE}/current.deb")
 

@@ -61,7 +61,9 @@ def test_a_reboot_locks():
 def test_hibernation_locks_though_the_tokens_survive():
     unlock()
     # With no cache to save, the image is small.
-    root.shell("mkswap /dev/vdb; swapon /dev/vdb; sync; echo 3 >/proc/sys/vm/drop_caches")
+    root.shell(
+        "mkswap /dev/vdb; swapon /dev/vdb; sync; echo 3 >/proc/sys/vm/drop_caches"
+    )
     before, tries = boot_id(), guest.chip.tries_spent()
     guest.hibernate()
     await_end_of("hibernate")

@@ -13,7 +13,8 @@ NV_DEFINE_SPACE = 0x12A
 
 def stored():
     """It needs to store no parent, since this TPM has one."""
-    return guest.chip.handles(NV_INDICES), guest.chip.handles(PERSISTENT)
+    files = set(alice.tool("find .local/share/enclave").splitlines())
+    return guest.chip.handles(NV_INDICES), guest.chip.handles(PERSISTENT), files
 
 
 def names_nothing(report):
@@ -27,7 +28,7 @@ def test_it_passes_and_leaves_no_trace():
     root.ok("lockout reset --lockout-password-file lockout-password")
     before = stored()
     result = expect(alice.run("selftest"), 0, "TPM")
-    assert result.stdout.strip(), "There is no report."
+    assert "the kernel's resource manager" in result.stdout, result.stdout
     names_nothing(result.stdout)
     assert stored() == before
     assert guest.chip.tries_spent() == 0
@@ -41,10 +42,10 @@ def test_the_next_run_removes_what_a_killed_one_left():
         wait_for_stall()
         killed.kill()
     expect(killed.finish(), -signal.SIGKILL)
-    assert stored() != before, "The killed run left nothing to remove."
+    assert guest.chip.handles(NV_INDICES) != before[0], "The kill left no index."
 
     report = alice.ok("selftest --json")
-    assert json.loads(report)
+    assert {step["result"] for step in json.loads(report)["steps"]} == {"ok"}, report
     names_nothing(report)
     assert stored() == before
     assert guest.chip.tries_spent() == 0

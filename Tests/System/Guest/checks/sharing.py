@@ -45,7 +45,9 @@ def test_systemd_creds_works_beside_us_and_can_hold_the_passcode():
     alice.signed(key, ours.finish())
 
     unit = alice.in_system_unit("LoadCredentialEncrypted=passcode:/root/sealed")
-    line = f"cd $CREDENTIALS_DIRECTORY && enclave sign -k {key} --passcode-file passcode"
+    line = (
+        f"cd $CREDENTIALS_DIRECTORY && enclave sign -k {key} --passcode-file passcode"
+    )
     alice.signed(key, unit.execute(["sh", "-c", line], MESSAGE))
 
 
