@@ -290,7 +290,9 @@ let package: Package = Package(
 
     .executableTarget(
       name: "enclave-benchmark",
-      dependencies: ["EnclaveCrypto", "EnclaveTesting", "EnclaveVault", "EnclaveVerifier", "TPMEnclave"],
+      dependencies: [
+        "EnclaveCrypto", "EnclaveSecurity", "EnclaveTesting", "EnclaveVault", "EnclaveVerifier", "TPMEnclave",
+      ],
       path: "Benchmarks/API", swiftSettings: strict),
   ],
   swiftLanguageModes: [.v6]

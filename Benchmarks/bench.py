@@ -30,6 +30,7 @@ ROWS: dict[str, Callable[[bench_machine.BenchMachine], Iterator[Result]]] = {
     "sign-large": rows_files.sign_large,
     "many-keys": rows_scale.many_keys,
     "many-secrets": rows_scale.many_secrets,
+    "many-app-items": rows_scale.many_app_items,
     "key-list": rows_scale.key_list,
     "secret-list": rows_scale.secret_list,
     "vault-list": rows_scale.vault_list,

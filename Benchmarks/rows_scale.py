@@ -1,5 +1,6 @@
 """Large stores, against small ones."""
 
+import hashlib
 import json
 import shutil
 import sqlite3
@@ -90,6 +91,41 @@ def many_secrets(bench: BenchMachine) -> Iterator[Result]:
         return Job("", (bench.program, *words), equals(PAYLOAD))
 
     yield among(bench, "secret get", "items", bench.sizes.items, job)
+
+
+def copy_app_item(database: sqlite3.Connection, count: int) -> None:
+    """Copies the one item's rows, with their index, to other accounts of its service."""
+
+    def term(account: str) -> int:
+        digest = hashlib.sha256(b"\1\0\0\0\4acct\2" + account.encode()).digest()
+        return int.from_bytes(digest[:8], "big", signed=True)
+
+    service, first, *rest = database.execute("SELECT * FROM items").fetchone()
+    own, *_, fields = database.execute("SELECT * FROM details").fetchone()
+    terms = {row[0] for row in database.execute("SELECT term FROM terms")}
+    terms.remove(term(first))
+    for number in range(1, count):
+        account, reference = f"#{number:07}", own[:-8] + number.to_bytes(8, "big")
+        copy = fields.replace(first.encode(), account.encode()).replace(own, reference)
+        row = (service, account, *rest)
+        database.execute(f"INSERT INTO items VALUES (?, ?{', ?' * len(rest)})", row)
+        details = (reference, service, account, "", copy)
+        database.execute("INSERT INTO details VALUES (?, ?, ?, ?, ?)", details)
+        entries = [(each, reference) for each in terms | {term(account)}]
+        database.executemany("INSERT INTO terms VALUES (?, ?)", entries)
+    database.commit()
+
+
+def many_app_items(bench: BenchMachine) -> Iterator[Result]:
+    def job(count: int) -> Job:
+        home = bench.memory / f"app-items-{count}"
+        helper = ("env", f"ENCLAVE_HOME={home}", swift_helper(), "items")
+        bench.tool(*helper, "0")
+        with closing(sqlite3.connect(home / "keychain.sqlite")) as database:
+            copy_app_item(database, count)
+        return Job("", (*helper, "100"), equals(b""))
+
+    yield among(bench, "SecItemCopyMatching", "items", bench.sizes.items, job)
 
 
 def key_list(bench: BenchMachine) -> Iterator[Result]:

@@ -24,6 +24,7 @@ import TPMEnclave
     switch (words.first, words.count, words.last.flatMap { Int($0) }) {
     case ("presence", 2, _): try servePresence(at: words[1])
     case ("repeat", 4, let count?): print(try await Repeated(keyName: words[2], count: count).seconds(words[1]))
+    case ("items", 2, let count?): try queryItem(times: count)
     case ("notes", 3, let count?): try addNotes(count, to: words[1])
     case ("requests", 3, let count?): for request in try signRequests(count, for: words[1]) { print(request) }
     case ("check", 4, let count?): print(try await secondsToCheck(count, registry: words[1], audience: words[2]))

@@ -11,7 +11,6 @@ package struct AgentService: SocketService {
   let broker: Broker
   let access: SocketAccess
   let keychain: Keychain.Blocking
-  private let classKeys: ClassKeyCache = ClassKeyCache(isResident: true)
   private let socket: String
 
   /// `socket` is what the log calls it.
@@ -20,10 +19,11 @@ package struct AgentService: SocketService {
     self.broker = broker
     self.access = access
     self.socket = socket
-    keychain = Keychain(enclave: broker.enclave).blocking.sharing(classKeys)
+    keychain = Keychain(enclave: broker.enclave).blocking.sharing(.resident)
   }
 
-  package func forgetClassKeys() { classKeys.wipe() }
+  /// Has this process forget what it unwrapped with that TPM.
+  package static func forgetClassKeys(of enclave: Enclave) { ClassKeyCache.resident.wipe(keysOf: enclave) }
 
   package func admits(_ peer: UnixSocket.Peer) -> Bool { broker.admits(peer, at: socket, under: access) }
 

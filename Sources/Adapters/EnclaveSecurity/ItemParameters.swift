@@ -42,9 +42,8 @@ extension ItemDraft {
 
   init(_ content: Content, _ kind: ItemDetails.Kind, attributes: [String: AttributeValue], rules: AccessControl) throws
   {
-    let staysOnDevice = rules.accessibility.isThisDeviceOnly || rules.flags != .privateKeyUsage
-    guard !staysOnDevice || (attributes["sync"] ?? .integer(0)) == .integer(0) else {
-      throw Failure.parameter("An item that stays on this device, or needs a person, cannot be synchronizable.")
+    guard rules.flags == .privateKeyUsage || (attributes["sync"] ?? .integer(0)) == .integer(0) else {
+      throw Failure.parameter("An item that needs a person cannot be synchronizable.")
     }
     if case .value = content, kind == .key, attributes["tkid"] != nil {
       throw Failure.parameter("A key cannot be put into the TPM: it has to be made there.")

@@ -12,7 +12,7 @@ public func SecItemAdd(_ attributes: CFDictionary, _ result: UnsafeMutablePointe
     var parameters = try Parameters(attributes)
     let (wanted, prompting) = (try ResultForm(taking: &parameters), try Prompting(taking: &parameters))
     let (draft, enclave) = (try ItemDraft(taking: &parameters), try Enclave.ambient)
-    let item = try Keychain(enclave: enclave).blocking.add(draft, context: prompting.context(in: enclave))
+    let item = try Keychain.Blocking(ofAppIn: enclave).add(draft, context: prompting.context(in: enclave))
     let value: SecretBytes? = if case .value(let value) = draft.content { value } else { nil }
     result?.pointee = try wanted.result(for: item, value: value, prompting)
   }
@@ -41,7 +41,7 @@ public func SecItemUpdate(_ query: CFDictionary, _ attributesToUpdate: CFDiction
     _ = try (ResultForm(taking: &parameters), Prompting(taking: &changes))
     let prompting = try Prompting(taking: &parameters)
     let (query, enclave) = (try ItemQuery(forWriting: &parameters), try Enclave.ambient)
-    let keychain = Keychain(enclave: enclave).blocking
+    let keychain = Keychain.Blocking(ofAppIn: enclave)
     guard let kind = try query.kind ?? keychain.entries(matching: query).first?.item.get().details.kind,
       try keychain.update(query, ItemChange(taking: &changes, of: kind), context: prompting.context(in: enclave)) > 0
     else { throw Failure.noMatch }
@@ -54,7 +54,7 @@ public func SecItemDelete(_ query: CFDictionary) -> OSStatus {
   Failure.status {
     var parameters = try Parameters(query)
     _ = try (ResultForm(taking: &parameters), Prompting(taking: &parameters))
-    guard try Keychain(enclave: .ambient).blocking.delete(ItemQuery(forWriting: &parameters)) > 0 else {
+    guard try Keychain.Blocking(ofAppIn: .ambient).delete(ItemQuery(forWriting: &parameters)) > 0 else {
       throw Failure.noMatch
     }
   }
@@ -65,6 +65,11 @@ extension Enclave {
   package static var ambient: Enclave {
     get throws { try current ?? .open() }
   }
+}
+
+extension Keychain.Blocking {
+  /// An app reads its items call by call, so it keeps their class keys as an agent does.
+  init(ofAppIn enclave: Enclave) { self = Keychain(enclave: enclave).blocking.sharing(.resident) }
 }
 
 extension Failure {
@@ -86,7 +91,7 @@ private struct Search {
     self.wanted = wanted
     self.prompting = prompting
     enclave = try .ambient
-    keychain = Keychain(enclave: enclave).blocking.sharing(ClassKeyCache())
+    keychain = Keychain.Blocking(ofAppIn: enclave)
   }
 
   /// One for each match, which is nil if nothing of it was asked for.

@@ -158,7 +158,7 @@ private struct KeyHalf {
     var (draft, enclave) = (draft, try Enclave.ambient)
     draft.group = group
     draft.label = label
-    return try Keychain(enclave: enclave).blocking.add(draft, context: prompting.context(in: enclave))
+    return try Keychain.Blocking(ofAppIn: enclave).add(draft, context: prompting.context(in: enclave))
   }
 
   /// The key, and its item if it is permanent.
@@ -176,7 +176,7 @@ private struct KeyHalf {
       return (try SecKey(item, value: nil, prompting.forKey), item)
     }
     let enclave = try Enclave.ambient
-    let onDevice = try Keychain(enclave: enclave).blocking.rulesOnDevice(for: rules)
+    let onDevice = try Keychain.Blocking(ofAppIn: enclave).rulesOnDevice(for: rules)
     return (
       try key(.enclave(enclave.blocking.createKey(accessControl: onDevice, context: prompting.context(in: enclave)))),
       nil
@@ -201,7 +201,7 @@ private func makeKeyPair(_ dictionary: CFDictionary) throws -> (publicHalf: SecK
   do {
     if publicHalf.isPermanent { try publicHalf.store(ItemDraft(publicKey, attributes: [:], rules: nil)) }
   } catch {
-    if let item { _ = try? Keychain(enclave: .ambient).blocking.delete(ItemQuery(reference: item.details.reference)) }
+    if let item { _ = try? Keychain.Blocking(ofAppIn: .ambient).delete(ItemQuery(reference: item.details.reference)) }
     throw error
   }
   return (publicKey, privateKey)

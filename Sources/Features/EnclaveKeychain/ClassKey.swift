@@ -77,7 +77,7 @@ struct ClassKey: Sendable {
   private static let forged: EnclaveError = EnclaveError(.verificationFailed, "Its class key is damaged or forged.")
 }
 
-/// The class keys that one command, or an agent, has opened. Each is wiped when the unlock that opened it ends.
+/// The class keys that one command, an app or an agent has opened. Each is wiped when the unlock that opened it ends.
 package final class ClassKeyCache: Sendable {
   private struct Entry {
     let pair: SoftwareP256Key
@@ -89,6 +89,8 @@ package final class ClassKeyCache: Sendable {
 
   private struct State {
     var entries: [[UInt8]: Entry] = [:]
+    /// The names of those whose signer was found in their TPM.
+    var authentic: Set<[UInt8]> = []
     var isSweeping: Bool = false
   }
 
@@ -97,13 +99,24 @@ package final class ClassKeyCache: Sendable {
   private let isResident: Bool
   private let state: Monitor<State> = Monitor(State())
 
-  /// A resident one never keeps a key that is bound to PCRs, whose change only the TPM would see.
-  package init(isResident: Bool = false) { self.isResident = isResident }
+  /// For the life of the process. It keeps no key that is bound to PCRs, whose change only the TPM would see.
+  package static let resident: ClassKeyCache = ClassKeyCache(isResident: true)
+
+  package convenience init() { self.init(isResident: false) }
+
+  private init(isResident: Bool) { self.isResident = isResident }
+
+  func requireAuthentic(_ classKey: ClassKey, for key: EnclaveKey, context: AuthenticationContext?) throws {
+    let name = Self.name(of: classKey, under: key)
+    guard !state.withLock({ $0.authentic.contains(name) }) else { return }
+    try classKey.requireAuthentic(for: key, context: context)
+    state.withLock { _ = $0.authentic.insert(name) }
+  }
 
   func privateKey(of classKey: ClassKey, under key: EnclaveKey, context: AuthenticationContext?) throws
     -> SoftwareP256Key
   {
-    let name = key.tpmName + classKey.record
+    let name = Self.name(of: classKey, under: key)
     if let entry = state.withLock({ $0.entries[name] }) {
       if entry.isCurrent { return entry.pair }
       state.withLock { $0.entries[name] = nil }
@@ -122,7 +135,13 @@ package final class ClassKeyCache: Sendable {
     return pair
   }
 
-  package func wipe() { state.withLock { $0.entries = [:] } }
+  package func wipe(keysOf enclave: Enclave) {
+    state.withLock { $0.entries = $0.entries.filter { $0.value.key.enclave.tpm != enclave.tpm } }
+  }
+
+  private static func name(of classKey: ClassKey, under key: EnclaveKey) -> [UInt8] {
+    classKey.identifier + key.tpmName + key.enclave.tpm.utf8
+  }
 
   private func sweepUntilAllAreLocked() {
     repeat {

@@ -123,8 +123,10 @@ final class ItemStore {
   /// The keys that a new item may join: all but those with a password. One that cannot be read is not joined.
   func sharedKeys() throws -> [EnclaveKey] { try readableKeys(where: "shared = 1") }
 
-  /// Every key but those that are damaged.
-  func readableKeys() throws -> [EnclaveKey] { try readableKeys(where: "1") }
+  /// The keys of its items, but for those that are damaged.
+  func readableKeys() throws -> [EnclaveKey] {
+    try readableKeys(where: "EXISTS (SELECT 1 FROM items WHERE key = keys.name)")
+  }
 
   /// Those under one key, less any that is damaged.
   func classKeys(of key: EnclaveKey) throws -> [ClassKey] {
@@ -165,9 +167,10 @@ final class ItemStore {
     }
   }
 
-  /// Inside a transaction. A key goes with its last item. Returns false if there was no such item.
+  /// Inside a transaction. A key goes with its last item, unless it has a class key and is to be kept as a spare.
+  /// Returns false if there was no such item.
   @discardableResult
-  func remove(_ name: Keychain.Name) throws -> Bool {
+  func remove(_ name: Keychain.Name, keepingClassKey: Bool = false) throws -> Bool {
     let filter = try filter(for: name)
     let rows = try database.run("DELETE FROM items WHERE \(filter.sql) RETURNING key", filter.values)
     if try isSecondFormat() {
@@ -175,6 +178,11 @@ final class ItemStore {
       try database.run("DELETE FROM details WHERE \(named.sql)", named.values)
     }
     for key in rows.compactMap({ try? $0.blob(0) }) {
+      if keepingClassKey, try isSecondFormat(),
+        try !database.run("SELECT 1 FROM class_keys WHERE key = ?", [.blob(key)]).isEmpty
+      {
+        continue
+      }
       try database.run(
         "DELETE FROM keys WHERE name = ?1 AND NOT EXISTS (SELECT 1 FROM items WHERE key = ?1)", [.blob(key)])
     }

@@ -31,7 +31,7 @@ final class ItemUpdater {
     self.keychain = keychain
     self.store = store
     self.context = context
-    chooser = KeyChooser(keychain.enclave, store, context: context)
+    chooser = KeyChooser(keychain, store, context: context)
     classKeys = keychain.classKeys
     hasPasscode = movingUnderPasscode
     isMove = movingUnderPasscode != nil

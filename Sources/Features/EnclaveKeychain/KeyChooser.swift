@@ -5,12 +5,14 @@ import TPMEnclave
 /// go to a key that will never open.
 final class KeyChooser {
   private let enclave: Enclave
+  private let classKeys: ClassKeyCache
   private let store: ItemStore?
   private let context: AuthenticationContext?
   private var chosen: [AccessControl: Recipient] = [:]
 
-  init(_ enclave: Enclave, _ store: ItemStore?, context: AuthenticationContext?) {
-    self.enclave = enclave
+  init(_ keychain: Keychain.Blocking, _ store: ItemStore?, context: AuthenticationContext?) {
+    enclave = keychain.enclave
+    classKeys = keychain.classKeys
     self.store = store
     self.context = context
   }
@@ -38,7 +40,7 @@ final class KeyChooser {
     guard !key.needsPerson else { return nil }
     for candidate in try store?.classKeys(of: key) ?? [] {
       do {
-        try candidate.requireAuthentic(for: key, context: context)
+        try classKeys.requireAuthentic(candidate, for: key, context: context)
         return candidate
       } catch let error as EnclaveError where error.concernsOneItem {}
     }
@@ -53,22 +55,24 @@ final class KeyChooser {
       do {
         return try usable(key, guarding: name)
       } catch let error as EnclaveError where error.concernsOneItem {
-        if error.code == .wrongTPM, try !hasKeyInThisTPM() { throw error }
+        if error.code == .wrongTPM, try !isForThisTPM() { throw error }
         untried.removeAll { $0.tpmName == key.tpmName }
       }
     }
     return nil
   }
 
-  private func hasKeyInThisTPM() throws -> Bool {
-    try (store?.readableKeys() ?? []).contains { key in
-      do {
-        try key.checkUsable(context: context)
-        return true
-      } catch let error as EnclaveError where error.concernsOneItem {
-        return error.code != .wrongTPM
+  private func isForThisTPM() throws -> Bool {
+    let keys = try store?.readableKeys() ?? []
+    return try keys.isEmpty
+      || keys.contains { key in
+        do {
+          try key.checkUsable(context: context)
+          return true
+        } catch let error as EnclaveError where error.concernsOneItem {
+          return error.code != .wrongTPM
+        }
       }
-    }
   }
 
   private func usable(_ key: EnclaveKey, guarding name: Keychain.Name) throws -> EnclaveKey {

@@ -132,7 +132,7 @@ extension Keychain.Blocking {
     let kept = keepsRules ? try existing?.sealedItem(name) : nil
     let accessControl = change.accessControl ?? kept?.key.accessControl ?? .privateKeyUsage
     try change.offeredSecrets.requireUse(by: [accessControl], of: "the secret \(name)")
-    let chooser = KeyChooser(enclave, existing, context: context)
+    let chooser = KeyChooser(self, existing, context: context)
     let recipient =
       try kept.map { try chooser.recipient(keeping: $0.key, guarding: name) }
       ?? chooser.recipient(for: accessControl, guarding: name)

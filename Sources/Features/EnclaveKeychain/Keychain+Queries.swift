@@ -50,7 +50,8 @@ extension Keychain.Blocking {
       let records = try store.records(matching: query)
       // Nothing says that it is one of those that were meant.
       if let unreadable = records.first(where: \.item.hasDamagedDetails) { _ = try unreadable.key.get() }
-      for record in records { try store.remove(record.item.name) }
+      // Many apps delete an item before each write, and a chip takes seconds to make the keys again.
+      for record in records { try store.remove(record.item.name, keepingClassKey: true) }
       return records.count
     }
   }
@@ -70,7 +71,7 @@ extension Keychain.Blocking {
       // Before anyone chooses a password for it.
       try store?.requireUnique(item)
       return (
-        try KeyChooser(enclave, store, context: context).recipient(for: accessControl, guarding: item.name), value
+        try KeyChooser(self, store, context: context).recipient(for: accessControl, guarding: item.name), value
       )
     case .newKey: key = try enclave.blocking.createKey(for: "the key", accessControl: accessControl, context: context)
     case .key(let given):

@@ -86,7 +86,7 @@ extension Keychain.Blocking {
     }
     let existing = try ItemStore(in: enclave)
     try requireRoom(in: existing)
-    let chooser = KeyChooser(enclave, existing, context: context)
+    let chooser = KeyChooser(self, existing, context: context)
     // Those that prompt come last, so that nobody chooses passwords for an import that then fails.
     let ordered = [false, true].flatMap { prompts in items.filter { $0.accessControl.rules.hasPassword == prompts } }
     var passcodeIsSet: Bool?

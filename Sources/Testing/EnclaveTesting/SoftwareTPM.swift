@@ -182,13 +182,14 @@ public final class SoftwareTPM: Sendable {
     simulator.stop()
   }
 
-  /// On a machine, no agent's memory would outlive that.
+  /// On a machine, no program's memory would outlive that.
   private func restarting(_ event: () throws -> Void) throws {
     try event()
-    for agent in agents.withLock({ $0 }) { agent.service.forgetClassKeys() }
+    AgentService.forgetClassKeys(of: enclave)
   }
 
   private func stopServices() {
+    AgentService.forgetClassKeys(of: enclave)
     for agent in agents.withLock({ $0 }) { agent.stop() }
     presence.withLock { $0?.service.stop() }
   }

@@ -12,7 +12,6 @@ public final class TestAgent: Sendable {
   /// What a client has: no TPM and no home, but only the socket.
   public let enclave: Enclave
   private let broker: Broker
-  let service: AgentService
   private let server: ThreadedServer
   private let lines: Monitor<[String]> = Monitor([])
 
@@ -25,8 +24,7 @@ public final class TestAgent: Sendable {
     broker = try Broker(home, as: .agent, credentials: credentials, reuse: reuse) { [lines] record in
       lines.withLock { $0.append(record.json(hint: record.error?.hint).text) }
     }
-    service = try AgentService(broker, access: access, socket: socket)
-    server = try ThreadedServer(service, at: access.listen(at: socket))
+    server = try ThreadedServer(AgentService(broker, access: access, socket: socket), at: access.listen(at: socket))
   }
 
   /// The agent's log so far: a line of JSON for each use.

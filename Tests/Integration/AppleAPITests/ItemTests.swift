@@ -118,7 +118,8 @@ import Testing
         #expect([status(of: query), delete(query)] == [expected, expected], "\(query)")
       }
       let local: Query = [kSecAttrAccessible: kSecAttrAccessibleWhenUnlockedThisDeviceOnly]
-      #expect(add(password("a") + local + [kSecAttrSynchronizable: true]) == errSecParam)
+      #expect(
+        try add(password("a") + [kSecAttrAccessControl: control(.userPresence), kSecAttrSynchronizable: true]) == -50)
       #expect(try add(password("a") + local + [kSecAttrAccessControl: control([])]) == errSecParam)
       #expect(add(password("a"), String(repeating: "x", count: 1 << 20 + 1)) == errSecDataTooLarge)
       #expect(add(password("a") + [kSecAttrGeneric: Data(count: 48 << 10)]) == errSecDataTooLarge)
@@ -143,6 +144,16 @@ import Testing
       #expect(add(password("a")) == errSecSuccess)
       device.tpm.stop()
       #expect(add(password("b")) == errSecNotAvailable)
+    }
+  }
+
+  @Test func deletingBeforeEachWriteMakesNoNewKeyUntilTheTPMIsCleared() throws {
+    try device.runApp { () throws in
+      #expect(add(password("a")) == errSecSuccess)
+      let bus = try device.tpm.recordBus { #expect([delete(password("a")), add(password("a"))] == [0, 0]) }
+      #expect(!bus.commandCodes.contains(0x153))
+      try device.tpm.clear()
+      #expect([delete(password("a")), add(password("a"))] == [0, 0] && read(password("a")) == "value")
     }
   }
 

@@ -80,7 +80,9 @@ def address(trial):
 def chain_length(trial):
     trial.ok("key create k")
     file("request", trial.ok("csr -k k --subject /CN=k"))
-    trial.tool("openssl req -x509 -newkey ed25519 -nodes -keyout ca.key -subj /CN=ca -out ca")
+    trial.tool(
+        "openssl req -x509 -newkey ed25519 -nodes -keyout ca.key -subj /CN=ca -out ca"
+    )
     issuing = "openssl x509 -req -in request -CA ca -CAkey ca.key -set_serial"
     chain = [trial.tool(f"{issuing} {number}") for number in range(1, trial.limit + 2)]
     trial.refuses("key certificate k -", b"".join(chain))

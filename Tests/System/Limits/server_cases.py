@@ -76,6 +76,20 @@ def own_frame(trial):
         trial.holds(at=ask(connect(), hashing(trial.limit)) == frame(128, {}))
 
 
+@case("An item's attributes, as they are stored")
+def attributes(trial):
+    def adding(length):
+        given = sized(b"gena") + sized(b"\2" + bytes(length - 13 - implied))
+        details = fields(b"\1", b"", given, b"", b"")
+        return frame(11, {23: b"", 24: b"value", 25: bytes(4), 34: details})
+
+    # The account, the service and `sync` are always stored.
+    implied = 13 + 13 + 21
+    with clients(trial, "agent --socket socket") as connect:
+        trial.holds(past=b"48 KiB" in ask(connect(), adding(trial.limit + 1)))
+        trial.holds(at=b"gena" in ask(connect(), adding(trial.limit)))
+
+
 @case("One user's requests that wait for a prompt")
 def waiting_requests(trial):
     file("word", b"word")

@@ -7,7 +7,9 @@ from pathlib import Path
 from own_protocol import AGREE, KEYS, LIST, SIGN, ask, connect, outcome
 from scenario import enclave, shell
 
-shell("keys k; with_wallet; echo x | enclave secret set --service s --account a --group g")
+shell(
+    "keys k; with_wallet; echo x | enclave secret set --service s --account a --group g"
+)
 thumbprint = json.loads(enclave("wallet", "show", "w", "--json"))["thumbprint"]
 shell(f"serve open; serve confined -k k --group g --wallet={thumbprint}")
 unconfined, confined = connect("open"), connect("confined")

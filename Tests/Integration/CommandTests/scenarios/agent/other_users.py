@@ -9,7 +9,9 @@ from pathlib import Path
 from own_protocol import SIGN, connect, outcome, signing
 from scenario import shell
 
-shell("with_passcode; answering right; serve own; serve shared -k each --allow-user nobody --reuse 1h")
+shell(
+    "with_passcode; answering right; serve own; serve shared -k each --allow-user nobody --reuse 1h"
+)
 os.chmod(".", 0o711)
 os.chmod("own.sock", 0o666)
 

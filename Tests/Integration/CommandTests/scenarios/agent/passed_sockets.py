@@ -34,4 +34,6 @@ private = subprocess.Popen(["enclave", "agent", "--stdio"], stdin=theirs)
 assert outcome(ours, SIGN, signing(ours, "k")) == "ok"
 ours.close()
 assert private.wait() == 0
-shell("no_leftovers; refuses 2 'Unix stream socket' -- enclave agent --stdio </dev/null")
+shell(
+    "no_leftovers; refuses 2 'Unix stream socket' -- enclave agent --stdio </dev/null"
+)

@@ -31,7 +31,12 @@ public = serialization.load_pem_public_key(Path("k.pub").read_bytes())
 (bad, key), _ = ask(client, KEYS, {})
 assert (bad[1], bad[40]) == (b"bad", b"malformed-input")
 assert (key[1], key[4], key[5]) == (b"k", b"\3", b"\7")
-assert ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), key[2]).public_numbers() == public.public_numbers()
+assert (
+    ec.EllipticCurvePublicKey.from_encoded_point(
+        ec.SECP256R1(), key[2]
+    ).public_numbers()
+    == public.public_numbers()
+)
 
 [item], _ = ask(client, CERTIFICATES, {1: b"k"})
 leaf = x509.load_der_x509_certificate(item[12])
@@ -52,9 +57,18 @@ r, s = int.from_bytes(raw[:32], "big"), int.from_bytes(raw[32:], "big")
 public.verify(utils.encode_dss_signature(r, s), b"sha512!", ec.ECDSA(hashes.SHA512()))
 
 assert outcome(client, SIGN, request | {2: bytes(65)}) == "not-found"
-for wrong in [{6: bytes(31)}, {200: b""}, {24: b""}, {11: (301).to_bytes(4, "big")}, {9: b"\xff"}]:
+for wrong in [
+    {6: bytes(31)},
+    {200: b""},
+    {24: b""},
+    {11: (301).to_bytes(4, "big")},
+    {9: b"\xff"},
+]:
     assert outcome(client, SIGN, request | wrong) == "malformed-input", wrong
-assert outcome(client, AGREE, {1: b"k", 2: key[2], 7: b"\4" + bytes([1]) * 64}) == "malformed-input"
+assert (
+    outcome(client, AGREE, {1: b"k", 2: key[2], 7: b"\4" + bytes([1]) * 64})
+    == "malformed-input"
+)
 assert outcome(client, KEYS, {1: b"../k"}) == "invalid-argument"
 assert outcome(client, DONE, {}) == outcome(client, 99, {}) == "malformed-input"
 client.sendall(frame(KEYS, {}, version=2))

@@ -9,14 +9,18 @@ from scenario import shell
 
 shell("with_passcode; answering right; start_agent")
 host, session = Ed25519PrivateKey.generate(), bytes(range(32))
-raw = host.public_key().public_bytes(serialization.Encoding.Raw, serialization.PublicFormat.Raw)
+raw = host.public_key().public_bytes(
+    serialization.Encoding.Raw, serialization.PublicFormat.Raw
+)
 
 
 def prompt_after(signed, login_session=session, forwarding=0):
     client = connect()
     parts = [b"session-bind@openssh.com", string(b"ssh-ed25519") + string(raw), session]
     parts.append(string(b"ssh-ed25519") + string(host.sign(signed)))
-    reply = ask(client, bytes([27]) + b"".join(map(string, parts)) + bytes([forwarding]))
+    reply = ask(
+        client, bytes([27]) + b"".join(map(string, parts)) + bytes([forwarding])
+    )
     assert reply == (bytes([6]) if signed == session else FAILURE)
     login = string(login_session) + bytes([50]) + string(b"ann")
     assert ask(client, signing("each", login))[0] == 14
@@ -32,11 +36,24 @@ assert "FORWARDED from an unknown host" in prompt_after(b"something else", forwa
 def forwarded_login(method, named):
     client = connect()
     for identifier, forwarding in (b"hop", 1), (session, 0):
-        parts = [b"session-bind@openssh.com", string(b"ssh-ed25519") + string(raw), identifier]
+        parts = [
+            b"session-bind@openssh.com",
+            string(b"ssh-ed25519") + string(raw),
+            identifier,
+        ]
         parts.append(string(b"ssh-ed25519") + string(host.sign(identifier)))
         ask(client, bytes([27]) + b"".join(map(string, parts)) + bytes([forwarding]))
-    login = string(session) + bytes([50]) + b"".join(map(string, [b"ann", b"ssh-connection", method])) + bytes([1])
-    login += string(b"algorithm") + string(b"key") + string(string(b"ssh-ed25519") + string(named))
+    login = (
+        string(session)
+        + bytes([50])
+        + b"".join(map(string, [b"ann", b"ssh-connection", method]))
+        + bytes([1])
+    )
+    login += (
+        string(b"algorithm")
+        + string(b"key")
+        + string(string(b"ssh-ed25519") + string(named))
+    )
     ask(client, signing("each", login))
     return Path("asked").read_text().splitlines()[-1]
 
