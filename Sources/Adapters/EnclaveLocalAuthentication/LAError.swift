@@ -148,3 +148,32 @@ public struct LAError: CustomNSError, LocalizedError, Hashable, _ObjectiveCBridg
     source.map(LAError.init(_nsError:)) ?? LAError(.authenticationFailed)
   }
 }
+
+/// The number of `authenticationFailed`.
+public let kLAErrorAuthenticationFailed: Int32 = Int32(LAError.authenticationFailed.rawValue)
+/// The number of `userCancel`.
+public let kLAErrorUserCancel: Int32 = Int32(LAError.userCancel.rawValue)
+/// The number of `userFallback`.
+public let kLAErrorUserFallback: Int32 = Int32(LAError.userFallback.rawValue)
+/// The number of `systemCancel`.
+public let kLAErrorSystemCancel: Int32 = Int32(LAError.systemCancel.rawValue)
+/// The number of `passcodeNotSet`.
+public let kLAErrorPasscodeNotSet: Int32 = Int32(LAError.passcodeNotSet.rawValue)
+/// The number of `biometryNotAvailable`.
+public let kLAErrorBiometryNotAvailable: Int32 = Int32(LAError.biometryNotAvailable.rawValue)
+/// The number of `biometryNotEnrolled`.
+public let kLAErrorBiometryNotEnrolled: Int32 = Int32(LAError.biometryNotEnrolled.rawValue)
+/// The number of `biometryLockout`.
+public let kLAErrorBiometryLockout: Int32 = Int32(LAError.biometryLockout.rawValue)
+/// The number of `touchIDNotAvailable`.
+public let kLAErrorTouchIDNotAvailable: Int32 = Int32(LAError.touchIDNotAvailable.rawValue)
+/// The number of `touchIDNotEnrolled`.
+public let kLAErrorTouchIDNotEnrolled: Int32 = Int32(LAError.touchIDNotEnrolled.rawValue)
+/// The number of `touchIDLockout`.
+public let kLAErrorTouchIDLockout: Int32 = Int32(LAError.touchIDLockout.rawValue)
+/// The number of `appCancel`.
+public let kLAErrorAppCancel: Int32 = Int32(LAError.appCancel.rawValue)
+/// The number of `invalidContext`.
+public let kLAErrorInvalidContext: Int32 = Int32(LAError.invalidContext.rawValue)
+/// The number of `notInteractive`.
+public let kLAErrorNotInteractive: Int32 = Int32(LAError.notInteractive.rawValue)

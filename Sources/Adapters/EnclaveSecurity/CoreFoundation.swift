@@ -54,6 +54,34 @@ public func CFErrorCopyDescription(_ err: CFError!) -> CFString! {
   err.map { NSString(string: $0.localizedDescription) }
 }
 
+/// Why it happened, if that is known.
+public func CFErrorCopyFailureReason(_ err: CFError!) -> CFString! {
+  err?.localizedFailureReason.map { NSString(string: $0) }
+}
+/// The domain of an error whose code is an `OSStatus`.
+nonisolated(unsafe) public let kCFErrorDomainOSStatus: CFString! = NSString(string: NSOSStatusErrorDomain)
+
+/// A copy of some bytes.
+public func CFDataCreate(_ allocator: CFAllocator!, _ bytes: UnsafePointer<UInt8>!, _ length: CFIndex) -> CFData! {
+  NSData(bytes: bytes, length: bytes == nil ? 0 : max(length, 0))
+}
+/// How many bytes it has.
+public func CFDataGetLength(_ theData: CFData!) -> CFIndex { theData?.length ?? 0 }
+/// Its bytes, for as long as it lives.
+public func CFDataGetBytePtr(_ theData: CFData!) -> UnsafePointer<UInt8>! {
+  theData?.bytes.assumingMemoryBound(to: UInt8.self)
+}
+/// How many elements it has.
+public func CFArrayGetCount(_ theArray: CFArray!) -> CFIndex { theArray?.count ?? 0 }
+/// Whether two objects have the same value.
+public func CFEqual(_ cf1: CFTypeRef!, _ cf2: CFTypeRef!) -> Bool { (cf1 as? NSObject)?.isEqual(cf2) ?? (cf1 === cf2) }
+
+/// What `CFGetTypeID` gives for bytes.
+public func CFDataGetTypeID() -> CFTypeID { UInt(bitPattern: ObjectIdentifier(NSData.self)) }
+/// What `CFGetTypeID` gives for a dictionary.
+public func CFDictionaryGetTypeID() -> CFTypeID { UInt(bitPattern: ObjectIdentifier(NSDictionary.self)) }
+/// What `CFGetTypeID` gives for a list.
+public func CFArrayGetTypeID() -> CFTypeID { UInt(bitPattern: ObjectIdentifier(NSArray.self)) }
 /// Tells a `SecKey` or a `SecAccessControl` from any other object.
 public func CFGetTypeID(_ cf: CFTypeRef!) -> CFTypeID {
   cf.map { UInt(bitPattern: ObjectIdentifier(type(of: $0))) } ?? 0

@@ -42,9 +42,6 @@ extension ItemDraft {
 
   init(_ content: Content, _ kind: ItemDetails.Kind, attributes: [String: AttributeValue], rules: AccessControl) throws
   {
-    guard rules.flags == .privateKeyUsage || (attributes["sync"] ?? .integer(0)) == .integer(0) else {
-      throw Failure.parameter("An item that needs a person cannot be synchronizable.")
-    }
     if case .value = content, kind == .key, attributes["tkid"] != nil {
       throw Failure.parameter("A key cannot be put into the TPM: it has to be made there.")
     }
@@ -56,7 +53,16 @@ extension ItemDraft {
 
 extension ItemQuery {
   init(taking parameters: inout Parameters) throws {
-    let listed = try parameters.take(kSecMatchItemList) { $0 as? [Any] } ?? []
+    // An app that clears its keychain goes through every class.
+    if [kSecClassCertificate.plain, kSecClassIdentity.plain].contains(
+      parameters.values["class"].flatMap(Parameters.text))
+    {
+      throw Failure(errSecItemNotFound, "There are no certificates or identities, which are not supported here.")
+    }
+    let list = try parameters.take(kSecMatchItemList) { given -> [Any]? in
+      (given as? [Any]).flatMap { $0.allSatisfy { $0 is SecKey || Parameters.data($0) != nil } ? $0 : nil }
+    }
+    let listed = list ?? []
     let keys =
       try [parameters.take(kSecValueRef) { $0 as? SecKey }].compactMap { $0 } + listed.compactMap { $0 as? SecKey }
     let references =
@@ -64,7 +70,7 @@ extension ItemQuery {
     guard keys.count <= 1 else { throw Failure.lacking("A list of more than one key") }
     if try parameters.flag(kSecMatchCaseInsensitive) == true { throw Failure.lacking("Matching in any letter case") }
     self.init(try parameters.kind() ?? keys.first.map { _ in .key })
-    self.references = references.isEmpty ? nil : references.map(Array.init)
+    self.references = references.isEmpty && list?.isEmpty != true ? nil : references.map(Array.init)
     group = try parameters.text(kSecAttrAccessGroup)
     label = try parameters.text(kSecAttrLabel)
     accessibility = try parameters.take(kSecAttrAccessible, as: AccessControl.Accessibility.init(constant:))
@@ -72,19 +78,21 @@ extension ItemQuery {
     let takesAny = parameters.values["sync"].flatMap(Parameters.text) == kSecAttrSynchronizableAny.plain
     if takesAny { _ = parameters.take(kSecAttrSynchronizable) }
     guard let kind else {
-      guard !references.isEmpty else { throw Failure.parameter("A query needs a kSecClass.") }
+      guard self.references != nil else { throw Failure.parameter("A query needs a kSecClass.") }
       return
     }
     attributes = try parameters.attributes(of: kind).merging(keys.first?.identity ?? [:]) { given, _ in given }
     if !takesAny, references.isEmpty, attributes["sync"] == nil { attributes["sync"] = .integer(0) }
+    sparesPlainItems = namesNoService && attributes["acct"] != nil
   }
 
-  /// On a phone, an app that clears its keychain reaches only its own items. Here such a sweep spares at least those
-  /// that the user stored by name.
   init(forWriting parameters: inout Parameters) throws {
     try self.init(taking: &parameters)
-    sparesPlainItems = attributes.keys.allSatisfy { $0 == "sync" } && references == nil && group == nil && label == nil
+    sparesPlainItems = namesNoService
   }
+
+  /// On a phone, such a query reaches only the app's own items. Here it spares at least those that the user stored.
+  private var namesNoService: Bool { attributes["svce"] == nil && references == nil }
 }
 
 extension ItemChange {

@@ -18,6 +18,10 @@ struct Parameters {
         throw Failure.parameter("A dictionary has a key that is not text.")
       }
       values[name] = Self.unwrapped(value)
+      // Left out, it would widen a query, or drop a guard.
+      guard values[name] != nil || ["u_", "r_", "agrp"].contains(where: name.hasPrefix) else {
+        throw Failure.parameter("The value of \"\(name)\" is nil.")
+      }
     }
   }
 
@@ -26,6 +30,11 @@ struct Parameters {
     var merged = self
     merged.values.merge(other?.values ?? [:]) { $1 }
     return merged
+  }
+
+  /// Programs make keys with the dictionary of a query, or with another key's attributes.
+  mutating func dropAllButAttributesOfKeys() {
+    values = values.filter { ItemDetails.Kind.key.attributeNames.contains($0.key) }
   }
 
   mutating func take(_ key: CFString) -> Any? { values.removeValue(forKey: key.plain) }

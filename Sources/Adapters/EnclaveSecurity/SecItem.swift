@@ -28,7 +28,8 @@ public func SecItemCopyMatching(_ query: CFDictionary, _ result: UnsafeMutablePo
     let search = try Search(ItemQuery(taking: &parameters), wanted, prompting)
     let found = try search.results()
     guard let first = found.first else { throw Failure.noMatch }
-    result?.pointee = wanted.limit == 1 || first == nil ? first : NSArray(array: found.compactMap { $0 })
+    result?.pointee =
+      wanted.limit == 1 || found.allSatisfy { $0 == nil } ? first : NSArray(array: found.compactMap { $0 })
   }
 }
 
@@ -106,7 +107,7 @@ private struct Search {
       for item in items where results.count < wanted.limit ?? .max {
         do {
           results.append(try wanted.result(for: item, value: value(of: item, context), prompting))
-        } catch let error as EnclaveError where isPassedOver(error) {}
+        } catch let error as EnclaveError where isPassedOver(item, error) {}
       }
       return results
     }
@@ -118,9 +119,11 @@ private struct Search {
     return isNeeded && !item.details.isTPMKey ? try keychain.value(of: item, context: context) : nil
   }
 
-  /// An item may have been deleted since it was found.
-  private func isPassedOver(_ error: EnclaveError) -> Bool {
-    error.cause == .noSuchSecret || (prompting.skipsGuardedItems && error.code == .authenticationRequired)
+  /// An item may have been deleted since it was found. One that is only locked must not seem absent.
+  private func isPassedOver(_ item: Keychain.Item, _ error: EnclaveError) -> Bool {
+    let wouldAsk = item.key.needsPerson && error.code == .authenticationRequired
+    return error.cause == .noSuchSecret
+      || (prompting.skipsGuardedItems && wouldAsk && ![.locked, .needsFirstUnlock].contains(error.cause))
   }
 }
 

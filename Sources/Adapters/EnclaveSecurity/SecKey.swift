@@ -40,9 +40,10 @@ public final class SecKey: NSObject, @unchecked Sendable {
     self.prompting = prompting
   }
 
-  convenience init(_ item: Keychain.Item, value: SecretBytes?, _ prompting: Prompting) throws {
-    guard let material = try item.details.isTPMKey ? .enclave(item.key) : value.map(Self.material(from:)) else {
-      throw Failure(errSecDecode, "The key's item has no value.")
+  /// Nil for bytes that are no P-256 key, such as a symmetric one.
+  convenience init?(_ item: Keychain.Item, value: SecretBytes?, _ prompting: Prompting) throws {
+    guard let material = item.details.isTPMKey ? .enclave(item.key) : try? value.map(Self.material(from:)) else {
+      return nil
     }
     try self.init(material, attributes: item.details.attributes, label: item.label, rules: item.wantedRules, prompting)
   }
@@ -136,15 +137,13 @@ private struct KeyHalf {
 
   init(_ given: Parameters) throws {
     var parameters = given
-    // Programs reuse the attributes of a query.
-    for unused in [kSecClass, kSecAttrKeyClass, kSecReturnRef, kSecReturnData, kSecReturnPersistentRef] {
-      _ = parameters.take(unused)
-    }
+    _ = parameters.take(kSecAttrKeyClass)
     isPermanent = try parameters.flag(kSecAttrIsPermanent) ?? false
     prompting = try Prompting(taking: &parameters)
     rules = try parameters.accessControl()
     group = try parameters.text(kSecAttrAccessGroup)
     label = try parameters.text(kSecAttrLabel) ?? ""
+    parameters.dropAllButAttributesOfKeys()
     attributes = try parameters.attributes(of: .key)
     try SecKey.requireP256(attributes)
   }
@@ -173,7 +172,10 @@ private struct KeyHalf {
     if isPermanent {
       let all = SecKey.usualAttributes(isPrivate: true).merging(attributes) { $1 }.merging(["perm": .integer(1)]) { $1 }
       let item = try store(ItemDraft(.newKey, .key, attributes: all, rules: rules))
-      return (try SecKey(item, value: nil, prompting.forKey), item)
+      return (
+        try SecKey(
+          .enclave(item.key), attributes: item.details.attributes, label: label, rules: rules, prompting.forKey), item
+      )
     }
     let enclave = try Enclave.ambient
     let onDevice = try Keychain.Blocking(ofAppIn: enclave).rulesOnDevice(for: rules)

@@ -146,6 +146,12 @@ public let errSecKeyUsageIncorrect: OSStatus = -67731
 public let errSecUnsupportedKeyFormat: OSStatus = -67734
 /// The algorithm is not valid.
 public let errSecInvalidAlgorithm: OSStatus = -67747
+/// Something could not be converted.
+public let errSecConversionError: OSStatus = -67594
+/// The encoding is not valid.
+public let errSecInvalidEncoding: OSStatus = -67853
+/// A value is missing.
+public let errSecMissingValue: OSStatus = -67871
 /// The signature does not verify.
 public let errSecVerifyFailed: OSStatus = -67808
 

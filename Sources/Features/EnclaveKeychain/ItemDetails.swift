@@ -100,6 +100,13 @@ package struct ItemDetails: Equatable, Sendable {
     }
   }
 
+  func validate(under rules: AccessControl) throws {
+    guard rules.flags == .privateKeyUsage || kind == .keyring || attributes["sync"] == .integer(0) else {
+      throw EnclaveError(.invalidArgument, "An item that needs a person cannot be synchronizable.")
+    }
+    try validate()
+  }
+
   package func encoded() throws -> [UInt8] {
     try validate()
     var fields = Fields()

@@ -59,7 +59,10 @@ final class ItemUpdater {
     if keepsRules, change.value == nil, try SealedValue.heading(of: new) == SealedValue.heading(of: old.item) {
       return Plan(old: old, new: new, recipient: old.recipient, value: nil)
     }
-    let value = try change.value ?? SealedValue.open(old, using: classKeys, context: context)
+    // As on a phone, whoever changes a guarded item has to pass its guard.
+    let present =
+      change.value == nil || old.key.needsPerson ? try SealedValue.open(old, using: classKeys, context: context) : nil
+    let value = change.value ?? present
     // Stated rules get a key that works now, but a password stays the one that it was.
     let recipient =
       try keepsRules && (!statesRules || old.key.needsPassword)
@@ -74,7 +77,7 @@ final class ItemUpdater {
     details.attributes = kept.merging(change.attributes) { $1 }
     details.contentType = change.contentType ?? details.contentType
     details.deviceClass = change.accessibility?.availability ?? details.deviceClass
-    try details.validate()
+    try details.validate(under: wantedRules(change, for: old))
     new.details = old.item.details == nil && details == old.item.detailsInEffect ? nil : details
     new.label = change.label ?? new.label
     new.isThisDeviceOnly = change.accessibility?.isThisDeviceOnly ?? new.isThisDeviceOnly

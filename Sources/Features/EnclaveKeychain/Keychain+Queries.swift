@@ -31,8 +31,8 @@ extension Keychain.Blocking {
     return Keychain.Item(item, under: recipient.key)
   }
 
-  /// Changes every match or none, and returns how many there were. It has to read an item only if it changes its rules
-  /// or primary key, and gives no new value.
+  /// Changes every match or none, and returns how many there were. A new value needs no unlock, unless the item needs
+  /// a person.
   package func update(_ query: ItemQuery, _ change: ItemChange, context: AuthenticationContext?) throws -> Int {
     try change.value?.requireFitForItem()
     if let agent = AgentKeychain(enclave) { return try agent.update(query, change, context: context) }
@@ -106,7 +106,7 @@ extension ItemDraft {
     var details = details
     details.reference = try ItemDetails.newReference(created: now)
     details.isTPMKey = false
-    try details.validate()
+    try details.validate(under: accessControl)
     if case .value(let value) = content {
       try value.requireFitForItem()
     } else if details.kind != .key {

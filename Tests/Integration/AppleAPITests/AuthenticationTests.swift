@@ -100,6 +100,8 @@ import Testing
       #expect(status(of: password("a")) == errSecSuccess && status(of: password("a") + quietly) == -25308)
       #expect(
         read([kSecClass: kSecClassGenericPassword, kSecUseAuthenticationUI: kSecUseAuthenticationUISkip]) == "plain")
+      #expect(update(password("a") + quietly, [kSecValueData: data("new")]) == errSecInteractionNotAllowed)
+      #expect(update(password("a"), [kSecAttrSynchronizable: true]) == errSecParam)
       let silent = LAContext()
       silent.interactionNotAllowed = true
       #expect(

@@ -56,6 +56,7 @@ import Testing
       _ = addOneOfEachClass()
       try device.setPasscode()
       try device.tpm.enclave.blocking.lock()
+      #expect(read(password("ak") + [kSecUseAuthenticationUI: kSecUseAuthenticationUISkip]) == "-25308")
       #expect(readable() == ["ck", "dk"])
     }
   }

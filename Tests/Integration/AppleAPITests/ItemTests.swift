@@ -40,7 +40,9 @@ import Testing
       #expect(try accounts(all + [kSecAttrSynchronizable: kSecAttrSynchronizableAny]) == ["a", "b", ""])
       #expect(try accounts(all + [kSecAttrService: ""]) == [""])
       #expect(try accounts(password("a") + [kSecAttrAccessControl: control(.biometryAny)]) == ["a"])
-      #expect(try accounts(password("a") + [kSecAttrLabel: String?.none as Any]) == ["a"])
+      #expect(try accounts(password("a") + [kSecAttrAccessGroup: String?.none as Any]) == ["a"])
+      #expect(
+        [delete(all + [kSecMatchItemList: [Data]()]), delete(all + [kSecMatchItemList: ["a"]])] == [-25300, -50])
       #expect(status(of: password("a") + [kSecAttrAccessible: kSecAttrAccessibleAlways]) == errSecItemNotFound)
       #expect(status(of: password("A")) == errSecItemNotFound)
       #expect(status(of: [kSecClass: kSecClassInternetPassword]) == errSecItemNotFound)
@@ -105,8 +107,8 @@ import Testing
     try device.runApp { () throws in
       let refusals: [(Query, OSStatus, String)] = [
         ([kSecAttrAccount: "a"], errSecParam, "kSecClass"), ([kSecClass: "none"], errSecParam, "no class"),
-        ([kSecClass: kSecClassCertificate], errSecUnimplemented, "certificates"),
-        ([kSecClass: kSecClassIdentity], errSecUnimplemented, "identities"),
+        (password("a") + [kSecAttrAccount: String?.none as Any], errSecParam, "nil"),
+        (password("a") + [kSecAttrAccessControl: NSNull()], errSecParam, "nil"),
         (password("a") + [kSecAttrServer: "mail"], errSecNoSuchAttr, "srvr"),
         (password("a") + [kSecAttrLabel: 1], errSecParam, "wrong type"),
         (password("a") + [kSecAttrAccessible: "never"], errSecParam, "wrong type"),
@@ -116,6 +118,10 @@ import Testing
       for (query, expected, cause) in refusals {
         #expect(add(query) == expected && words(for: expected).contains(cause), "\(query)")
         #expect([status(of: query), delete(query)] == [expected, expected], "\(query)")
+      }
+      for lacking in [kSecClassCertificate, kSecClassIdentity] {
+        #expect(
+          [add([kSecClass: lacking]), delete([kSecClass: lacking])] == [errSecUnimplemented, errSecItemNotFound])
       }
       let local: Query = [kSecAttrAccessible: kSecAttrAccessibleWhenUnlockedThisDeviceOnly]
       #expect(
@@ -171,6 +177,8 @@ import Testing
       #expect(["internet-password", "\"key\"", "\"port\""].allSatisfy(listing.contains), "\(listing)")
 
       // An app that clears its keychain does not take the user's own secrets with it.
+      let byAccount: Query = [kSecClass: kSecClassGenericPassword, kSecAttrAccount: "cli"]
+      #expect([status(of: byAccount), delete(byAccount)] == [errSecItemNotFound, errSecItemNotFound])
       #expect(delete([kSecClass: kSecClassGenericPassword]) == errSecSuccess)
       #expect([read(password("app")), read(password("cli"))] == ["\(errSecItemNotFound)", "typed"])
       #expect(delete(password("cli")) == errSecSuccess)

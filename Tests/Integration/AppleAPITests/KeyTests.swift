@@ -82,6 +82,7 @@ import Testing
     try device.runApp(by: route) { () throws in
       let keys = try [makeKey(enclaveKey, tag: "twin"), makeKey(softwareKey, tag: "twin"), makeKey(enclaveKey)]
       let all: Query = [kSecClass: kSecClassKey, kSecReturnRef: true, kSecMatchLimit: kSecMatchLimitAll]
+      #expect(add([kSecClass: kSecClassKey, kSecAttrKeyClass: kSecAttrKeyClassSymmetric, kSecReturnRef: true]) == 0)
       #expect(try find(all, as: [SecKey].self) == Array(keys.prefix(2)))
       let late: Query = [kSecValueRef: keys[2], kSecAttrApplicationTag: "late"]
       #expect(
@@ -122,6 +123,9 @@ import Testing
       for bad in [signature, message] {
         #expect(code { SecKeyVerifySignature(half, signing, message, bad, $0) ? true : nil } == errSecVerifyFailed)
       }
+      let halfData = try exported(half) as CFData
+      let copy = try call { SecKeyCreateWithData(halfData, SecKeyCopyAttributes(half) ?? [:], $0) }
+      #expect(CFEqual(copy, half) && CFDataGetLength(CFDataCreate(nil, [1, 2], 2)) == 2)
       let (point, secret) = (try exported(half), try exported(makeKey(softwareKey)))
       for bytes in [Data(), point, point + secret.suffix(32), Data(repeating: 4, count: 97)] {
         #expect(throws: NSError.self) { try imported(bytes, as: kSecAttrKeyClassPrivate) }
