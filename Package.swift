@@ -82,6 +82,8 @@ let package: Package = Package(
     module(.base, "EnclavePrompt", ["CEnclavePrompt", "EnclaveCoding", "EnclaveCrypto", "EnclaveSystem"]),
     shim(.base, "CEnclaveSQLite"),
     module(.base, "EnclaveDatabase", ["CEnclaveSQLite", "EnclaveCoding", "EnclaveCrypto", "EnclaveSystem"]),
+    shim(.base, "CEnclaveBus"),
+    module(.base, "EnclaveBus", ["CEnclaveBus", "EnclaveCrypto", "EnclaveSystem"]),
 
     shim(.protocols, "CEnclaveMU", linking: ["tss2-mu"]),
     module(.protocols, "EnclaveTPMStructures", ["CEnclaveMU", "EnclaveCoding", "EnclaveCrypto", "EnclavePKI"]),
@@ -126,6 +128,10 @@ let package: Package = Package(
     module(.adapters, "EnclaveSecurity", ["EnclaveCoding", "EnclaveCrypto", "EnclaveKeychain", "TPMEnclave"]),
     module(
       .adapters, "EnclaveLocalAuthentication", ["EnclaveKeychain", "EnclaveSecurity", "EnclaveSystem", "TPMEnclave"]),
+    module(
+      .adapters, "EnclaveSecretService",
+      ["EnclaveBus", "EnclaveCoding", "EnclaveCrypto", "EnclaveKeychain", "EnclaveSystem", "TPMEnclave"]),
+    module(.adapters, "EnclaveLogind", ["EnclaveBus", "EnclaveSystem", "TPMEnclave"]),
     module(.adapters, "EnclaveSSH", ["EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "TPMEnclave"]),
     module(
       .adapters, "EnclaveAgePlugin", ["EnclaveAge", "EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "TPMEnclave"]),
@@ -166,7 +172,8 @@ let package: Package = Package(
       [
         "CEnclaveSharedContext", "EnclaveAgent", "EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine",
         "EnclaveCrypto",
-        "EnclaveEnrollment", "EnclaveKeychain", "EnclavePKI", "EnclavePresenceService", "EnclaveProgram",
+        "EnclaveEnrollment", "EnclaveKeychain", "EnclaveLogind", "EnclavePKI", "EnclavePresenceService",
+        "EnclaveProgram", "EnclaveSecretService",
         "EnclaveSimulator", "EnclaveSSH",
         "EnclaveSystem", "EnclaveThrowaway", "EnclaveTPMDriver", "EnclaveTPMStructures", "EnclaveVault",
         "EnclaveVerifier", "EnclaveWallet", "TPMEnclave",
@@ -181,7 +188,7 @@ let package: Package = Package(
     program(
       .programs, "enclave-presenced",
       [
-        "CEnclavePAM", "EnclaveCoding", "EnclaveCommandLine", "EnclaveCrypto", "EnclavePresence",
+        "CEnclavePAM", "EnclaveBus", "EnclaveCoding", "EnclaveCommandLine", "EnclaveCrypto", "EnclavePresence",
         "EnclavePresenceService", "EnclaveProgram", "EnclaveSystem", "EnclaveTPMStructures",
       ]),
 

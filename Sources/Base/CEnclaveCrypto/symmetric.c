@@ -84,6 +84,17 @@ bool enclave_block_decrypt(EnclaveBytes key, EnclaveBytes block, void *plaintext
   return block.count == IV_LENGTH && bare_aes(EVP_aes_128_ecb(), false, key, block, plaintext);
 }
 
+long enclave_cbc(bool encrypting, EnclaveBytes key, EnclaveBytes iv, EnclaveBytes input, void *output) {
+  if (key.count != KEY_LENGTH || iv.count != IV_LENGTH || input.count > INT_MAX - IV_LENGTH) return -1;
+  int written = 0, last = 0;
+  EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
+  bool done = context && EVP_CipherInit_ex(context, EVP_aes_128_cbc(), NULL, key.start, iv.start, encrypting) == 1 &&
+              EVP_CipherUpdate(context, output, &written, start_of(input), (int)input.count) == 1 &&
+              EVP_CipherFinal_ex(context, (unsigned char *)output + written, &last) == 1;
+  EVP_CIPHER_CTX_free(context);
+  return settle(done) ? written + last : -1;
+}
+
 EnclaveScrypt enclave_scrypt(EnclaveBytes password, EnclaveBytes salt, uint64_t cost, void *output, size_t count) {
   errno = 0;
   bool derived = EVP_PBE_scrypt((const char *)start_of(password), password.count, start_of(salt), salt.count, cost, 8,

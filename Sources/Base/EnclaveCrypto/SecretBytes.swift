@@ -189,6 +189,9 @@ extension SecretBytes {
       return prefix(count - (bytes.dropLast().last == UInt8(ascii: "\r") ? 2 : 1))
     }
   }
+
+  /// What `withoutLineEnd` turns back into this.
+  package var keepingLineEnd: SecretBytes { withoutLineEnd.count == count ? self : self + SecretBytes("\n") }
 }
 
 extension SecretBytes {

@@ -10,6 +10,11 @@ package final class UnixSocket: Sendable {
     package let process: pid_t
     package let user: uid_t
 
+    package init(process: pid_t, user: uid_t) {
+      self.process = process
+      self.user = user
+    }
+
     /// Its program's path. Where that is hidden, the name that it gives itself. Nil for a process that cannot be seen.
     package var program: String? {
       if let path = Files.target(ofLink: "/proc/\(process)/exe") { return path }

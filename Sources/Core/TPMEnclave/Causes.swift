@@ -3,6 +3,7 @@ import EnclaveCrypto
 // The causes for which a front end may have a hint of its own.
 extension EnclaveError.Cause {
   package static let noHome: Self = Self("no-home")
+  package static let loginOutOfStep: Self = Self("login-out-of-step")
   package static let fellBack: Self = Self("fell-back")
   package static let otherTPM: Self = Self("other-tpm")
   package static let parentReplaced: Self = Self("parent-replaced")

@@ -75,12 +75,17 @@ package struct Home: Sendable {
     self.isSimulators = isSimulators
   }
 
+  /// The one file that is the user's, and no home's.
+  static var loginSetting: String? { userFolder.map { "\($0)/.config/enclave/login" } }
+
+  private static var userFolder: String? { Environment.value("HOME") ?? Account.homeDirectory }
+
   private static func defaultPath() throws -> String {
     if let current = Enclave.current, current.agent == nil { return current.home }
     if let home = Environment.value("ENCLAVE_HOME") { return home }
     // The XDG specification says to ignore a relative path.
     if let data = Environment.value("XDG_DATA_HOME"), data.hasPrefix("/") { return "\(data)/enclave" }
-    guard let user = Environment.value("HOME") ?? Account.homeDirectory else {
+    guard let user = userFolder else {
       throw EnclaveError(
         .invalidArgument, "This user has no home folder to keep keys in.", cause: .noHome, hint: "Set ENCLAVE_HOME.")
     }

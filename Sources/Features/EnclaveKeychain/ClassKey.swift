@@ -135,6 +135,11 @@ package final class ClassKeyCache: Sendable {
     return pair
   }
 
+  func holdsKey(for recipient: Recipient) -> Bool {
+    recipient.classKey.flatMap { pair in state.withLock { $0.entries[Self.name(of: pair, under: recipient.key)] } }
+      != nil
+  }
+
   package func wipe(keysOf enclave: Enclave) {
     state.withLock { $0.entries = $0.entries.filter { $0.value.key.enclave.tpm != enclave.tpm } }
   }

@@ -212,7 +212,7 @@ package enum AttributeValue: Equatable, Sendable {
   var comparable: [UInt8] { if case .text(let text) = self { [2] + text.utf8 } else { encoded } }
 
   /// Nil unless a name could hold just these bytes.
-  var exactText: String? {
+  package var exactText: String? {
     let bytes = comparable
     return bytes.first == 2 && !bytes.contains(0) ? String(validating: bytes.dropFirst(), as: UTF8.self) : nil
   }

@@ -115,6 +115,9 @@ package struct ItemChange: Sendable {
   /// It becomes the item's device class.
   package var accessibility: AccessControl.Accessibility?
 
+  /// Rules that hold whether the home has a passcode or not. No client of an agent can set them.
+  var statedRules: AccessControl?
+
   package init(value: SecretBytes? = nil) { self.value = value }
 
   /// All but the value.

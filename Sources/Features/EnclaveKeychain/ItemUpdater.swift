@@ -53,8 +53,9 @@ final class ItemUpdater {
       }
       return Plan(old: old, new: new, recipient: old.recipient, value: nil)
     }
-    let statesRules = isMove || change.flags != nil || change.accessibility != nil
-    let rules = try statesRules ? rulesOnDevice(wantedRules(change, for: old)) : old.key.accessControl
+    let statesRules = isMove || change.statedRules != nil || change.flags != nil || change.accessibility != nil
+    let rules =
+      try change.statedRules ?? (statesRules ? rulesOnDevice(wantedRules(change, for: old)) : old.key.accessControl)
     let keepsRules = rules.rules == old.key.accessControl.rules
     if keepsRules, change.value == nil, try SealedValue.heading(of: new) == SealedValue.heading(of: old.item) {
       return Plan(old: old, new: new, recipient: old.recipient, value: nil)
@@ -76,7 +77,7 @@ final class ItemUpdater {
     let kept = change.replacesAttributes ? ItemDetails(details.kind, attributes: [:]).attributes : details.attributes
     details.attributes = kept.merging(change.attributes) { $1 }
     details.contentType = change.contentType ?? details.contentType
-    details.deviceClass = change.accessibility?.availability ?? details.deviceClass
+    details.deviceClass = change.statedRules == nil ? change.accessibility?.availability ?? details.deviceClass : nil
     try details.validate(under: wantedRules(change, for: old))
     new.details = old.item.details == nil && details == old.item.detailsInEffect ? nil : details
     new.label = change.label ?? new.label

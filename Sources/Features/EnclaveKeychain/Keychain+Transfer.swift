@@ -74,6 +74,14 @@ extension Keychain.Blocking {
   ) throws -> Int {
     let items = try Self.readExport(at: path, password: password)
     try offered.requireUse(by: items.map(\.accessControl), of: "the imported secrets")
+    try self.import(items, replacing: replacing, context: context)
+    return items.count
+  }
+
+  func `import`(
+    _ items: [ExportedItem], creating collections: [KeyringCollection] = [], replacing: Bool,
+    context: AuthenticationContext?
+  ) throws {
     func requireRoom(in store: ItemStore?) throws {
       for exported in items {
         guard let old = try store?.counterpart(of: exported.item) else { continue }
@@ -107,9 +115,10 @@ extension Keychain.Blocking {
           cause: error.cause, facts: error.facts, hint: error.hint)
       }
     }
-    guard let store = try existing ?? ItemStore(in: enclave, creating: true) else { return 0 }
+    guard let store = try existing ?? ItemStore(in: enclave, creating: true) else { return }
     try store.transaction {
       try requireRoom(in: store)
+      for collection in collections { try store.put(collection) }
       for exported in items { if let old = try store.counterpart(of: exported.item) { try store.remove(old.name) } }
       // An item with no details is nothing but its name, so those go first.
       let pairs = Array(zip(ordered, recipients))
@@ -119,9 +128,9 @@ extension Keychain.Blocking {
         var item = exported.item
         item.name = try store.freeName(like: item.name)
         try store.put(item, for: recipient, sealed: SealedValue.seal(exported.value, of: item, to: recipient))
+        try store.ensureCollection(of: item, rules: exported.accessControl)
       }
     }
-    return items.count
   }
 
   private static func readExport(at path: String, password: () throws -> SecretBytes) throws -> [ExportedItem] {

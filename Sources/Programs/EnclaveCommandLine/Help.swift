@@ -2,7 +2,8 @@ extension CommandPath {
   /// What `--help` shows.
   package var help: String {
     var sections = [
-      Layout.wrapped(command.summary), Layout.wrapped(synopsis, after: "Usage: \(title) ", indent: 9),
+      Layout.wrapped(command.summary),
+      synopses.map { Layout.wrapped($0, after: "Usage: \(title) ", indent: 9) }.joined(),
     ]
     sections += paragraphs.map { Layout.wrapped($0) }
     let commands = tree.dropFirst().filter { $0.command.action != nil }.map { path in
@@ -29,12 +30,24 @@ extension CommandPath {
 
   var paragraphs: [String] { command.details?.split(separator: "\n").map(String.init) ?? [] }
 
-  /// The usage line after the command's name, in pieces that should stay whole.
-  var synopsis: [String] {
+  /// Each usage line after the command's name, in pieces that should stay whole.
+  var synopses: [[String]] {
+    let forms = command.rules.flatMap { if case .forms(let groups) = $0 { groups } else { [[Parameter]]() } }
+    guard !forms.isEmpty else { return [synopsis(of: command.parameters)] }
+    return forms.map { form in
+      synopsis(
+        of: command.parameters.compactMap { parameter in
+          if form.contains(where: { $0.name == parameter.name }) { return parameter.required }
+          return forms.joined().contains { $0.name == parameter.name } ? nil : parameter
+        })
+    }
+  }
+
+  private func synopsis(of parameters: [Parameter]) -> [String] {
     guard command.action != nil else { return ["COMMAND", "[FLAGS]"] }
     let alternatives = command.rules.compactMap { if case .exactlyOne(let group) = $0 { group } else { nil } }
     var pieces: [String] = []
-    for parameter in command.parameters {
+    for parameter in parameters {
       if let group = alternatives.first(where: { $0.contains { $0.name == parameter.name } }) {
         if group.first?.name == parameter.name { pieces.append("(\(group.map(\.usage).joined(separator: " | ")))") }
         continue

@@ -35,8 +35,11 @@ package struct ManualPage {
   }
 
   private mutating func synopsis(of path: CommandPath) {
-    request("B", path.title)
-    line(path.synopsis.joined(separator: " "))
+    for (number, synopsis) in path.synopses.enumerated() {
+      if number > 0 { request("br") }
+      request("B", path.title)
+      line(synopsis.joined(separator: " "))
+    }
   }
 
   private mutating func paragraphs(_ paragraphs: [String]) {

@@ -104,6 +104,8 @@ package enum Rule: Sendable {
   case atMostOne([Parameter])
   /// The first means nothing without the second.
   case needs(Parameter, Parameter)
+  /// All of one group are given, and none of the others. Each group has a usage line of its own.
+  case forms([[Parameter]])
 
   /// What is wrong, as a sentence.
   func violation(in arguments: Arguments) -> String? {
@@ -113,6 +115,14 @@ package enum Rule: Sendable {
     case .exactlyOne(let group), .atMostOne(let group):
       let given = group.filter(arguments.has).map(\.name)
       return given.count > 1 ? "\(given.listed(joiner: "and")) cannot be used together." : nil
+    case .forms(let groups):
+      let begun = groups.filter { $0.contains(where: arguments.has) }
+      if let clash = Rule.atMostOne(begun.compactMap { $0.first(where: arguments.has) }).violation(in: arguments) {
+        return clash
+      }
+      return (begun.first ?? groups.first)?.first { !arguments.has($0) }.map {
+        "'\(arguments.path.title)' needs \($0.usage)."
+      }
     case .needs(let dependent, let needed):
       return arguments.has(dependent) && !arguments.has(needed) ? "\(dependent.name) needs \(needed.usage)." : nil
     }

@@ -9,7 +9,6 @@ import Glibc
 enum FingerCheck {
   /// What makes this program that copy. It holds no key, and only reports to whoever started it.
   static let argument: String = "__check-finger"
-  static let lister: String = "/usr/bin/fprintd-list"
 
   /// Added to the outcome, so that no ordinary exit status reads as a verdict.
   private static let statusBase: Int32 = 80
@@ -26,16 +25,12 @@ enum FingerCheck {
     let deadline = Deadline(after: patience)
     while true {
       try PAMService.requireFingerprintAlone()
-      var messages: Set<String> = []
-      let result = try Subprocess.run(["/proc/self/exe", argument, account]) {
-        messages.insert($0)
-        notify($0)
-      }
+      let reader = try FingerprintReader()
+      let result = try Subprocess.run(["/proc/self/exe", argument, account], onLine: notify)
       switch result {
       case status(.approved): return
-      case status(.refused): throw mismatch
-      case status(.undecided) where messages.isEmpty: try requireReader(for: account)
-      case status(.undecided): throw denial(after: messages)
+      case status(.refused): throw FingerprintReader.mismatch
+      case status(.undecided): try reader.explainUndecidedCheck(of: account)
       case status(.wantedInput):
         throw PresenceDenial(.unavailable, "\(PAMService.path) asked for a password, which is no fingerprint.")
       default: throw PresenceDenial(.unavailable, "PAM could not run pam_fprintd. Is libpam-fprintd installed?")
@@ -49,27 +44,6 @@ enum FingerCheck {
   }
 
   private static func status(_ outcome: EnclavePAMOutcome) -> Int32 { statusBase + Int32(clamping: outcome.rawValue) }
-
-  private static let mismatch: PresenceDenial = PresenceDenial(.refused, "The fingerprint was not recognised.")
-
-  /// pam_fprintd has one code for all of these, and only its words tell them apart.
-  private static func denial(after messages: Set<String>) -> PresenceDenial {
-    if messages.contains("Failed to match fingerprint") { return mismatch }
-    return messages.contains("Verification timed out")
-      ? PresenceDenial(.unavailable, "No finger was put on the reader in time.")
-      : PresenceDenial(.unavailable, "The fingerprint reader failed, or was unplugged.")
-  }
-
-  /// pam_fprintd gives up without a word if there is no reader, no print for it, or another user of it.
-  private static func requireReader(for account: String) throws {
-    var hasPrint = false
-    guard try Subprocess.run([lister, account], onLine: { hasPrint = hasPrint || $0.hasPrefix(" - #") }) == 0 else {
-      throw PresenceDenial(.unavailable, "There is no fingerprint reader, or fprintd cannot be reached.")
-    }
-    guard hasPrint else {
-      throw PresenceDenial(.notEnrolled, "The user \(account) has no fingerprint enrolled on the reader that is here.")
-    }
-  }
 }
 
 /// The PAM file that checks a finger.
@@ -98,6 +72,7 @@ enum PAMService {
 
 /// The files in which fprintd keeps one user's prints. Its list of fingers would not show that one was enrolled again.
 struct EnrolledPrints {
+  private static let partOfFprintd: String = "/usr/bin/fprintd-list"
   private static let store: String = "/var/lib/fprint"
   /// A driver's folder, a device's folder, and a file for each finger.
   private static let depth: Int = 3
@@ -108,7 +83,7 @@ struct EnrolledPrints {
 
   /// Throws a denial if the user has none.
   init(of user: UInt32) throws {
-    guard try Files.exists(FingerCheck.lister) else {
+    guard try Files.exists(Self.partOfFprintd) else {
       throw PresenceDenial(.unavailable, "fprintd is not installed, so no fingerprint can be checked.")
     }
     guard let name = Account.name(of: user), !name.utf8.contains(UInt8(ascii: "/")), name != ".", name != ".." else {

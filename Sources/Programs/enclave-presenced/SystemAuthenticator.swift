@@ -81,7 +81,7 @@ enum Polkit {
 
 /// A program that the service waits for, and kills if the client goes.
 enum Subprocess {
-  /// Nothing of ours is passed on: a variable could name another bus. Messages stay in English, and can be recognised.
+  /// Nothing of ours is passed on: a variable could name another bus.
   private static let environment: [String: String] = ["PATH": "/usr/bin:/bin", "LC_ALL": "C.UTF-8"]
   private static let longestLine: Int = 1024
 

@@ -31,6 +31,8 @@ struct Hint {
     switch cause {
     case .noHome: "Set ENCLAVE_HOME, or pass --home."
     case .noTPM: adding("To try things out with a software TPM, pass `--tpm simulator` or set ENCLAVE_TPM=simulator.")
+    case .loginOutOfStep:
+      "Make the passcode the login password with `enclave passcode change`, and run `enclave login enable`."
     case .fellBack: "If that is what you want, pass `--tpm simulator`."
     case .tpmRefused: "Check the TPM with `enclave status`."
     case .otherTPM: "Check --tpm and ENCLAVE_TPM. \(general ?? "")"

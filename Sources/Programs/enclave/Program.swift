@@ -44,6 +44,7 @@ enum Program {
       .init("csr", CSRCommand.command),
       .init("wallet", WalletCommand.command),
       .init("secret", SecretCommand.command),
+      .init("credential", CredentialCommand.command),
       .init("vault", VaultCommand.command),
       .init("agent", AgentCommand.command),
       .init("ssh-agent", SSHAgentCommand.command),
@@ -54,6 +55,7 @@ enum Program {
       .init("passcode", PasscodeCommand.command),
       .init("unlock", UnlockCommand.command),
       .init("lock", LockCommand.command),
+      .init("login", LoginCommand.command),
       .init("doctor", DoctorCommand.command),
       .init("selftest", SelfTestCommand.command),
       .init("setup", SetupCommand.command),
@@ -66,12 +68,15 @@ enum Program {
   static func main() {
     Startup.prepare()
     enclave_share_libcrypto_context()
-    let words = Array(CommandLine.arguments.dropFirst())
+    let words =
+      CredentialCommand.words(forProgram: CommandLine.arguments.first ?? "") + CommandLine.arguments.dropFirst()
     let arguments = Arguments(parsing: words, root: root)
     prepareForShortMemory(arguments)
     do {
       if words.first == Completer.request {
         try Output.standard.finish(text: Completer.answer(Array(words.dropFirst()), root: root))
+      } else if words.first == LoginCommand.hookRequest {
+        try LoginCommand.runHook(words.last)
       } else {
         try run(arguments)
       }

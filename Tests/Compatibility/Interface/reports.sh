@@ -48,7 +48,10 @@ report 'wallet restore' wallet rescued --recovery-file recovery --require passco
 
 report 'secret set' --service s --account guarded --require passcode --pcrs 7 words
 report 'secret set' --service s --account plain words
+report 'secret collection' work --default
 report 'secret list'
+report 'login enable' "${passcode[@]}"
+report 'login disable'
 
 report 'vault init' vault --passphrase-file words --hint hint
 report 'vault remember' vault --passphrase-file words --require none

@@ -118,7 +118,13 @@ struct AgentTests {
     let presence = try keyThatNeedsPresence(in: tpm)
     presence.enqueue(.hold)
     let key = try tpm.startAgent().enclave.keys.load("k")
-    let task = Task { [message] in try await key.signature(for: message) }
+    let (starts, start) = AsyncStream<Void>.makeStream()
+    let task = Task { [message] in
+      start.finish()
+      return try await key.signature(for: message)
+    }
+    // Other tests may keep every thread that could run the task busy for minutes.
+    for await _ in starts {}
     #expect(try await BlockingPool.run { presence.waitForPrompts(1) })
     task.cancel()
     await #expect(throws: CancellationError.self) { try await task.value }

@@ -136,7 +136,10 @@ import Testing
     try await Enclave.$current.withValue(device.enclave(by: .tpm)) { () async throws in
       #expect(try await context.evaluateAccessControl(control([]), operation: .useItem, localizedReason: "read"))
       presence.enqueue(.hold)
-      Thread.detachNewThread { if presence.waitForPrompts(1) { context.invalidate() } }
+      Thread.detachNewThread {
+        while !presence.waitForPrompts(1) {}
+        context.invalidate()
+      }
       let error = await #expect(throws: LAError.self) {
         try await context.evaluateAccessControl(control(.biometryAny), operation: .useKeySign, localizedReason: "sign")
       }

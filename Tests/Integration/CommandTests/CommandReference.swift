@@ -38,7 +38,9 @@ struct CommandReference {
   private func section(_ path: CommandPath) -> [String] {
     var blocks = [String(repeating: "#", count: path.ancestors.count + 1) + " " + path.title]
     if path.command.action != nil {
-      blocks.append("```text\n" + filled(["Usage: \(path.title)"] + path.synopsis, indent: 9) + "\n```")
+      blocks.append(
+        "```text\n" + path.synopses.map { filled(["Usage: \(path.title)"] + $0, indent: 9) }.joined(separator: "\n")
+          + "\n```")
     }
     blocks += ([path.command.summary] + path.paragraphs).map(paragraph)
     blocks.append(list(explained(in: path)))

@@ -51,6 +51,8 @@ bool enclave_one_step_kdf(EnclaveHash hash, EnclaveBytes secret, EnclaveBytes in
 // one block of ECB with a key of 16.
 bool enclave_cfb_encrypt(EnclaveBytes key, EnclaveBytes plaintext, void *ciphertext);
 bool enclave_block_decrypt(EnclaveBytes key, EnclaveBytes block, void *plaintext);
+// AES-128-CBC with PKCS#7 padding. The output needs a block more than the input. Gives its length, or -1.
+long enclave_cbc(bool encrypting, EnclaveBytes key, EnclaveBytes iv, EnclaveBytes input, void *output);
 
 typedef ENCLAVE_ENUM { EnclaveOpenAuthentic, EnclaveOpenForged, EnclaveOpenFailed } EnclaveOpen;
 
@@ -77,6 +79,13 @@ void enclave_chacha_free(EnclaveChaCha *cipher);
 // AES-256-GCM with a zero nonce, so a key must seal one message only.
 bool enclave_gcm256_seal(EnclaveBytes key, EnclaveBytes associated, EnclaveBytes plaintext, void *sealed);
 EnclaveOpen enclave_gcm256_open(EnclaveBytes key, EnclaveBytes associated, EnclaveBytes sealed, void *plaintext);
+
+// oakley.c. Public numbers and shared secrets are written in 128 bytes.
+
+typedef struct EnclaveOakley EnclaveOakley;
+EnclaveOakley *enclave_oakley_new(uint8_t *public_number);
+bool enclave_oakley_agree(EnclaveOakley *key, EnclaveBytes peer, void *secret);
+void enclave_oakley_free(EnclaveOakley *key);
 
 // x25519.c. Scalars, points and shared secrets are all 32 bytes.
 

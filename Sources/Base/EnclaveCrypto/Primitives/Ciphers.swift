@@ -68,6 +68,22 @@ package enum BareAES {
     return ciphertext
   }
 
+  /// CBC with PKCS#7 padding and a key of 16 bytes. Nil where the IV's length or the padding is wrong.
+  package static func cbc(encrypting: Bool, _ input: SecretBytes, key: SecretBytes, iv: SecretBytes) -> SecretBytes? {
+    var length = -1
+    let output = SecretBytes(capacity: input.count + 16) { output in
+      length = key.withUnsafeBytes { key in
+        iv.withUnsafeBytes { iv in
+          input.withUnsafeBytes {
+            enclave_cbc(encrypting, EnclaveBytes(key), EnclaveBytes(iv), EnclaveBytes($0), output.baseAddress)
+          }
+        }
+      }
+      return max(length, 0)
+    }
+    return length < 0 ? nil : output
+  }
+
   package static func decryptBlock(_ block: SecretBytes, key: SecretBytes) throws -> SecretBytes {
     try SecretBytes(count: block.count) { plaintext in
       let isDone = key.withUnsafeBytes { key in

@@ -113,6 +113,19 @@ public struct CredentialProvider: Sendable {
 
   package static let none: CredentialProvider = fixed()
 
+  /// Gives only the owner's and the endorsement password, and asks for each once, however many contexts there are.
+  package func rememberingPasswordsOfTPM() -> CredentialProvider {
+    let answers = Monitor<[CredentialRequest.Kind: SecretBytes]>([:])
+    return CredentialProvider(
+      approval: nil,
+      prompt: { request in
+        guard [.ownerPassword, .endorsementPassword].contains(request.kind) else { return nil }
+        let answer = try answers.withLock { $0[request.kind] } ?? ask(request)
+        answers.withLock { $0[request.kind] = answer }
+        return answer
+      })
+  }
+
   /// This provider, and `fallback` for whatever it neither knows nor has a way to ask for.
   public func or(_ fallback: CredentialProvider) -> CredentialProvider {
     CredentialProvider(

@@ -62,6 +62,12 @@ package final class Diagnosis {
         }
       }
     }
+    try checking("login") {
+      guard let login = try enclave.login() else { return }
+      add(
+        login.problem.map { Finding("login", $0.error, severity: .warning) }
+          ?? Finding("login", fine: "It unlocks the home."))
+    }
     findings += try homeFindings() + [presenceFinding()]
     try checking("home") {
       for entry in try enclave.keys.list() {

@@ -51,6 +51,19 @@ struct TokenStore {
 
   func forgetReplacement() throws { try store.remove(prefix + "-replaced") }
 
+  /// Whether a login made the present unlock. Any later one has another token.
+  var holdsUnlockOfSession: Bool {
+    get throws {
+      try self[.unlocked].map { try HashAlgorithm.sha256.hash(secret: $0) == store.get(prefix + "-session")?.value }
+        ?? false
+    }
+  }
+
+  func markUnlockAsOfSession() throws {
+    guard let token = try self[.unlocked] else { return }
+    try store.put(HashAlgorithm.sha256.hash(secret: token), as: prefix + "-session", lifetime: nil)
+  }
+
   /// Held from looking at an index until its token is stored, so that the token held is the one in force.
   func whileLocked<Value>(_ body: () throws -> Value) throws -> Value {
     try enclave.whileLocked("\(enclave.runtimeDirectory())/\(prefix).lock", body)

@@ -2,7 +2,9 @@ import EnclaveAgent
 import EnclaveCoding
 import EnclaveCommandLine
 import EnclaveCrypto
+import EnclaveLogind
 import EnclaveSSH
+import EnclaveSecretService
 import EnclaveSystem
 import Glibc
 import TPMEnclave
@@ -14,12 +16,14 @@ enum AgentCommand {
       Clients set ENCLAVE_AGENT, and need no TPM or home. -k, --group and --wallet confine the sockets: nothing else \
       can be listed, used or written through them. Each use is one line of JSON on standard error. It asks on its own \
       terminal, through an askpass program or through the presence service, and never sends a wrong secret twice.
+      After 'login enable', one that is not confined locks the home with the session.
       It runs until it gets SIGTERM, SIGINT or SIGHUP, then removes its sockets and exits 0. A socket that systemd \
       passes is used for the path that it has. A socket that nobody listens at is replaced; a live one, or any other \
       file, exits 4.
       """,
-    parameters: [socket, sshSocket, standardInput, keys, groups, wallets, users, .reuse],
-    rules: [.atMostOne([standardInput, socket]), .atMostOne([standardInput, sshSocket])],
+    parameters: [socket, sshSocket, secretService, standardInput, keys, groups, wallets, users, .reuse],
+    rules: [.atMostOne([standardInput, socket]), .atMostOne([standardInput, sshSocket])]
+      + [standardInput, keys, groups, wallets].map { .atMostOne([secretService, $0]) },
     examples: [
       .init("Serve the home, and SSH too", "enclave agent --socket agent.sock --ssh-socket ssh.sock --reuse 5m"),
       .init("Serve one key to a container", "enclave agent --socket app.sock -k release"),
@@ -28,6 +32,9 @@ enum AgentCommand {
   private static let socket: Parameter = .flag("--socket", value: "PATH", "Where to listen.", completion: .file)
   private static let sshSocket: Parameter = .flag(
     "--ssh-socket", value: "PATH", "Where to listen as an SSH agent.", completion: .file)
+  private static let secretService: Parameter = .flag(
+    "--secret-service",
+    "Serve org.freedesktop.secrets on the session bus. It exits 4 if another program does, and 8 when the bus goes.")
   private static let standardInput: Parameter = .flag(
     "--stdio", "Serve the one client whose socket is standard input, and exit when it has gone.")
   private static let keys: Parameter = .flag(
@@ -41,8 +48,9 @@ enum AgentCommand {
     isRepeatable: true)
 
   private static func run(_ arguments: Arguments) throws {
-    guard [socket, sshSocket, standardInput].contains(where: arguments.has) else {
-      throw arguments.path.usageError("'\(arguments.path.title)' needs --socket PATH or --ssh-socket PATH.")
+    guard [socket, sshSocket, secretService, standardInput].contains(where: arguments.has) else {
+      throw arguments.path.usageError(
+        "'\(arguments.path.title)' needs --socket PATH, --ssh-socket PATH or --secret-service.")
     }
     let access = try access(arguments)
     let isLocked = Memory.lockSecrets()
@@ -62,9 +70,19 @@ enum AgentCommand {
     if arguments.has(standardInput) { return try serveStandardInput(broker, access, arguments) }
     let endings = EndingSignals()
     let servers = try start(broker, access, arguments)
+    defer { for server in servers { server.stop() } }
+    let hasLostBus = Monitor(false)
+    if arguments.has(secretService) {
+      _ = try SecretService(broker) {
+        hasLostBus.withLock { $0 = true }
+        kill(getpid(), SIGTERM)
+      }
+    }
+    let watcher = try access.isConfined ? nil : SessionWatcher(broker.enclave) { broker.record(nil, failure: $0) }
     arguments.advise("Listening.")
     endings.wait()
-    for server in servers { server.stop() }
+    watcher?.finish()
+    if hasLostBus.withLock({ $0 }) { throw Ending(status: EnclaveError.Code.unavailable.exitStatus) }
   }
 
   private static func access(_ arguments: Arguments) throws -> SocketAccess {

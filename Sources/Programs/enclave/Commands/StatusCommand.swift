@@ -20,6 +20,7 @@ enum StatusCommand {
     let status = try enclave.blocking.status()
     let parent = status.storageParent?.handleText
     let presence = try enclave.presenceStatus()
+    let login = Result { try enclave.login() }
     let rows =
       [
         ["TPM:", enclave.tpm.printable + (enclave.didFallBack ? ", since this machine has none" : "")],
@@ -30,6 +31,7 @@ enum StatusCommand {
         ["Tries left:", tries(status)],
         ["Storage parent:", parent ?? "none yet; the first 'enclave key create' makes one"],
         ["Home:", enclave.home.printable], ["Passcode:", passcode(status)], ["Lock state:", lockState(status)],
+        ["Login:", self.login(login)],
       ] + presenceRows(presence)
     try output.finish(
       report: [
@@ -43,9 +45,19 @@ enum StatusCommand {
         "passcodeProblem": status.passcodeProblem.map { $0.json(status: $0.code.exitStatus) } ?? .null,
         "unlocked": .bool(status.isUnlocked), "unlockSeconds": JSON(seconds: status.unlockRemaining),
         "lockInDoubt": .bool(status.isLockInDoubt), "unlockedSinceBoot": .bool(status.wasUnlockedSinceBoot),
+        "login": .bool((try? login.get()) != nil), "loginProblem": JSON((try? login.get())?.problem?.rawValue),
         "presenceService": .bool(presence.isRunning),
         "systemPrompt": .bool(presence.systemPromptProblem == nil), "biometry": .bool(presence.biometryProblem == nil),
       ], text: Layout.table(rows))
+  }
+
+  private static func login(_ login: Result<Login?, any Error>) -> String {
+    do {
+      guard let login = try login.get() else { return "does not unlock; 'enclave login enable' turns that on" }
+      return login.problem?.error.commandDescription.printable ?? "unlocks the home"
+    } catch {
+      return "unknown. \(EnclaveError(reporting: error).commandDescription.printable)"
+    }
   }
 
   private static func kind(_ status: Enclave.Status) -> String {

@@ -8,14 +8,17 @@ enum SecretCommand {
     "secret", "Keep named secrets, each encrypted to a key in the TPM.",
     details: "Names and labels are stored in clear. A group keeps programs apart only behind a confined agent.",
     subcommands: [
-      set, get, list, delete, SecretExecCommand.command, SecretTransferCommands.export, SecretTransferCommands.import,
+      set, get, list, delete, SecretExecCommand.command, SecretExportCommand.command, SecretImportCommand.command,
+      SecretCollectionCommand.command,
     ])
 
   static let group: Parameter = .flag("--group", value: "GROUP", "The item's group. The default is no group.")
-  private static let service: Parameter = .flag("--service", value: "SERVICE", "What the secret is for.")
+  static let service: Parameter = .flag("--service", value: "SERVICE", "What the secret is for.")
   private static let account: Parameter = .flag("--account", value: "ACCOUNT", "Whose it is.")
   private static let naming: [Parameter] = [service.required, account.required, group]
-  private static let label: Parameter = .flag("--label", value: "TEXT", "A description for people.")
+  static let label: Parameter = .flag("--label", value: "TEXT", "A description for people.")
+  private static let path: Parameter = .operand(
+    "SERVICE/ACCOUNT", "The item, with %2F for a slash in a part and %25 for %.")
   private static let thisDeviceOnly: Parameter = .flag("--this-device-only", "Leave the item out of every export.")
   private static let allowEmpty: Parameter = .flag("--allow-empty", "Let empty input replace a value.")
 
@@ -41,8 +44,9 @@ enum SecretCommand {
   private static let get: Command = Command(
     "get", "Write a secret's value.",
     details: "With a flag about rules, it exits 1 for an item that has other rules.",
-    parameters: naming + AccessRules.secret.parameters + [.output, .force, .agent],
-    examples: [.init("Read a token", "enclave secret get --service api --account ci")], action: runGet)
+    parameters: [path, service, account, group] + AccessRules.secret.parameters + [.output, .force, .agent],
+    rules: [.forms([[service, account], [path]])],
+    examples: [.init("Read a token", "enclave secret get api/ci")], action: runGet)
 
   private static let list: Command = Command(
     "list", "List the secrets, without their values.",
@@ -60,8 +64,15 @@ enum SecretCommand {
     examples: [.init("Delete a token", "enclave secret delete --service api --account ci")], action: runDelete)
 
   private static func name(_ arguments: Arguments) throws -> Keychain.Name {
-    try Keychain.Name(
-      service: arguments.value(of: service), account: arguments.value(of: account), group: arguments[group] ?? "")
+    let group = arguments[group] ?? ""
+    guard let path = arguments[path] else {
+      return try Keychain.Name(
+        service: arguments.value(of: service), account: arguments.value(of: account), group: group)
+    }
+    guard let name = Keychain.Name(path: path.utf8, group: group) else {
+      throw arguments.path.usageError("The item must be SERVICE/ACCOUNT, with %2F for a slash and %25 for %.")
+    }
+    return name
   }
 
   private static func runSet(_ arguments: Arguments) throws {
@@ -130,6 +141,30 @@ extension Arguments {
 }
 
 extension Keychain.Name {
+  /// From SERVICE/ACCOUNT, whose parts are percent-encoded.
+  init?(path: some Collection<UInt8>, group: String) {
+    let parts = path.split(separator: UInt8(ascii: "/"), omittingEmptySubsequences: false).map {
+      Self.percentDecoded(Array($0))
+    }
+    guard parts.count == 2, let service = parts[0], let account = parts[1] else { return nil }
+    self.init(service: service, account: account, group: group)
+  }
+
+  private static func percentDecoded(_ text: [UInt8]) -> String? {
+    var (rest, bytes): (ArraySlice<UInt8>, [UInt8]) = (text[...], [])
+    while let byte = rest.popFirst() {
+      guard byte == UInt8(ascii: "%") else {
+        bytes.append(byte)
+        continue
+      }
+      guard let escaped = [UInt8](hex: String(decoding: rest.prefix(2), as: UTF8.self)), escaped.count == 1 else {
+        return nil
+      }
+      (bytes, rest) = (bytes + escaped, rest.dropFirst(2))
+    }
+    return String(validating: bytes, as: UTF8.self)
+  }
+
   fileprivate var cells: [String] { [service.printable, account.printable, group.isEmpty ? "-" : group.printable] }
 
   func json(with error: EnclaveError) -> JSON {
@@ -164,6 +199,7 @@ extension Keychain.Item {
         + key.rulesAsMembers + [
           ("thisDeviceOnly", .bool(accessControl.accessibility.isThisDeviceOnly)), ("lost", .bool(isLost)),
           ("software", .bool(key.isSoftware)), ("class", .string(details.kind.name)),
+          ("collection", details.kind == .keyring ? .string(details.collection) : .null),
           ("attributes", .object(details.attributes.sorted { $0.key < $1.key }.map { ($0.key, $0.value.json) })),
         ])
   }

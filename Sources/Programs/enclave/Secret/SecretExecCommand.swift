@@ -1,3 +1,4 @@
+import EnclaveCoding
 import EnclaveCommandLine
 import EnclaveKeychain
 import EnclaveSystem
@@ -10,21 +11,26 @@ enum SecretExecCommand {
       status is the program's, or 125 if a secret could not be had, 126 if the program could not be run and 127 if it \
       was not found. It becomes the program, and asks once for the passcode. A value that holds NUL or is over 128 KiB \
       exits 125.
+      With --service, each item of that service goes into the variable that its account names.
       All else reaches the program as it was given: arguments and other variables byte for byte, ignored and blocked \
       signals, descriptors and limits.
       """,
-    parameters: [bindings, program, SecretCommand.group] + AccessRules.secret.parameters + [.agent],
+    parameters: [bindings, SecretCommand.service, program, SecretCommand.group] + AccessRules.secret.parameters + [
+      .agent
+    ],
+    rules: [.forms([[bindings], [SecretCommand.service]])],
     examples: [.init("Give a program a token", "enclave secret exec TOKEN=api/ci -- printenv TOKEN")], action: run)
 
   private static let bindings: Parameter = .list("VAR=SERVICE/ACCOUNT", "A variable, and the secret to put in it.")
-    .required
   private static let program: Parameter = .remainder("CMD", "The program and its arguments.", completion: .program)
     .required
   /// The kernel's limit on one variable, with its name and the NUL that ends it.
   private static let longestVariable: Int = 128 << 10
 
   private static func run(_ arguments: Arguments) throws {
-    let wanted = try arguments.all(bindings).map { try parse($0, arguments) }
+    let wanted =
+      try arguments[SecretCommand.service].map { try variables(of: $0, arguments) }
+      ?? arguments.all(bindings).map { try parse($0, arguments) }
     guard Set(wanted.map(\.variable)).count == wanted.count else {
       throw arguments.path.usageError("A variable is named more than once.")
     }
@@ -46,7 +52,7 @@ enum SecretExecCommand {
 
   /// How many arguments at the end are handed on as bytes, and so need not be UTF-8.
   static func countOfProgramArguments(in arguments: Arguments) -> Int {
-    arguments.has(bindings) ? max(arguments.all(program).count - 1, 0) : 0
+    arguments.has(bindings) || arguments.has(SecretCommand.service) ? max(arguments.all(program).count - 1, 0) : 0
   }
 
   private static func value(of variable: String, from secret: SecretBytes, named name: Keychain.Name) throws
@@ -67,34 +73,32 @@ enum SecretExecCommand {
     return value
   }
 
+  private static func variables(of service: String, _ arguments: Arguments) throws -> [(
+    variable: String, name: Keychain.Name
+  )] {
+    let names = try arguments.keychain().items(service: service, group: arguments[SecretCommand.group] ?? "")
+      .filter { $0.details.kind == .genericPassword }.map(\.name)
+    guard !names.isEmpty else {
+      throw EnclaveError(.notFound, "The service \(service.quoted(toBytes: 140)) has no secret.", cause: .noSuchSecret)
+    }
+    if let unfit = names.first(where: { !Dotenv.isName($0.account) }) {
+      throw EnclaveError(
+        .malformedInput, "The account of the secret \(unfit) is not a variable's name.",
+        hint: "Name each secret, as VAR=SERVICE/ACCOUNT.")
+    }
+    return names.map { ($0.account, $0) }
+  }
+
   /// The refusal does not quote the word, which may be VAR=the-secret-itself.
   private static func parse(_ word: String, _ arguments: Arguments) throws -> (variable: String, name: Keychain.Name) {
     let sides = word.utf8.split(separator: UInt8(ascii: "="), maxSplits: 1, omittingEmptySubsequences: false)
     let variable = String(decoding: sides.first ?? word.utf8.prefix(0), as: UTF8.self)
-    let parts = sides.dropFirst().flatMap { $0.split(separator: UInt8(ascii: "/"), omittingEmptySubsequences: false) }
-      .map { percentDecoded(Array($0)) }
-    guard variable.first?.isNumber == false,
-      variable.allSatisfy({ $0.isASCII && ($0.isLetter || $0.isNumber || $0 == "_") }),
-      parts.count == 2, let service = parts[0], let account = parts[1]
+    guard Dotenv.isName(variable), sides.count == 2,
+      let name = Keychain.Name(path: sides[1], group: arguments[SecretCommand.group] ?? "")
     else {
       throw arguments.path.usageError(
         "Each word before -- must be VAR=SERVICE/ACCOUNT, with %2F for a slash and %25 for %.")
     }
-    return (variable, Keychain.Name(service: service, account: account, group: arguments[SecretCommand.group] ?? ""))
-  }
-
-  private static func percentDecoded(_ text: [UInt8]) -> String? {
-    var (rest, bytes): (ArraySlice<UInt8>, [UInt8]) = (text[...], [])
-    while let byte = rest.popFirst() {
-      guard byte == UInt8(ascii: "%") else {
-        bytes.append(byte)
-        continue
-      }
-      guard let escaped = [UInt8](hex: String(decoding: rest.prefix(2), as: UTF8.self)), escaped.count == 1 else {
-        return nil
-      }
-      (bytes, rest) = (bytes + escaped, rest.dropFirst(2))
-    }
-    return String(validating: bytes, as: UTF8.self)
+    return (variable, name)
   }
 }

@@ -27,7 +27,7 @@ enum SelfTestCommand {
     try announce(before, arguments)
 
     let (presence, log) = (try StandInPresence(), CommandLog())
-    let owner = remembering(try arguments.credentials(prompting: .automatic))
+    let owner = try arguments.credentials(prompting: .automatic).rememberingPasswordsOfTPM()
     var results: [SelfTest.Outcome] = []
     let cleanUp = Result {
       try CommandLog.$current.withValue(log) {
@@ -63,17 +63,6 @@ enum SelfTestCommand {
       return try arguments.confirm("Go ahead?", warning: notice)
     }
     Diagnostics.write(arguments.has(.json) ? (["notice": .string(notice)] as JSON).text + "\n" : notice + "\n")
-  }
-
-  /// Asks for each of the TPM's own passwords once, though every step has a context of its own.
-  private static func remembering(_ provider: CredentialProvider) -> CredentialProvider {
-    let answers = Monitor<[CredentialRequest.Kind: SecretBytes]>([:])
-    return .closure { request in
-      guard [.ownerPassword, .endorsementPassword].contains(request.kind) else { return nil }
-      let answer = try answers.withLock { $0[request.kind] } ?? provider.ask(request)
-      answers.withLock { $0[request.kind] = answer }
-      return answer
-    }
   }
 }
 

@@ -15,7 +15,7 @@ mount --rbind dev /dev
 mount --rbind /sys/devices/system /sys/class
 for folder in /sys/firmware /sys/bus; do mount -t tmpfs tmpfs "$folder"; done
 export ENCLAVE_TPM=auto
-trap 'enclave simulator stop' EXIT
+trap 'enclave simulator stop --tpm simulator' EXIT
 
 enclave key create first 2>&1 | has 'has no TPM' simulator
 enclave status --json 2>/dev/null | jq -c '[.tpm, .fellBack, .software]' | is '["simulator",true,true]'

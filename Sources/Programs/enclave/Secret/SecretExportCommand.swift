@@ -2,8 +2,8 @@ import EnclaveCoding
 import EnclaveCommandLine
 import EnclaveKeychain
 
-enum SecretTransferCommands {
-  static let export: Command = Command(
+enum SecretExportCommand {
+  static let command: Command = Command(
     "export", "Write the secrets that may leave this device to a file under a password.",
     details: """
       It leaves out this-device-only and when-passcode-set items, and says how many. It names each item that is lost, \
@@ -14,15 +14,6 @@ enum SecretTransferCommands {
     parameters: [.backupDestination, .backupPasswordFile, .force],
     examples: [.init("Export them", "enclave secret export -o secrets.age --backup-password-file words.txt")],
     action: runExport)
-
-  static let `import`: Command = Command(
-    "import", "Add all the secrets of an export, with their rules, or none.",
-    parameters: [source, .backupPasswordFile, replace, .output], rules: [.outputNeedsJSON],
-    examples: [.init("Import them", "enclave secret import secrets.age --backup-password-file words.txt --force")],
-    action: runImport)
-
-  private static let source: Parameter = .operand("BACKUP", "What 'secret export' wrote.", completion: .file).required
-  private static let replace: Parameter = .flag("--force", "Replace items that exist. Also let -o replace a file.")
 
   private static func runExport(_ arguments: Arguments) throws {
     let path = try arguments.backupPath()
@@ -63,21 +54,6 @@ enum SecretTransferCommands {
         "The secret \(name) was deleted from the keychain, and is now gone from the export too.", hint: nil)
     }
     if report.exportedCount == 0 { arguments.warn("The export holds no items.", hint: "Check --home and --tpm.") }
-  }
-
-  private static func runImport(_ arguments: Arguments) throws {
-    let output = try Output(arguments)
-    let count: Int
-    do {
-      // The export states the rules, as --require would.
-      count = try arguments.keychain().import(
-        from: arguments.readablePath(source), replacing: arguments.has(replace),
-        offering: arguments.has(.passwordFile) ? .password : [], context: arguments.context()
-      ) { try arguments.backupPassword(isNew: false, "The export needs its password.") }
-    } catch let error as EnclaveError where error.cause == .unusedPassword {
-      throw error.leading(hint: "Items keep the rules that they were exported with. Leave out --password-file.")
-    }
-    try output.finish(report: ["imported": .integer(count)])
   }
 }
 
