@@ -47,9 +47,11 @@ need_programs() {
   export ENCLAVE_PROGRAM
 }
 
-need_module() {
-  local folder=${ENCLAVE_PROGRAM%/*}
-  [[ -f $folder/libenclave-pkcs11.so ]] || fail "The PKCS#11 module is missing. Run: Scripts/build-modules $folder"
+need_modules() {
+  local folder=${ENCLAVE_PROGRAM%/*} module
+  for module in libenclave-pkcs11.so pam_enclave.so; do
+    [[ -f $folder/$module ]] || fail "There is no $module. Run: Scripts/build-modules $folder"
+  done
 }
 
 # Sets `as_root`, and `isolated`: what runs a command as the first process of new namespaces, with a bare environment.

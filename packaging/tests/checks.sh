@@ -17,6 +17,8 @@ enabled=/etc/systemd/system/sockets.target.wants/enclave-presenced.socket
 checks=(
   unpacked_it_runs_the_demo_with_no_swift
   it_installs_and_enables_only_the_socket
+  pam_loads_the_module_and_logins_go_on
+  git_and_docker_find_their_helpers
   its_programs_are_stripped_and_their_flags_are_in_the_manual
   each_shell_finds_its_completions
   it_depends_on_what_it_loads
@@ -39,12 +41,29 @@ it_installs_and_enables_only_the_socket() {
   local units unit
   [[ $(find /etc/systemd -name 'enclave-*') == "$enabled" && -f $enabled ]] || fail "The wrong units are enabled."
   mapfile -t units < <(dpkg --listfiles $package | grep '\.service$')
-  ((${#units[@]} == 3)) || fail "The services are: ${units[*]}"
+  ((${#units[@]} == 4)) || fail "The services are: ${units[*]}"
   for unit in "${units[@]}"; do
     quietly dpkg --search "$(sed -n 's/^ExecStart=\([^ ]*\).*/\1/p' "$unit")"
   done
   quietly dpkg --search $pam /usr/share/polkit-1/actions/org.swift-tpm-enclave.approve.policy
-  quietly dpkg --search /usr/lib/systemd/user/enclave-agent.{socket,service}
+  quietly dpkg --search /usr/lib/systemd/user/enclave-{agent.socket,agent.service,secret-service.service}
+  [[ $(dpkg --listfiles $package) != *dbus-1* ]] || fail "The bus could start a service of ours unasked."
+}
+
+pam_loads_the_module_and_logins_go_on() {
+  [[ $(stacks_with_module) == "common-auth common-password" ]] || fail "The module is in: $(stacks_with_module)"
+  quietly chpasswd <<<"$user:a long password"
+  quietly as_user su -c true $user <<<"a long password"
+  quietly env LD_DEBUG=files chpasswd <<<"$user:another long password"
+  grep -q 'calling init: .*/pam_enclave.so' /tmp/output || fail "libpam does not find the module."
+}
+
+git_and_docker_find_their_helpers() {
+  local helper
+  for helper in {git,docker}-credential-enclave; do
+    [[ $(type -P $helper) -ef /usr/bin/enclave ]] || fail "$helper is not the command."
+    quietly man $helper
+  done
 }
 
 its_programs_are_stripped_and_their_flags_are_in_the_manual() {
@@ -73,8 +92,8 @@ it_depends_on_what_it_loads() {
   enclave_for_user simulator stop
   libraries=$(sed -n 's/.*file=\(lib[^ ]*\) .*dynamically loaded by.*/\1/p' /tmp/loader.log | sort -u)
   [[ $libraries == *sqlite* && $libraries == *tcti* ]] || fail "The loader's log names only: $libraries"
-  # There is no device here to make it load the last.
-  for library in $libraries libtss2-tcti-device.so.0; do
+  # There is no device or bus here to make it load the last two.
+  for library in $libraries libtss2-tcti-device.so.0 libsystemd.so.0; do
     owner=$(dpkg --search "*/$library")
     [[ " $(dpkg-deb --field $archive Depends)," == *" ${owner%%:*}"[\ ,]* ]] || fail "It does not depend on $owner."
   done
@@ -96,6 +115,7 @@ an_upgrade_keeps_keys_and_settings() {
   quietly dpkg-deb -Znone --build /tmp/next /tmp/next.deb
   install_package /tmp/next.deb
   [[ $(dpkg-query --show $package) == *+next ]] || fail "It was not upgraded."
+  [[ $(stacks_with_module) ]] || fail "The upgrade took the PAM module out."
   demand_keys
   quietly grep timeout=77 $pam
 }
@@ -104,6 +124,7 @@ removing_it_keeps_keys_and_settings() {
   dpkg --listfiles $package >/tmp/files
   quietly dpkg --remove $package
   [[ ! -e /usr/bin/enclave ]] || fail "The command is still there."
+  [[ -z $(stacks_with_module) ]] || fail "The PAM module is still in: $(stacks_with_module)"
   demand_keys
   quietly grep timeout=77 $pam
 }
@@ -130,16 +151,19 @@ installed_again_it_uses_the_same_keys() {
 by_hand_the_module_and_units_come_and_go() {
   local built=/tmp/built
   quietly dpkg --purge $package
-  install -D -t $built /tmp/unpacked/usr/{sbin/enclave-presenced,lib/*/pkcs11/libenclave-pkcs11.so}
+  install -D -t $built /tmp/unpacked/usr/{sbin/enclave-presenced,lib/*/pkcs11/libenclave-pkcs11.so,lib/*/security/pam_enclave.so}
   install -D -t /usr/local/bin /tmp/unpacked/usr/bin/enclave
   quietly /throwaway/packaging/install $built/enclave-presenced
-  quietly ls /usr/local/lib/systemd/user/enclave-agent.{socket,service}
+  quietly ls /usr/local/lib/systemd/user/enclave-{agent.socket,agent.service,secret-service.service}
+  quietly pam-auth-update --enable enclave
+  pam_loads_the_module_and_logins_go_on
   [[ -z $(find /etc/systemd -name 'enclave-*') ]] || fail "A unit is enabled."
   PATH=/usr/local/bin:$PATH sign_through_p11_kit
   quietly /throwaway/packaging/install --remove
   rm /usr/local/bin/enclave
-  [[ -z $(find /etc/{pkcs11,pam.d} /usr/local/{sbin,lib/pkcs11,lib/systemd} -name '*enclave*') ]] ||
-    fail "Files are left."
+  [[ -z $(find /etc/{pkcs11,pam.d} /usr/share/pam-configs /usr/local/{sbin,lib/{pkcs11,security,systemd}} \
+    -name '*enclave*') ]] || fail "Files are left."
+  [[ -z $(stacks_with_module) ]] || fail "The PAM module is still in: $(stacks_with_module)"
 }
 
 fail() {
@@ -152,6 +176,8 @@ quietly() { "$@" &>/tmp/output || fail "'$*' failed:"$'\n'"$(</tmp/output)"; }
 as_user() { setpriv --reuid $user --regid $user --clear-groups env -C /home/$user HOME=/home/$user "$@"; }
 
 enclave_for_user() { as_user enclave --tpm simulator "$@" 2>/tmp/output || fail "$(</tmp/output)"; }
+
+stacks_with_module() { (cd /etc/pam.d && grep -l pam_enclave.so common-* | xargs) || true; }
 
 # With no path to the module, and no agent running.
 sign_through_p11_kit() {
@@ -179,6 +205,7 @@ stored() {
 
 demand_keys() { quietly diff /tmp/stored <(stored); }
 
+export DEBIAN_FRONTEND=noninteractive
 check=starting_from_a_machine_without_it_or_swift
 quietly dpkg --purge $package
 rm -rf $state $pam /etc/systemd/system/*.wants/enclave-* /usr/{,local/}{bin/swift*,lib/swift}
