@@ -15,7 +15,7 @@ from harness import cases
 from harness.processes import unwind_on_signals
 
 # These restart the guest. Coming last, they spare the others a boot.
-LAST = ["firmware", "power"]
+LAST = ["firmware", "power", "login"]
 
 
 def find_checks():
