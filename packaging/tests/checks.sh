@@ -61,8 +61,8 @@ pam_loads_the_module_and_logins_go_on() {
 git_and_docker_find_their_helpers() {
   local helper
   for helper in {git,docker}-credential-enclave; do
-    [[ $(type -P $helper) -ef /usr/bin/enclave ]] || fail "$helper is not the command."
-    quietly man $helper
+    [[ $(type -P "$helper") -ef /usr/bin/enclave ]] || fail "$helper is not the command."
+    quietly man "$helper"
   done
 }
 
