@@ -13,6 +13,7 @@ import rows_access
 import rows_agent
 import rows_build
 import rows_files
+import rows_keyring
 import rows_library
 import rows_pkcs11
 import rows_scale
@@ -40,6 +41,7 @@ ROWS: dict[str, Callable[[bench_machine.BenchMachine], Iterator[Result]]] = {
     "ssh-agent": rows_agent.ssh_agent,
     "pkcs11-sign": rows_pkcs11.pkcs11_sign,
     "agent-memory": rows_pkcs11.agent_memory,
+    "keyring": rows_keyring.keyring,
     "verifier": rows_library.verifier_check,
     "clean-build": rows_build.clean_build,
 }

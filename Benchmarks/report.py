@@ -15,8 +15,8 @@ class Target:
 
     def __str__(self) -> str:
         parts = [f"≤ {self.ratio}×"]
-        if self.commands:
-            parts.append(f"{self.commands} command{'s' * (self.commands > 1)}")
+        if self.commands is not None:
+            parts.append(f"{self.commands} command{'s' * (self.commands != 1)}")
         if self.mebibytes:
             parts.append(f"≤ {self.mebibytes} MiB")
         return ", ".join(parts)
@@ -24,7 +24,7 @@ class Target:
     def is_met(self, ours: Sample, peer: Sample) -> bool:
         return (
             ours.median <= self.ratio * peer.median
-            and (not self.commands or (ours.commands or 0) <= self.commands)
+            and (self.commands is None or (ours.commands or 0) <= self.commands)
             and (not self.mebibytes or (ours.kibibytes or 0) <= self.mebibytes * 1024)
         )
 

@@ -82,7 +82,12 @@ class Session:
             return self.path, b"", value, content_type
         vector, padder = os.urandom(16), padding.PKCS7(128).padder()
         padded = padder.update(value) + padder.finalize()
-        return self.path, vector, self.cipher(vector).encryptor().update(padded), content_type
+        return (
+            self.path,
+            vector,
+            self.cipher(vector).encryptor().update(padded),
+            content_type,
+        )
 
     def unwrap(self, secret):
         path, vector, value, _ = secret
@@ -160,7 +165,9 @@ class Client:
         return self.call(path, method, "ss", f"{SECRET}.{interface}", name)[1]
 
     def get_all(self, path, interface):
-        found = self.call(path, f"{DBUS}.Properties.GetAll", "s", f"{SECRET}.{interface}")
+        found = self.call(
+            path, f"{DBUS}.Properties.GetAll", "s", f"{SECRET}.{interface}"
+        )
         return {name: value for name, (_, value) in found.items()}
 
     def set(self, path, member, signature, value):
@@ -202,7 +209,9 @@ class Client:
         return tuple(map(sorted, self.service("SearchItems", "a{ss}", attributes)))
 
     def search_in(self, collection, **attributes):
-        return sorted(self.call(collection, "Collection.SearchItems", "a{ss}", attributes))
+        return sorted(
+            self.call(collection, "Collection.SearchItems", "a{ss}", attributes)
+        )
 
     def alias(self, name):
         return self.service("ReadAlias", "s", name)
@@ -222,7 +231,9 @@ class Client:
 
     def create_collection(self, label, alias=""):
         properties = {f"{SECRET}.Collection.Label": ("s", label)}
-        return self.settle(*self.service("CreateCollection", "a{sv}s", properties, alias))
+        return self.settle(
+            *self.service("CreateCollection", "a{sv}s", properties, alias)
+        )
 
     def ask_to_unlock(self, *paths):
         unlocked, prompt = self.service("Unlock", "ao", list(paths))

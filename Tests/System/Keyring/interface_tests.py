@@ -98,7 +98,9 @@ def test_introspection_gives_the_specification(world):
         node = ElementTree.fromstring(text)
         (interface,) = node.findall(f"interface[@name='{SECRET}.{name}']")
         found = {member.get("name"): shape(member) for member in interface}
-        same({member: found.get(member) for member in INTERFACES[name]}, INTERFACES[name])
+        same(
+            {member: found.get(member) for member in INTERFACES[name]}, INTERFACES[name]
+        )
 
 
 def test_a_new_home_has_an_empty_default_collection(world):
@@ -171,7 +173,12 @@ def test_bad_ciphertext_stores_nothing(world):
     session = Session(client, 12345)
     path, vector, sealed, kind = session.wrap(b"value")
     unpadded = session.cipher(vector).encryptor().update(bytes(16))
-    for parts in ((b"", sealed), (vector, sealed[1:]), (vector, b""), (vector, unpadded)):
+    for parts in (
+        (b"", sealed),
+        (vector, sealed[1:]),
+        (vector, b""),
+        (vector, unpadded),
+    ):
         with refused(INVALID):
             client.store({}, (path, *parts, kind))
     same(client.search(), ([], []))
@@ -205,7 +212,9 @@ def test_an_item_keeps_its_path_and_properties(world):
     assert found["Locked"] is False
     client = world.restart()
     same({name: client.get(item, f"Item.{name}") for name in found}, found)
-    same((client.get(DEFAULT, "Collection.Items"), client.read(item)), ([item], b"value"))
+    same(
+        (client.get(DEFAULT, "Collection.Items"), client.read(item)), ([item], b"value")
+    )
     (row,) = world.listed()
     same(row["attributes"], attributes)
 
@@ -310,7 +319,9 @@ def test_a_collection_is_made_renamed_and_deleted(world):
 
     client, listener = world.restart(), world.connect()
     same(sorted(client.get(ROOT, "Service.Collections")), sorted([LOGIN, work, twin]))
-    same((client.get(work, "Collection.Label"), client.read(item)), ("Renamed", b"value"))
+    same(
+        (client.get(work, "Collection.Label"), client.read(item)), ("Renamed", b"value")
+    )
     client.settle(None, client.call(work, "Collection.Delete"))
     listener.hears(ROOT, "CollectionDeleted", work)
     same(sorted(client.get(ROOT, "Service.Collections")), sorted([LOGIN, twin]))

@@ -209,7 +209,9 @@ def test_the_command_changes_a_served_collection_and_its_items(world):
     world.ok("lock")
     assert not is_locked(client, PERSONAL, item)
     world.unlock()
-    world.ok("secret collection personal --accessible when-unlocked --passcode-file passcode")
+    world.ok(
+        "secret collection personal --accessible when-unlocked --passcode-file passcode"
+    )
     same([row["accessible"] for row in world.listed()], ["when-unlocked"])
     same(client.get(PERSONAL, "Collection.Label"), "My own")
     assert not is_locked(client, PERSONAL, item)
