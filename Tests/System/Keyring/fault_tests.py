@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from contextlib import closing
-from itertools import count
+from itertools import chain, count
 
 from client import ABSENT, DEAD, LOGIN, Refusal, refused, same
 from harness.messages import message
@@ -26,7 +26,7 @@ def errors_in_finding(client, item):
     for way, truth in (
         (lambda: client.read(item), b"value"),
         (lambda: client.read_all(item), {item: b"value"}),
-        (lambda: sum(client.search(a="1"), []), [item]),
+        (lambda: list(chain(*client.search(a="1"))), [item]),
         (lambda: client.search_in(LOGIN, a="1"), [item]),
         (lambda: client.get(LOGIN, "Collection.Items"), [item]),
         (lambda: client.get(item, "Item.Attributes"), {"a": "1"}),
@@ -82,7 +82,8 @@ def test_kills_lose_no_acknowledged_change(world):
         world.tpm.flush()
         client = world.serve()
         model = contents()
-        assert model in allowed, f"Kill {kill}, in a change of {name}: {sorted(model)}"
+        wrong = {name for name, _ in model.items() ^ allowed[0].items()}
+        assert model in allowed, f"Kill {kill}, in a change of {name}, spoiled {wrong}."
         for _ in range(world.random.randint(1, 3)):
             name, value, wait = send_change()
             start = time.monotonic()
