@@ -146,7 +146,11 @@ class Client:
             try:
                 self.connection.recv_messages(timeout=PATIENCE)
             except TimeoutError:
-                raise AssertionError(f"No {fields} {body} in {self.inbox}") from None
+                heard = [
+                    (m.header.fields.get(HeaderFields.member), m.body)
+                    for m in self.inbox
+                ]
+                raise AssertionError(f"No {fields} {body} in {heard}") from None
         self.inbox.remove(found)
         return found
 

@@ -63,7 +63,7 @@ def test_import_copies_all_of_gnome_keyring(world):
     world.tool("secret-tool store --label token service example", data=b"token")
     changed = client.store({"näme": "a\nb", "empty": ""}, b"old", LOGIN, "Zoë")
     client.store({"size": "0"}, b"", LOGIN, "")
-    client.store({}, world.random.randbytes(65536), LOGIN)
+    client.store({}, world.random.randbytes(65536), LOGIN, replace=False)
     for value in (b"one twin", b"the other"):
         client.store({"twin": "yes"}, value, work, replace=False)
     client.store({"twin": "yes"}, b"elsewhere", LOGIN)
