@@ -11,6 +11,8 @@ from harness.relay import instead, intercepting
 
 IMPORT = "secret import --from secret-service"
 TRANSIENT = f"{ROOT}/collection/session"
+# gnome-keyring adds this to an item that has none, whenever it next reads its file.
+SCHEMA = {"xdg:schema": "org.freedesktop.Secret.Generic"}
 
 
 def imported(world, flags="--require none"):
@@ -60,14 +62,19 @@ def test_import_copies_all_of_gnome_keyring(world):
     work = add_gnome_collection(client, "Zoë's work")
     add_gnome_collection(client, "Empty")
     client.service("SetAlias", "so", "default", work)
-    world.tool("secret-tool store --label token service example", data=b"token")
-    changed = client.store({"näme": "a\nb", "empty": ""}, b"old", LOGIN, "Zoë")
-    client.store({"size": "0"}, b"", LOGIN, "")
-    client.store({}, world.random.randbytes(65536), LOGIN, replace=False)
+    world.tool(
+        "secret-tool store --label token service example",
+        *SCHEMA,
+        *SCHEMA.values(),
+        data=b"token",
+    )
+    changed = client.store(SCHEMA | {"näme": "a\nb", "empty": ""}, b"old", LOGIN, "Zoë")
+    client.store(SCHEMA | {"size": "0"}, b"", LOGIN, "")
+    client.store(SCHEMA, world.random.randbytes(65536), LOGIN, replace=False)
     for value in (b"one twin", b"the other"):
-        client.store({"twin": "yes"}, value, work, replace=False)
-    client.store({"twin": "yes"}, b"elsewhere", LOGIN)
-    client.store({"kept": "no"}, b"transient", TRANSIENT)
+        client.store(SCHEMA | {"twin": "yes"}, value, work, replace=False)
+    client.store(SCHEMA | {"twin": "yes"}, b"elsewhere", LOGIN)
+    client.store(SCHEMA | {"kept": "no"}, b"transient", TRANSIENT)
     now = int(time.time())
     until(lambda: time.time() >= now + 1, "the next second")
     client.write(changed, b"new")
@@ -87,14 +94,14 @@ def test_import_needs_rules_and_a_provider(world):
     expect(world.run(f"{IMPORT} --require none"), 8)
     client = world.serve_gnome_keyring()
     same(imported(world), 0)
-    client.store({"a": "1"}, b"value")
+    client.store(SCHEMA | {"a": "1"}, b"value")
     expect(world.run(IMPORT), 2, "--require", "--accessible")
     same(world.listed(), [])
 
 
 def test_import_gives_the_items_its_rules(world):
     world.set_passcode()
-    world.serve_gnome_keyring().store({"a": "1"}, b"value")
+    world.serve_gnome_keyring().store(SCHEMA | {"a": "1"}, b"value")
     same(imported(world, "--accessible when-unlocked --passcode-file passcode"), 1)
     (row,) = world.listed()
     same((row["accessible"], row["attributes"]["a"]), ("when-unlocked", "1"))
@@ -109,10 +116,10 @@ def test_import_gives_the_items_its_rules(world):
 
 def test_import_replaces_another_value_only_by_force(world):
     client = world.serve_gnome_keyring()
-    item = client.store({"a": "1"}, b"old")
+    item = client.store(SCHEMA | {"a": "1"}, b"old")
     same(imported(world), 1)
     client.write(item, b"new")
-    client.store({"a": "2"}, b"added")
+    client.store(SCHEMA | {"a": "2"}, b"added")
     before = world.listed()
     expect(world.run(f"{IMPORT} --require none"), 4, "--force")
     same(world.listed(), before)
@@ -134,13 +141,13 @@ def test_import_unlocks_through_the_providers_prompt(world):
 def test_import_takes_nothing_if_one_value_is_too_large(world):
     client = world.serve_gnome_keyring()
     for number, size in enumerate((1, (1 << 20) + 1, 1)):
-        client.store({"n": str(number)}, b"x" * size)
+        client.store(SCHEMA | {"n": str(number)}, b"x" * size)
     assert world.run(f"{IMPORT} --require none").returncode > 0
     same(world.listed(), [])
 
 
 def test_import_takes_nothing_if_the_tpm_fails(world):
-    world.serve_gnome_keyring().store({"a": "1"}, b"value")
+    world.serve_gnome_keyring().store(SCHEMA | {"a": "1"}, b"value")
     with intercepting(world.tpm.socket) as relay:
         relay.arm(instead(message(0x101)), times=None)
         expect(world.run(f"{IMPORT} --require none"), 8)
