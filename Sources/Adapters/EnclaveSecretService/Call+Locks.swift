@@ -21,6 +21,8 @@ extension Call {
   func unlock(_ arguments: BusValue) throws -> [BusValue] {
     let (locked, unlocked) = try sortByLock(arguments[0].elements().map { try $0.text() })
     guard !locked.isEmpty else { return [.paths(unlocked), Secrets.nothing] }
+    // So that the unlock is news, however soon after the lock it comes.
+    try service.announceLockStates()
     let path = try client.newPath(under: "prompt")
     client.state.withLock { $0.prompts[path] = Client.Prompt(objects: locked) }
     return [.paths(unlocked), .path(path)]
@@ -117,9 +119,7 @@ extension Call {
       }
       try withAnswers(for: collection, mayPrompt: true) { context in
         if try needsUnlock(object) { try keyring.enclave.blocking.unlock(context: context) }
-        // Only the TPM can check an answer, and a collection's items share their key.
-        let item = try keyring.items(in: collection).first(where: \.key.needsPerson)
-        _ = try item.map { try keyring.value(of: $0, context: context) }
+        try keyring.authenticate(for: collection, context: context)
       }
       client.state.withLock { $0.answered[collection] = BootClock.now + Self.answerTime }
     }

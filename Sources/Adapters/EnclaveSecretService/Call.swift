@@ -86,11 +86,7 @@ struct Call: Sendable {
   func requireLeaveToWait() throws { if !mayWait { throw WouldWait() } }
 
   func perform() throws -> [BusValue] {
-    // Clients know these two names for an object that is not there.
-    guard let object = try object(at: message.path) else {
-      throw message.interface == Bus.propertiesInterface
-        ? BusError(standard: "UnknownObject", "There is no such object.") : Secrets.noSuchObject
-    }
+    guard let object = try object(at: message.path) else { throw Secrets.noSuchObject }
     let own = interface(of: object)
     let interfaces = [own, own.map(properties)].compactMap { $0 }
     let offered = (interfaces + [introspection(of: object, interfaces)]).filter {

@@ -44,7 +44,9 @@ package struct OtherProvider {
     let defaultPath = try bus.call(service, "ReadAlias", .string(KeyringCollection.defaultAlias)).body[0].text()
     return try paths(bus.properties(of: service)["Collections"]).filter { $0 != Self.transientCollection }.map { path in
       let properties = try unlockedProperties(of: BusObject(owner, path, interface: Secrets.collection))
-      var collection = Keyring.Foreign(label: try properties["Label"]?.text() ?? "", isDefault: path == defaultPath)
+      var collection = Keyring.Foreign(
+        name: String(path.split(separator: "/").last ?? ""), label: try properties["Label"]?.text() ?? "",
+        isDefault: path == defaultPath)
       collection.items = try paths(properties["Items"]).map { try item(at: $0, in: session) }
       return collection
     }

@@ -123,6 +123,9 @@ package final class SecretService: Sendable {
         // Whether one that needs a person is unlocked differs from client to client.
         if isLocked || collection.rules.flags == .privateKeyUsage {
           try announce("Locked", .bool(isLocked), at: collection.path, interface: Secrets.collection)
+          for item in (try? keyring.items(in: collection.name)) ?? [] {
+            try announce("Locked", .bool(isLocked), at: item.path, interface: Secrets.item)
+          }
         }
         try announce("CollectionChanged", of: collection)
       }

@@ -5,12 +5,14 @@ import TPMEnclave
 extension Keyring {
   /// A collection of another provider.
   package struct Foreign: Sendable {
+    package let name: String
     package let label: String
     package let isDefault: Bool
     /// With their times of creation and change, in milliseconds since 1970.
     package var items: [(draft: Draft, created: Int64, modified: Int64)] = []
 
-    package init(label: String, isDefault: Bool) {
+    package init(name: String, label: String, isDefault: Bool) {
+      self.name = KeyringCollection.name(for: name)
       self.label = label
       self.isDefault = isDefault
     }
@@ -38,16 +40,18 @@ extension Keyring {
             .verificationFailed, "The imported secret \(exported.item.name) does not read back as it was.")
         }
       }
+      for (source, collection) in zip(foreign, collections) where source.isDefault {
+        try setAlias(KeyringCollection.defaultAlias, to: collection)
+      }
       return incoming.count
     }
   }
 
-  /// One that has no item yet takes the rules too, so that what programs store next is no weaker.
+  /// One that has no item yet takes the label and the rules, so that what programs store next is no weaker.
   private func destination(of source: Foreign, rules: AccessControl) throws -> KeyringCollection {
-    let name = KeyringCollection.name(for: source.label.lowercased())
-    let found = try source.isDefault ? collection(aliased: KeyringCollection.defaultAlias) : collection(named: name)
-    var collection = found ?? KeyringCollection(name: name, label: source.label)
-    let kept = collection
+    let kept = try collection(named: source.name) ?? KeyringCollection(name: source.name, label: source.label)
+    var collection = kept
+    collection.label = source.label
     (collection.rules, collection.waitsForPasscode) = (rules, false)
     try collection.validate()
     return try items(in: collection.name).isEmpty ? collection : kept

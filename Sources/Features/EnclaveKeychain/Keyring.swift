@@ -135,6 +135,17 @@ package final class Keyring: Sendable {
     return try !enclave.holdsUnlock(for: collection.rules.accessibility)
   }
 
+  /// Asks for what its items need. Only the TPM can check an answer, so this uses their key, or one like it.
+  package func authenticate(for name: String, context: AuthenticationContext?) throws {
+    if let item = try items(in: name).first(where: \.key.needsPerson) {
+      _ = try value(of: item, context: context)
+    } else if let rules = try collection(named: name)?.rules {
+      let key = try enclave.blocking.createKey(
+        for: "the collection", accessControl: rules, usage: .agree, context: context)
+      _ = try key.blocking.sharedSecret(with: key.publicKey, context: context)
+    }
+  }
+
   // MARK: Items
 
   /// Newest first. It throws for a damaged one, since a program that finds nothing makes a new key.

@@ -48,6 +48,11 @@ package struct Command: Sendable {
 
   package var subcommands: [Command] { entries.map { $0.command() } }
 
+  /// The groups of its rule of forms, if it has one.
+  package var forms: [[Parameter]] {
+    rules.flatMap { if case .forms(let groups) = $0 { groups } else { [[Parameter]]() } }
+  }
+
   /// Whether it runs another program, and so must keep its own exit statuses apart from that program's.
   package var runsProgram: Bool {
     parameters.contains { if case .program = $0.completion { true } else { false } }

@@ -32,7 +32,7 @@ extension CommandPath {
 
   /// Each usage line after the command's name, in pieces that should stay whole.
   var synopses: [[String]] {
-    let forms = command.rules.flatMap { if case .forms(let groups) = $0 { groups } else { [[Parameter]]() } }
+    let forms = command.forms
     guard !forms.isEmpty else { return [synopsis(of: command.parameters)] }
     return forms.map { form in
       synopsis(

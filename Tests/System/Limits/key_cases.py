@@ -78,7 +78,6 @@ def address(trial):
 
 @case("The certificates of a key")
 def chain_length(trial):
-    trial.ok("key create k")
     file("request", trial.ok("csr -k k --subject /CN=k"))
     trial.tool(
         "openssl req -x509 -newkey ed25519 -nodes -keyout ca.key -subj /CN=ca -out ca"

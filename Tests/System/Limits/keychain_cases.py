@@ -21,6 +21,16 @@ def names(trial):
         trial.argument(lambda n, f=flag: f"secret set {ITEM} {f} {'a' * n}", b"x")
 
 
+@case("A `.env` file, or a credential helper's request")
+def dotenv(trial):
+    trial.input(
+        "secret import --dotenv - --service s", lambda n: b"A=1\n".ljust(n, b"#")
+    )
+    trial.input(
+        "credential git get", lambda n: b"protocol=https\nhost=h\nother=".ljust(n)
+    )
+
+
 @case("`VAR=value` in `secret exec`")
 def variable(trial):
     def running(length):

@@ -94,9 +94,9 @@ def attributes(trial):
 def waiting_requests(trial):
     file("word", b"word")
     file("askpass", b"#!/bin/sh\nexec sleep 600\n").chmod(0o700)
-    trial.ok("key create k --require password --password-file word")
-    point = trial.ok("key public k --format x963")
-    request = frame(3, {1: b"k", 2: point, 6: bytes(32)})
+    trial.ok("key create asks --require password --password-file word")
+    point = trial.ok("key public asks --format x963")
+    request = frame(3, {1: b"asks", 2: point, 6: bytes(32)})
     prompting = ["env", "-u", "ENCLAVE_NO_PROMPT", "ENCLAVE_ASKPASS=./askpass"]
     with clients(trial, "agent --socket socket", prompting) as connect:
         answers = [ask(connect(), request) for _ in range(trial.limit + 1)]

@@ -117,7 +117,7 @@ public struct CredentialProvider: Sendable {
   package func rememberingPasswordsOfTPM() -> CredentialProvider {
     let answers = Monitor<[CredentialRequest.Kind: SecretBytes]>([:])
     return CredentialProvider(
-      approval: nil,
+      approval: ApprovalPrompt(),
       prompt: { request in
         guard [.ownerPassword, .endorsementPassword].contains(request.kind) else { return nil }
         let answer = try answers.withLock { $0[request.kind] } ?? ask(request)

@@ -37,7 +37,8 @@ final class Input {
     let readers = (own.filter { $0.kind == .operand } + arguments.path.flags).compactMap {
       parameter -> (name: String, source: Source)? in
       guard case .file = parameter.completion, parameter.name != Parameter.output.name else { return nil }
-      let implied = parameter.kind == .operand && !arguments.has(.digest) ? "-" : nil
+      let implied =
+        parameter.kind == .operand && !arguments.has(.digest) && arguments.path.command.forms.isEmpty ? "-" : nil
       return (arguments[parameter] ?? implied).flatMap(source).map { (parameter.name, $0) }
     }
     for reader in readers {
