@@ -20,7 +20,7 @@ package final class SessionWatcher: Sendable {
 
   /// The last logout also ends the user's services, and may do so before it has been noticed.
   package func finish() {
-    guard isWanted, (try? Logind().hasSession()) == false else { return }
+    guard isWanted, (try? Logind().presence()) == .loggedOut else { return }
     lock()
   }
 
@@ -46,21 +46,31 @@ package final class SessionWatcher: Sendable {
 
   private func follow(_ logind: Logind) throws {
     try logind.listen()
-    var (delay, hadSession): (BusMessage?, Bool) = (try logind.delaySleep(), try logind.hasSession())
+    var (delay, before) = (delaySleep(logind), try logind.presence())
+    // The screen may have locked while nobody was following.
+    if before == .screenLocked { lock() }
     while isWanted {
       switch try logind.nextEvent(until: Deadline(after: Self.interval)) {
       case .lock: lock()
       case .sleep:
         lock()
         delay = nil
-      case .wake: delay = try logind.delaySleep()
+      case .wake: delay = delaySleep(logind)
       case nil: break
       }
-      let hasSession = try logind.hasSession()
-      if hasSession { try? enclave.renewUnlockOfSession() } else if hadSession { lock() }
-      hadSession = hasSession
+      let now = try logind.presence()
+      if now == .present { try? enclave.renewUnlockOfSession() }
+      if now == .loggedOut, before != .loggedOut { lock() }
+      before = now
     }
     withExtendedLifetime(delay) {}
+  }
+
+  /// Where polkit refuses this, the rest is still worth following.
+  private func delaySleep(_ logind: Logind) -> BusMessage? {
+    if let delay = try? logind.delaySleep() { return delay }
+    report(EnclaveError(.unavailable, "logind will not delay sleep, so the home may lock only as the machine wakes."))
+    return nil
   }
 
   private func lock() { do { try enclave.blocking.lock() } catch { report(error) } }
@@ -69,6 +79,7 @@ package final class SessionWatcher: Sendable {
 /// logind's words for what happens to this user.
 private struct Logind {
   enum Event { case lock, sleep, wake }
+  enum Presence { case loggedOut, screenLocked, present }
 
   private static let name: String = "org.freedesktop.login1"
   private static let manager: BusObject = BusObject(name, "/org/freedesktop/login1", interface: "\(name).Manager")
@@ -95,11 +106,12 @@ private struct Logind {
   }
 
   /// A session that is closing has only programs that outlived their login. A service manager's is no login.
-  func hasSession() throws -> Bool {
-    try sessions().contains { path in
-      let session = try? bus.properties(of: BusObject(Self.name, path, interface: "\(Self.name).Session"))
-      return try session?["Class"]?.text().hasPrefix("user") == true && session?["State"]?.text() != "closing"
-    }
+  func presence() throws -> Presence {
+    let logins = try sessions()
+      .compactMap { try? bus.properties(of: BusObject(Self.name, $0, interface: "\(Self.name).Session")) }
+      .filter { try $0["Class"]?.text().hasPrefix("user") == true && $0["State"]?.text() != "closing" }
+    if logins.isEmpty { return .loggedOut }
+    return try logins.allSatisfy { try $0["LockedHint"]?.flag() == true } ? .screenLocked : .present
   }
 
   private func sessions() throws -> [String] {

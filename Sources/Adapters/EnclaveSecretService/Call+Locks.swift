@@ -100,7 +100,9 @@ extension Call {
         complete(unlocking: try sortByLock(prompt.objects).unlocked)
       } catch {
         service.broker.record(request, failure: error)
-        complete(unlocking: [])
+        // libsecret takes a dismissal for "no such item". So after a fault, the client goes on to a call that can fail.
+        let code = (error as? EnclaveError)?.code
+        complete(unlocking: code == .authenticationCancelled || code == .authenticationFailed ? [] : prompt.objects)
       }
     }
     return []

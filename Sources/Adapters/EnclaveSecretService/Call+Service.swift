@@ -38,7 +38,7 @@ extension Call {
     try service.announce("Collections", collectionPaths(), at: Secrets.root, interface: Secrets.service)
   }
 
-  private func collectionPaths() throws -> BusValue { .paths(try keyring.collections().map(\.path)) }
+  private func collectionPaths() throws -> BusValue { .paths(try keyring.collectionsInUse().map(\.path)) }
 
   private func openSession(_ arguments: BusValue) throws -> [BusValue] {
     let path = try client.newPath(under: "session")

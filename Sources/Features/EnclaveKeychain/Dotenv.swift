@@ -79,9 +79,11 @@ package struct Dotenv {
     }
     var value = whole.drop(while: Self.isBlank)
     while value.last.map(Self.isBlank) == true { value = value.dropLast() }
-    guard value.first != UInt8(ascii: "`"), !value.contains(UInt8(ascii: "\\")) else {
-      throw refusal("has a backslash or a backquote, which readers take differently")
+    guard !value.contains(UInt8(ascii: "\\")) else { throw refusal("has a backslash that readers take differently") }
+    let setsAnother = value.split(whereSeparator: Self.isBlank).dropFirst().contains {
+      $0.first.map(Self.isInName) == true && $0.drop(while: Self.isInName).first == UInt8(ascii: "=")
     }
+    if setsAnother { throw refusal("may set two variables") }
     try refuseExpansion(in: value)
     _ = try skipToNextLine()
     return SecretBytes(UnsafeRawBufferPointer(rebasing: value))
@@ -125,7 +127,9 @@ package struct Dotenv {
     let expands = zip(value, value.dropFirst()).contains {
       $0 == UInt8(ascii: "$") && (Self.isInName($1) || "{($".utf8.contains($1))
     }
-    if expands { throw refusal("has a $ that some readers would expand") }
+    if expands || value.contains(UInt8(ascii: "`")) {
+      throw refusal("has a $ or a backquote that some readers would expand")
+    }
   }
 
   /// Passes blanks, a comment and the line's end. False if something else comes first.

@@ -47,14 +47,14 @@ extension Keyring {
     }
   }
 
-  /// One that has no item yet takes the label and the rules, so that what programs store next is no weaker.
+  /// One that is empty or needs nothing takes the label and the rules, so that what programs store next is no weaker.
   private func destination(of source: Foreign, rules: AccessControl) throws -> KeyringCollection {
     let kept = try collection(named: source.name) ?? KeyringCollection(name: source.name, label: source.label)
     var collection = kept
     collection.label = source.label
     (collection.rules, collection.waitsForPasscode) = (rules, false)
     try collection.validate()
-    return try items(in: collection.name).isEmpty ? collection : kept
+    return try kept.rules == .privateKeyUsage || items(in: collection.name).isEmpty ? collection : kept
   }
 
   private func newItems(

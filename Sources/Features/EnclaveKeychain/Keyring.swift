@@ -73,6 +73,12 @@ package final class Keyring: Sendable {
 
   package func collections() throws -> [KeyringCollection] { try read { $0.collections } ?? [.login] }
 
+  /// Without a `login` that is neither used nor the default, since some clients prefer it to the default.
+  package func collectionsInUse() throws -> [KeyringCollection] {
+    let preferred = try collection(aliased: KeyringCollection.defaultAlias)
+    return try collections().filter { try $0 != .login || $0 == preferred || !items(in: $0.name).isEmpty }
+  }
+
   package func collection(named name: String) throws -> KeyringCollection? {
     try collections().first { $0.name == name }
   }
@@ -124,9 +130,17 @@ package final class Keyring: Sendable {
     try write { try $0.setAlias(alias, to: collection) }
   }
 
-  /// With its items and aliases.
+  /// With its items and aliases. Where an unused `login` becomes the default in its place, that takes its rules.
   package func delete(_ collection: KeyringCollection) throws {
-    try write { try $0.removeCollection(named: collection.name) }
+    let isDefault = try self.collection(aliased: KeyringCollection.defaultAlias) == collection
+    var heir = KeyringCollection.login
+    let hasHeir =
+      try collection.name == heir.name || (isDefault && !collectionsInUse().contains { $0.name == heir.name })
+    (heir.rules, heir.waitsForPasscode) = (collection.rules, collection.waitsForPasscode)
+    try write { store in
+      try store.removeCollection(named: collection.name)
+      if hasHeir, heir != .login { try store.put(heir) }
+    }
   }
 
   /// Whether its class waits for an unlock. This needs no TPM.

@@ -218,3 +218,24 @@ def test_the_command_changes_a_served_collection_and_its_items(world):
     world.ok("lock")
     assert is_locked(client, PERSONAL, item)
     expect(world.run("secret collection personal --require password"), 2)
+
+
+def test_a_prompt_that_cannot_be_shown_is_not_taken_for_absence(world):
+    locked_collection(world)
+    (world / "askpass").unlink()
+    result = world.execute(["secret-tool", "lookup", "a", "1"])
+    assert result.returncode != 0 and b"locked" in result.stderr, result
+
+
+def test_deleting_the_default_collection_leaves_its_rules(world):
+    world.set_passcode()
+    client = world.serve()
+    work = client.create_collection("Work")
+    client.service("SetAlias", "so", "default", work)
+    same(client.get(ROOT, "Service.Collections"), [work])
+    for collection in (work, LOGIN):
+        client.call(collection, "Collection.Delete")
+        item = client.store({}, b"value")
+        world.ok("lock")
+        assert is_locked(client, LOGIN, item)
+        world.unlock()

@@ -37,7 +37,7 @@ enclave secret exec --service guarded --passcode-file right -- printenv A | is 2
 
 # shellcheck disable=SC2016,SC1003
 for line in 'B=$hunter2' 'B="${hunter2}"' 'B=hunter2#x' 'B=hunter2\n' 'B="hunter2\t"' 'B="hunter2' "B='hunter2' x" "B='hunter2\\'" \
-  'B=`hunter2`' hunter2 '1B=hunter2' 'B: hunter2' A=hunter2 $'B=hunter2\rC=1'; do
+  'B=`hunter2`' 'B="x`hunter2`"' 'B=hunter2 C=1' hunter2 '1B=hunter2' 'B: hunter2' A=hunter2 $'B=hunter2\rC=1'; do
   ends_with 10 enclave secret import --dotenv - --service bad <<<$'A=1\n'"$line" >refusal
   has 'ine 2' <refusal
   fails grep hunter2 refusal
