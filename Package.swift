@@ -87,7 +87,7 @@ let package: Package = Package(
 
     shim(.protocols, "CEnclaveMU", linking: ["tss2-mu"]),
     module(.protocols, "EnclaveTPMStructures", ["CEnclaveMU", "EnclaveCoding", "EnclaveCrypto", "EnclavePKI"]),
-    module(.protocols, "EnclaveAge", ["EnclaveCrypto", "EnclaveSystem"]),
+    module(.protocols, "EnclaveAge", ["EnclaveCoding", "EnclaveCrypto", "EnclaveSystem"]),
     module(.protocols, "EnclaveAgentProtocol", ["EnclaveCoding", "EnclaveCrypto", "EnclaveSystem"]),
     module(.protocols, "EnclavePresence", ["EnclaveCoding", "EnclaveCrypto", "EnclaveTPMStructures"]),
     module(.protocols, "EnclaveEnrollment", ["EnclaveCoding", "EnclaveCrypto", "EnclavePKI", "EnclaveTPMStructures"]),
@@ -98,12 +98,16 @@ let package: Package = Package(
       ["CEnclaveESAPI", "EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "EnclaveTPMStructures"]),
     module(.device, "EnclaveSimulator", ["EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "EnclaveTPMDriver"]),
 
+    shim(.device, "CEnclaveFIDO"),
+    module(.device, "EnclaveTokenDriver", ["CEnclaveFIDO", "EnclaveCrypto"]),
+
     module(
       .core, "TPMEnclave",
       [
         "EnclaveAge", "EnclaveAgentProtocol", "EnclaveCoding", "EnclaveCrypto", "EnclaveEnrollment", "EnclavePKI",
         "EnclavePresence",
-        "EnclavePrompt", "EnclaveSimulator", "EnclaveSystem", "EnclaveTPMDriver", "EnclaveTPMStructures",
+        "EnclavePrompt", "EnclaveSimulator", "EnclaveSystem", "EnclaveTokenDriver", "EnclaveTPMDriver",
+        "EnclaveTPMStructures",
       ]),
 
     module(
@@ -136,10 +140,12 @@ let package: Package = Package(
     module(
       .adapters, "EnclaveAgePlugin", ["EnclaveAge", "EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "TPMEnclave"]),
 
+    shim(.services, "CEnclaveCBOR"),
     module(
       .services, "EnclaveVerifier",
       [
-        "EnclaveCoding", "EnclaveCrypto", "EnclaveDatabase", "EnclaveEnrollment", "EnclavePKI", "EnclaveSystem",
+        "CEnclaveCBOR", "EnclaveCoding", "EnclaveCrypto", "EnclaveDatabase", "EnclaveEnrollment", "EnclavePKI",
+        "EnclaveSystem",
         "EnclaveTPMStructures",
       ]),
     module(

@@ -2,6 +2,7 @@
 # The device's side of server.py. It prints the server's answer, and exits 1 if that is a refusal.
 #
 #   client.sh URL KEY enroll              vouched for by an OTP
+#   client.sh URL KEY ask ACCOUNT         approved with a passkey, on the server's page; this needs jq
 #   client.sh URL KEY renew               vouched for by the key's own signature
 #   client.sh URL KEY login               a signature
 #   client.sh URL KEY transaction FILE    a signature over FILE, and an OTP
@@ -11,7 +12,7 @@
 set -eu
 
 usage() {
-  echo "Usage: client.sh URL KEY enroll | renew | login | transaction FILE" >&2
+  echo "Usage: client.sh URL KEY enroll | ask ACCOUNT | renew | login | transaction FILE" >&2
   exit 2
 }
 
@@ -54,6 +55,17 @@ case $1/$# in
   enroll/1)
     request=$(enrollment_request "$otp")
     challenge=$(post /enroll "$request")
+    answer_challenge "$challenge"
+    ;;
+  ask/2)
+    request=$(enrollment_request)
+    asked=$(post /ask "$(printf '%s\n' "$request" | jq -c --arg account "$2" '{$account, request: .}')")
+    echo "Approve this thumbprint on the server's page: $(printf '%s\n' "$asked" | jq -r .key)" >&2
+    challenge='{}'
+    while [ "$challenge" = '{}' ]; do
+      sleep 1
+      challenge=$(post /wait "$asked")
+    done
     answer_challenge "$challenge"
     ;;
   renew/1)

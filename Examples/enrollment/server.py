@@ -19,34 +19,26 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
+from pathlib import Path
 
-JSON = dict[str, Any]
+from passkeys import Passkeys
+from verifier import JSON, TIMEOUT_SECONDS, Rejection, Verifier
 
 # Room for the largest enrollment request, 64 KiB, inside a signed request.
 BODY_LIMIT = 128 * 1024
-TIMEOUT_SECONDS = 60
-EXIT_REFUSED = 1
-EXIT_MALFORMED = 10
-
-
-class Rejection(Exception):
-    """What a client is told when it does not get what it asked for."""
-
-    def __init__(self, status: HTTPStatus, reason: str) -> None:
-        super().__init__(reason)
-        self.status = status
-        self.reason = reason
+PAGE = {"/": ("page.html", "text/html"), "/page.js": ("page.js", "text/javascript")}
+POLICY = "default-src 'self'; style-src 'unsafe-inline'; frame-ancestors 'none'"
 
 
 @dataclass(frozen=True)
 class Service:
     """The endpoints. The audience of each is its own URL."""
 
-    database: str
+    verifier: Verifier
     roots: str
     origin: str
     require: str | None
+    passkeys: Passkeys
 
     def endpoint(self, path: str) -> Callable[[bytes], JSON] | None:
         return {
@@ -55,7 +47,7 @@ class Service:
             "/accept": self.accept,
             "/login": self.login,
             "/transaction": self.transaction,
-        }.get(path)
+        }.get(path) or self.passkeys.endpoint(path)
 
     def enroll(self, request: bytes) -> JSON:
         """Challenge a first key. The OTP in the request says whose it is."""
@@ -96,31 +88,6 @@ class Service:
     def check(self, signed: bytes, path: str, *flags: str) -> JSON:
         return self.verifier(signed, "check", f"--audience={self.origin}{path}", *flags)
 
-    def verifier(self, message: bytes, *arguments: str) -> JSON:
-        """Run `enclave verifier`, and return its report.
-
-        A client's bytes go only to standard input. A value is joined to its flag by
-        `=`, so that not even an account named `--force` is read as a flag.
-        """
-        result = subprocess.run(
-            ["enclave", "verifier", f"--db={self.database}", "--json", *arguments],
-            input=message,
-            capture_output=True,
-            timeout=TIMEOUT_SECONDS,
-            check=False,
-        )
-        if result.returncode == 0:
-            report: JSON = json.loads(result.stdout)
-            return report
-        # The full error may name this machine's files, so only the log gets it.
-        sys.stderr.write(result.stderr.decode(errors="replace"))
-        if result.returncode == EXIT_REFUSED:
-            reason = json.loads(result.stderr)["error"]["reason"]
-            raise Rejection(HTTPStatus.FORBIDDEN, reason)
-        if result.returncode == EXIT_MALFORMED:
-            raise Rejection(HTTPStatus.BAD_REQUEST, "malformed")
-        raise Rejection(HTTPStatus.INTERNAL_SERVER_ERROR, "server-error")
-
 
 class Server(ThreadingHTTPServer):
     service: Service
@@ -129,6 +96,12 @@ class Server(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     server: Server
     timeout = TIMEOUT_SECONDS
+
+    def do_GET(self) -> None:
+        if self.path not in PAGE:
+            return self.send_error(HTTPStatus.NOT_FOUND)
+        name, kind = PAGE[self.path]
+        self.send(HTTPStatus.OK, kind, Path(__file__).with_name(name).read_bytes())
 
     def do_POST(self) -> None:
         try:
@@ -143,9 +116,12 @@ class Handler(BaseHTTPRequestHandler):
             self.log_error("%s", error)
             status = HTTPStatus.INTERNAL_SERVER_ERROR
             answer = {"reason": "server-error"}
-        content = json.dumps(answer).encode() + b"\n"
+        self.send(status, "application/json", json.dumps(answer).encode() + b"\n")
+
+    def send(self, status: HTTPStatus, kind: str, content: bytes) -> None:
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Security-Policy", POLICY)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content)
@@ -171,14 +147,27 @@ def main() -> None:
     parser.add_argument("--require", help="rules that a key must have, like passcode")
     parser.add_argument("--port", type=int, default=0, help="default: any free one")
     parser.add_argument("--origin", help="the address that clients use")
+    parser.add_argument(
+        "--invite",
+        action="append",
+        default=[],
+        metavar="ACCOUNT",
+        help="print a link that registers one passkey",
+    )
     options = parser.parse_args()
 
     with Server(("127.0.0.1", options.port), Handler) as server:
         address = f"http://127.0.0.1:{server.server_port}"
         # Never from the Host header, which would let a client choose the audience.
         origin = (options.origin or address).rstrip("/")
-        server.service = Service(options.db, options.roots, origin, options.require)
-        print(address, flush=True)
+        # Browsers make no passkey for a bare IP address.
+        page = origin.replace("//127.0.0.1", "//localhost")
+        verifier = Verifier(options.db)
+        passkeys = Passkeys(verifier, options.roots, page)
+        server.service = Service(
+            verifier, options.roots, origin, options.require, passkeys
+        )
+        print(address, *map(passkeys.invite, options.invite), sep="\n", flush=True)
         server.serve_forever()
 
 

@@ -70,13 +70,11 @@ struct PluginIdentity {
   private var isInSimulator: Bool { stored.enclave.tpm == Self.simulator }
 }
 
-let recipientFormat: Bech32 = Bech32(name: "age1tag")
-
 extension P256PublicKey {
   /// The `age1tag1…` recipient, to which age 1.3 or later encrypts with no plugin.
   ///
   /// Only a key whose usage includes `agree` can decrypt the result.
-  public var ageRecipient: String { recipientFormat.text(for: Array(compressedRepresentation)) }
+  public var ageRecipient: String { TaggedStanza.recipientFormat.text(for: Array(compressedRepresentation)) }
 }
 
 extension EnclaveKey {

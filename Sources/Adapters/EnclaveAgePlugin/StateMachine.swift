@@ -53,8 +53,7 @@ struct Wrapping {
   }
 
   private static func recipient(_ text: String) throws -> P256PublicKey {
-    guard let point = recipientFormat.bytes(in: text), let key = try? P256PublicKey(compressedRepresentation: point)
-    else {
+    guard let key = TaggedStanza.recipient(text) else {
       throw EnclaveError(
         .malformedInput, "The recipient is not a sound age1tag1 key.",
         cause: .damagedRecipient, hint: "Get it again from the key's owner.")

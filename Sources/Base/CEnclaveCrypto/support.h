@@ -34,3 +34,6 @@ EnclaveOpen enclave_aead_open(EVP_CIPHER_CTX *context, EnclaveBytes sealed, void
 
 // Null if libcrypto takes no such key.
 EVP_PKEY *enclave_rsa_public_key(EnclaveBytes modulus, uint32_t exponent);
+
+// `hash` is null for EdDSA. A null key verifies nothing.
+bool enclave_verify_with(EVP_PKEY *signer, const char *hash, EnclaveBytes message, EnclaveBytes signature);

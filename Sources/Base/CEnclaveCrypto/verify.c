@@ -19,14 +19,19 @@ static EVP_PKEY *point_key(const char *algorithm, const char *curve, EnclaveByte
   return key;
 }
 
-bool enclave_verify(const char *algorithm, const char *curve, EnclaveBytes key, uint32_t exponent, const char *hash,
-                    EnclaveBytes message, EnclaveBytes signature) {
-  EVP_PKEY *signer =
-      strcmp(algorithm, "RSA") == 0 ? enclave_rsa_public_key(key, exponent) : point_key(algorithm, curve, key);
+bool enclave_verify_with(EVP_PKEY *signer, const char *hash, EnclaveBytes message, EnclaveBytes signature) {
   EVP_MD_CTX *context = signer ? EVP_MD_CTX_new() : NULL;
   bool is_valid = context && EVP_DigestVerifyInit_ex(context, NULL, hash, NULL, NULL, signer, NULL) == 1 &&
                   EVP_DigestVerify(context, start_of(signature), signature.count, start_of(message), message.count) == 1;
   EVP_MD_CTX_free(context);
+  return is_valid;
+}
+
+bool enclave_verify(const char *algorithm, const char *curve, EnclaveBytes key, uint32_t exponent, const char *hash,
+                    EnclaveBytes message, EnclaveBytes signature) {
+  EVP_PKEY *signer =
+      strcmp(algorithm, "RSA") == 0 ? enclave_rsa_public_key(key, exponent) : point_key(algorithm, curve, key);
+  bool is_valid = enclave_verify_with(signer, hash, message, signature);
   EVP_PKEY_free(signer);
   return settle(is_valid);
 }

@@ -2,8 +2,7 @@
 // number with needless zeros, and an RSA key that is labelled as OAEP. libcrypto gets a mended copy of such a
 // certificate, and its signature is checked over the bytes as they were issued.
 
-#include "../CEnclaveCrypto/support.h"
-#include "CEnclavePKI.h"
+#include "pki.h"
 
 #include <openssl/rsa.h>
 #include <openssl/x509v3.h>
@@ -76,8 +75,7 @@ static void relabel_oaep_key(X509 *certificate) {
   EVP_PKEY_free(key);
 }
 
-// Takes one certificate off the front of `rest`.
-static X509 *take(EnclaveBytes *rest) {
+X509 *enclave_certificate_take(EnclaveBytes *rest) {
   const unsigned char *start = start_of(*rest), *end = start;
   X509 *certificate = rest->count > 0 && rest->count <= INT_MAX ? d2i_X509(NULL, &end, (long)rest->count) : NULL;
   if (certificate)
@@ -107,25 +105,29 @@ static void read_key(EVP_PKEY *subject, uint8_t *key, EnclaveCertificateReading 
       EC_POINT_point2oct(group, point, POINT_CONVERSION_UNCOMPRESSED, key, ENCLAVE_CERTIFIED_CAPACITY, NULL);
 }
 
+bool enclave_certificate_has_use(X509 *certificate, const char *use, bool otherwise) {
+  EXTENDED_KEY_USAGE *uses = X509_get_ext_d2i(certificate, NID_ext_key_usage, NULL, NULL);
+  bool has_use = uses ? false : otherwise;
+  for (int index = 0; index < sk_ASN1_OBJECT_num(uses); index++) {
+    char number[32] = "";
+    OBJ_obj2txt(number, sizeof number, sk_ASN1_OBJECT_value(uses, index), 1);
+    if (!strcmp(number, use)) has_use = true;
+  }
+  EXTENDED_KEY_USAGE_free(uses);
+  return has_use;
+}
+
 // Makers leave these extensions out or put them in as they please, so only what is stated counts.
 static bool has_other_purpose(X509 *certificate) {
   if (X509_get_extension_flags(certificate) & EXFLAG_CA) return true;
   if (!(X509_get_key_usage(certificate) & (KU_KEY_ENCIPHERMENT | KU_DATA_ENCIPHERMENT | KU_KEY_AGREEMENT))) return true;
-  EXTENDED_KEY_USAGE *uses = X509_get_ext_d2i(certificate, NID_ext_key_usage, NULL, NULL);
-  bool is_other = uses != NULL;
-  for (int index = 0; index < sk_ASN1_OBJECT_num(uses); index++) {
-    char number[32] = "";
-    OBJ_obj2txt(number, sizeof number, sk_ASN1_OBJECT_value(uses, index), 1);
-    if (!strcmp(number, "2.23.133.8.1")) is_other = false;
-  }
-  EXTENDED_KEY_USAGE_free(uses);
-  return is_other;
+  return !enclave_certificate_has_use(certificate, "2.23.133.8.1", true);
 }
 
 EnclaveCertificateReading enclave_certificate_read(EnclaveBytes der, uint8_t *key, char *issuer) {
   EnclaveCertificateReading reading = {.kind = EnclaveCertifiedOther};
   EnclaveBytes rest = der;
-  X509 *certificate = take(&rest);
+  X509 *certificate = enclave_certificate_take(&rest);
   if (certificate) {
     reading.length = der.count - rest.count;
     read_key(X509_get0_pubkey(certificate), key, &reading);
@@ -145,7 +147,7 @@ static int encode_part(X509 *certificate, EnclavePart part, uint8_t **output) {
 
 size_t enclave_certificate_part(EnclaveBytes der, EnclavePart part, uint8_t *output) {
   EnclaveBytes rest = der;
-  X509 *certificate = take(&rest);
+  X509 *certificate = enclave_certificate_take(&rest);
   bool fits = certificate && (size_t)encode_part(certificate, part, NULL) <= der.count;
   int length = fits ? encode_part(certificate, part, &output) : 0;
   X509_free(certificate);
@@ -182,7 +184,7 @@ EnclaveRoots *enclave_roots_new(void) { return X509_STORE_new(); }
 void enclave_roots_free(EnclaveRoots *roots) { X509_STORE_free(roots); }
 
 bool enclave_roots_add(EnclaveRoots *roots, EnclaveBytes der) {
-  X509 *certificate = take(&der);
+  X509 *certificate = enclave_certificate_take(&der);
   bool is_added = certificate && X509_STORE_add_cert(roots, certificate) == 1;
   X509_free(certificate);
   return settle(is_added);
@@ -193,10 +195,10 @@ typedef struct {
   EnclaveChainVerdict verdict;
 } Verification;
 
-// As `take`, and the certificate remembers where it lies in the chain's bytes.
+// As `enclave_certificate_take`, and the certificate remembers where it lies in the chain's bytes.
 static X509 *take_link(EnclaveBytes *rest) {
   void *start = (void *)start_of(*rest);
-  X509 *certificate = take(rest);
+  X509 *certificate = enclave_certificate_take(rest);
   if (certificate) X509_set_ex_data(certificate, APPLICATION_DATA, start);
   return certificate;
 }

@@ -1,3 +1,6 @@
+import EnclaveCrypto
+import FoundationEssentials
+
 /// JSON to be written. Members keep their order, and nothing here pays for `Codable` at start-up.
 package enum JSON: Sendable {
   case null
@@ -59,4 +62,8 @@ extension JSON {
     self =
       duration.map { .integer(Int(clamping: $0.components.seconds) + ($0.components.attoseconds > 0 ? 1 : 0)) } ?? .null
   }
+}
+
+extension JSON {
+  package static func base64url(_ bytes: some DataProtocol) -> JSON { .string(TextEncoding.base64url.string(bytes)) }
 }

@@ -33,16 +33,20 @@ package struct JSONObject: Sendable {
   package func has(_ name: String) -> Bool { value(name) != nil }
 
   /// Nil unless there is such a member, and it is a string. The next three are alike.
-  package func string(_ name: String) -> String? {
-    var scanner = value(name).flatMap { try? JSONScanner($0[...]) }
-    return (try? scanner?.string()).map { String(decoding: $0.content, as: UTF8.self) }
-  }
+  package func string(_ name: String) -> String? { value(name).flatMap(Self.string) }
 
   package func integer(_ name: String) -> Int64? { value(name).flatMap { Int64(String(decoding: $0, as: UTF8.self)) } }
 
   package func bool(_ name: String) -> Bool? { value(name).flatMap { Bool(String(decoding: $0, as: UTF8.self)) } }
 
   package func object(_ name: String) -> JSONObject? { value(name).flatMap { try? JSONObject(parsing: $0) } }
+
+  /// Nil unless there is such a member, and it is an array of nothing but strings. The next two are alike.
+  package func strings(_ name: String) -> [String]? { array(name, of: Self.string) }
+
+  package func integers(_ name: String) -> [Int]? { array(name) { Int(String(decoding: $0, as: UTF8.self)) } }
+
+  package func objects(_ name: String) -> [JSONObject]? { array(name) { try? JSONObject(parsing: $0) } }
 
   /// Whether there is a member of that name whose value is anything but a number. Only a number ends in a digit.
   package func hasNonNumber(_ name: String) -> Bool {
@@ -61,6 +65,18 @@ package struct JSONObject: Sendable {
     let value = try scanner.value(depth: 1)
     try scanner.finish()
     append(name, value: value)
+  }
+
+  private static func string(_ value: [UInt8]) -> String? {
+    var scanner = try? JSONScanner(value[...])
+    return (try? scanner?.string()).map { String(decoding: $0.content, as: UTF8.self) }
+  }
+
+  private func array<Item>(_ name: String, of convert: ([UInt8]) -> Item?) -> [Item]? {
+    var scanner = value(name).flatMap { try? JSONScanner($0[...]) }
+    guard let values = try? scanner?.array(depth: 0) else { return nil }
+    let items = values.compactMap(convert)
+    return items.count == values.count ? items : nil
   }
 
   private mutating func append(_ name: String, value: [UInt8]) {

@@ -35,6 +35,15 @@ struct JSONScanner {
     return members
   }
 
+  mutating func array(depth: Int) throws -> [[UInt8]] {
+    guard take("[") else { throw expected("an array, which starts with [,") }
+    var items: [[UInt8]] = []
+    if take("]") { return items }
+    repeat { items.append(try value(depth: depth + 1)) } while take(",")
+    guard take("]") else { throw expected("a comma or ]") }
+    return items
+  }
+
   mutating func value(depth: Int) throws -> [UInt8] {
     guard depth <= Self.maximumDepth else {
       throw EnclaveError(.inputTooLarge, "The JSON is nested more than \(Self.maximumDepth) deep.")
@@ -44,14 +53,7 @@ struct JSONScanner {
       return JSON.bytes(ofObject: try object(depth: depth).map { ($0.quotedName, $0.value) })
     }
     if rest.first == UInt8(ascii: "\"") { return try string().text }
-    if take("[") {
-      var items: [[UInt8]] = []
-      if !take("]") {
-        repeat { items.append(try value(depth: depth + 1)) } while take(",")
-        guard take("]") else { throw expected("a comma or ]") }
-      }
-      return JSON.bytes(ofArray: items)
-    }
+    if rest.first == UInt8(ascii: "[") { return JSON.bytes(ofArray: try array(depth: depth)) }
     let start = rest.startIndex
     if let word = ["true", "false", "null"].first(where: { rest.starts(with: $0.utf8) }) {
       rest = rest.dropFirst(word.utf8.count)

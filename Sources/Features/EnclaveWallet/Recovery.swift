@@ -2,32 +2,80 @@ import EnclaveAge
 import EnclaveSystem
 
 extension Wallet {
-  /// The way into a wallet without its TPM. There is no default: the choice is the user's.
+  /// A kind of way into a wallet without its TPM. Later releases may add more.
+  public struct RecoveryKind: Hashable, Sendable, CustomStringConvertible {
+    /// A stable name, such as `security-key`.
+    public let description: String
+
+    /// An ordinary age key.
+    public static let recoveryKey: RecoveryKind = RecoveryKind(description: "recovery-key")
+    /// An `age1tag1…` recipient, whose hardware decrypts through its own age plugin.
+    public static let agePlugin: RecoveryKind = RecoveryKind(description: "age-plugin")
+    /// A FIDO2 token.
+    public static let securityKey: RecoveryKind = RecoveryKind(description: "security-key")
+  }
+
+  /// The ways into a wallet without its TPM. There is no default: the choice is the user's.
   public struct Recovery: Sendable {
     private enum Choice {
       case newKey(path: String)
-      case recipient(X25519Recipient?)
+      case known(Rescuer)
+      case securityKey(SecurityKey)
     }
 
-    private let choice: Choice
+    /// A choice that is known to be in order. `save` puts any new key on the disk.
+    struct Plan {
+      let rescuers: () throws -> [Rescuer]
+      var save: () throws -> Void = {}
+    }
+
+    private let choices: [Choice]
 
     /// No way in. The contents die with the TPM, or with the passcode, unless there is a backup.
-    public static let unrecoverable: Recovery = Recovery(nil)
+    public static let unrecoverable: Recovery = Recovery(choices: [])
 
     /// A new recovery key, saved in a new file of mode 0600. That file is on the disk before the wallet is.
-    public static func newKey(savedTo path: String) -> Recovery { Recovery(choice: .newKey(path: path)) }
+    public static func newKey(savedTo path: String) -> Recovery { Recovery(choices: [.newKey(path: path)]) }
 
-    /// The `age1…` recipient of a key that exists. A rescue trusts whoever knows it, so choose one that is unpublished.
-    public static func recipient(_ text: String) throws -> Recovery { Recovery(try X25519Recipient(parsing: text)) }
+    /// The `age1…` or `age1tag1…` recipient of a key that exists. A rescue trusts whoever knows it, so choose one that
+    /// is unpublished.
+    public static func recipient(_ text: String) throws -> Recovery {
+      guard isForPlugin(text) else {
+        return Recovery(choices: [.known(.recoveryKey(try X25519Recipient(parsing: text)))])
+      }
+      guard let key = TaggedStanza.recipient(text.filter { !$0.isWhitespace }) else {
+        throw EnclaveError(
+          .malformedInput, "The recipient is not a sound age1tag1 key.", hint: "Get it again from its age plugin.")
+      }
+      return Recovery(choices: [.known(.plugin(key))])
+    }
 
-    init(_ recipient: X25519Recipient?) { choice = .recipient(recipient) }
+    /// The token that is plugged in, with its PIN if it has one. Adding it takes two touches, and updates take none.
+    public static func securityKey(_ token: SecurityKey) -> Recovery { Recovery(choices: [.securityKey(token)]) }
 
-    private init(choice: Choice) { self.choice = choice }
+    /// Up to 16 ways, any one of which rescues the wallet.
+    public static func any(of ways: [Recovery]) -> Recovery { Recovery(choices: ways.flatMap(\.choices)) }
 
-    /// Fails now if a new key could not be saved. `save` puts it on the disk.
-    func prepare(for wallet: Wallet) throws -> (recipient: X25519Recipient?, save: () throws -> Void) {
+    package static func isForPlugin(_ recipient: String) -> Bool {
+      recipient.drop(while: \.isWhitespace).prefix(8).lowercased() == "age1tag1"
+    }
+
+    /// Fails now if a new key could not be saved.
+    func plan(for wallet: Wallet) throws -> Plan {
+      guard choices.count <= Rescuer.most else {
+        throw EnclaveError(.invalidArgument, "A wallet has at most \(Rescuer.most) ways of rescue.")
+      }
+      let plans = try choices.map { try Self.plan($0, for: wallet) }
+      var seen: Set<Rescuer> = []
+      return Plan(
+        rescuers: { try plans.flatMap { try $0.rescuers() }.filter { seen.insert($0).inserted } },
+        save: { for plan in plans { try plan.save() } })
+    }
+
+    private static func plan(_ choice: Choice, for wallet: Wallet) throws -> Plan {
       switch choice {
-      case .recipient(let recipient): return (recipient, {})
+      case .known(let rescuer): return Plan(rescuers: { [rescuer] })
+      case .securityKey(let token): return Plan(rescuers: { [try Rescuer(adding: token)] })
       case .newKey(let path):
         guard !Files.isSamePlace(path, wallet.path) else {
           throw EnclaveError(.invalidArgument, "The recovery key and the wallet need files of their own.")
@@ -44,7 +92,7 @@ extension Wallet {
           try file.write(identity.fileContents())
           try Self.refusingToReplace(file.commit)
         }
-        return (identity.recipient, save)
+        return Plan(rescuers: { [.recoveryKey(identity.recipient)] }, save: save)
       }
     }
 

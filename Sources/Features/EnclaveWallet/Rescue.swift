@@ -10,6 +10,7 @@ extension Wallet {
       case identities([X25519Identity])
       case password(SecretBytes)
       case vivoPay(SecretBytes)
+      case securityKey(SecurityKey)
     }
 
     fileprivate let kind: Kind
@@ -18,6 +19,9 @@ extension Wallet {
     public static func recoveryKey(_ text: SecretBytes) throws -> RescueSecret {
       RescueSecret(kind: .identities(try X25519Identity.all(in: text)))
     }
+
+    /// A token that was added to the wallet, and is plugged in. It takes a touch, and its PIN if it had one then.
+    public static func securityKey(_ token: SecurityKey) -> RescueSecret { RescueSecret(kind: .securityKey(token)) }
 
     /// The password of a backup, or of any file that `age -p` wrote.
     public static func backupPassword(_ password: SecretBytes) -> RescueSecret {
@@ -51,7 +55,7 @@ package struct RescueSource {
     (format, contentLength) = try namingFaults(in: path.printable) {
       guard !isVivoPay else { return (.vivoPay(try VivoPayBackup(file.descriptor)), nil) }
       let reader = try AgeReader(file.read)
-      guard reader.isBackup || reader.hasRecoveryKey else {
+      guard reader.isBackup || !reader.recovery.isEmpty else {
         throw EnclaveError(
           .verificationFailed, "It has no recovery key and no password.",
           cause: .noWayToRescue, hint: "Only its own TPM can open it. Use a backup, or add a recovery key there.")
@@ -63,6 +67,18 @@ package struct RescueSource {
   /// True of a backup, and false of a wallet, which takes a recovery key.
   package var takesPassword: Bool { if case .age(let reader) = format { reader.isBackup } else { true } }
 
+  /// What the file has entries for.
+  package var recovery: [Wallet.RecoveryKind] { if case .age(let reader) = format { reader.recovery } else { [] } }
+
+  /// Throws unless the file has an entry of that kind.
+  package func require(_ kind: Wallet.RecoveryKind) throws {
+    guard case .age(let reader) = format, !reader.isBackup else { throw mismatch }
+    guard !reader.recovery.contains(kind) else { return }
+    throw EnclaveError(
+      .invalidArgument, "\(name) has no \(kind == .securityKey ? "security" : "recovery") key.",
+      cause: reader.wayOfRescue.cause, hint: reader.wayOfRescue.hint)
+  }
+
   /// Decrypts all of it and keeps none. Returns the length of the contents.
   @discardableResult
   package func check(with secret: Wallet.RescueSecret, progress: (@Sendable (Int) -> Void)? = nil) throws -> Int {
@@ -73,9 +89,9 @@ package struct RescueSource {
 
   /// `inspect` sees the start of the contents, which is empty if they are, and may refuse them.
   func unlock(with secret: Wallet.RescueSecret, inspect: @escaping ByteWriter) throws -> (
-    recipient: X25519Recipient?, payload: Payload
+    rescuer: Rescuer?, payload: Payload
   ) {
-    let (recipient, read) = try open(with: secret)
+    let (rescuer, read) = try open(with: secret)
     let payload: Payload = { writer, meter in
       try read(meter) { piece in
         if meter.count == 0 { try inspect(piece) }
@@ -83,11 +99,11 @@ package struct RescueSource {
       }
       if meter.count == 0 { try inspect(UnsafeRawBufferPointer(start: nil, count: 0)) }
     }
-    return (recipient, payload)
+    return (rescuer, payload)
   }
 
   private func open(with secret: Wallet.RescueSecret) throws -> (
-    recipient: X25519Recipient?, read: (Meter, ByteWriter) throws -> Void
+    rescuer: Rescuer?, read: (Meter, ByteWriter) throws -> Void
   ) {
     switch format {
     case .vivoPay(let backup):
@@ -101,22 +117,26 @@ package struct RescueSource {
         }
       )
     case .age(let reader):
-      let recipient = try namingFaults(in: name) {
-        let (fileKey, recipient) = try fileKey(of: reader, secret)
+      let rescuer = try namingFaults(in: name) {
+        let (fileKey, rescuer) = try fileKey(of: reader, secret)
         try reader.unlock(fileKey: fileKey)
-        return recipient
+        return rescuer
       }
-      return (recipient, { meter, write in try namingFaults(in: name) { try reader.readPayload(meter, write) } })
+      return (rescuer, { meter, write in try namingFaults(in: name) { try reader.readPayload(meter, write) } })
     }
   }
 
-  private func fileKey(of reader: AgeReader, _ secret: Wallet.RescueSecret) throws -> (SecretBytes, X25519Recipient?) {
+  private func fileKey(of reader: AgeReader, _ secret: Wallet.RescueSecret) throws -> (SecretBytes, Rescuer?) {
     switch secret.kind {
     case .password(let password) where reader.isBackup:
       return (try password.opening("the backup \(name)") { try ScryptPassphrase($0).unwrap(reader.stanzas) }, nil)
-    case .identities(let identities) where !reader.isBackup:
+    case .securityKey(let token):
+      try require(.securityKey)
+      return try Rescuer.unwrap(reader.stanzas, with: token)
+    case .identities(let identities):
+      try require(.recoveryKey)
       for identity in identities {
-        if let fileKey = try identity.unwrap(reader.stanzas) { return (fileKey, identity.recipient) }
+        if let fileKey = try identity.unwrap(reader.stanzas) { return (fileKey, .recoveryKey(identity.recipient)) }
       }
       throw EnclaveError(
         .verificationFailed, "The recovery key is well formed, but it is not this file's.",

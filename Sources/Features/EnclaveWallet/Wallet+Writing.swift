@@ -25,7 +25,7 @@ extension Wallet.Blocking {
     let (isEmpty, payload) = try contents.start()
     if isEmpty { try options.requireAllowingEmpty() }
     try AuthenticationContext.askingOnce(context, approvalReuse: .seconds(10)) { context in
-      draft.keptRecipient = try old.unlock(context: context)
+      draft.keptRescuers = try old.unlock(context: context)
       try draft.begin(with: old.info.key, context: context)
     }
     // After another update either may win. After a rekey, this one would bring back a key that the user gave up.
@@ -41,7 +41,7 @@ extension Wallet.Blocking {
     let old = try DeviceFile(wallet)
     let draft = try WalletDraft(wallet, recovery: recovery, options: options, succeeding: old)
     try AuthenticationContext.askingOnce(context) { context in
-      draft.keptRecipient = try old.unlock(context: context)
+      draft.keptRescuers = try old.unlock(context: context)
       let accessControl = accessControl ?? old.info.accessControl
       guard old.info.key.usesEarlierPasscode else {
         return try draft.begin(newKeyWith: accessControl, context: context)
@@ -85,7 +85,7 @@ extension Wallet.Blocking {
     let rescued = try source.unlock(with: secret()) { start in
       if mayLoseContents { try requireFitToReplaceWallet(start, options) }
     }
-    draft.keptRecipient = rescued.recipient
+    draft.keptRescuers = rescued.rescuer.map { [$0] } ?? []
     try AuthenticationContext.askingOnce(context) { try draft.begin(newKeyWith: accessControl, context: $0) }
     return try draft.finish(with: rescued.payload)
   }

@@ -100,7 +100,7 @@ public struct Wallet: Sendable {
 
   /// Makes the wallet, under a new device key, from another machine's wallet or from a backup.
   ///
-  /// With a recovery key and no `recovery`, that key stays the recovery key. From a backup, `recovery` is needed.
+  /// With no `recovery`, the key or token that rescued it is the new wallet's only way of rescue. From a backup, `recovery` is needed.
   @discardableResult
   public func restore(
     from source: String, using secret: RescueSecret, accessControl: AccessControl = .userPresence,
@@ -135,11 +135,14 @@ extension Wallet {
   public struct Info: Sendable {
     /// Kept from users: whoever signs freely with the device key can vouch for any contents.
     package let key: EnclaveKey
-    /// Whether the file has an entry for a recovery key. Only `check` proves that a key fits it.
-    public let hasRecoveryKey: Bool
+    /// The kind of each entry that the file has for a rescue. Only `check` proves that a key or a token fits one.
+    public let recovery: [RecoveryKind]
     package let isArmored: Bool
     /// The length of the contents, where the file's length tells it.
     package let contentLength: Int?
+
+    /// Whether the file has an entry for a recovery key.
+    public var hasRecoveryKey: Bool { recovery.contains(.recoveryKey) }
 
     /// The thumbprint of the device key, for `expectedKey`.
     public var keyThumbprint: String { key.publicKey.thumbprint }

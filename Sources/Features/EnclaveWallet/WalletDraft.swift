@@ -4,17 +4,14 @@ import EnclaveSystem
 
 /// A wallet's next file, which takes the place of the last only when it is whole and its recovery key is on the disk.
 final class WalletDraft {
-  /// The recipient to use where no new recovery was chosen. It must be one that the device key signed, or whose
-  /// identity the user gave.
-  var keptRecipient: X25519Recipient?
+  /// Those to use where no new recovery was chosen. The device key must have signed them, or the user proved them.
+  var keptRescuers: [Rescuer] = []
 
   private let wallet: Wallet
   private let file: AtomicFile
   private let isArmored: Bool
-  private let recovery: (recipient: X25519Recipient?, save: () throws -> Void)?
-  private var header: (writer: AgeWriter, key: EnclaveKey)?
-
-  private var recipient: X25519Recipient? { if let recovery { recovery.recipient } else { keptRecipient } }
+  private let recovery: Wallet.Recovery.Plan?
+  private var header: (writer: AgeWriter, key: EnclaveKey, stanzas: [AgeStanza])?
 
   /// Fails now, before any prompt, if either file could not be written.
   init(_ wallet: Wallet, recovery: Wallet.Recovery?, options: Wallet.Options, succeeding old: DeviceFile? = nil) throws
@@ -28,7 +25,7 @@ final class WalletDraft {
         .invalidArgument, "A wallet must be a file, and \(wallet.path.printable) is a pipe or a device.",
         hint: "Write it to a file, and copy that.")
     }
-    self.recovery = try recovery?.prepare(for: wallet)
+    self.recovery = try recovery?.plan(for: wallet)
   }
 
   func begin(newKeyWith accessControl: AccessControl, context: AuthenticationContext?) throws {
@@ -42,17 +39,19 @@ final class WalletDraft {
   /// Writes the header, with a fresh file key. This is all that takes the TPM, whatever the size.
   func begin(with key: EnclaveKey, context: AuthenticationContext?) throws {
     let fileKey = try AgeWriter.newFileKey()
-    let device = try DeviceStanza.make(fileKey: fileKey, recipient: recipient, key: key, context: context)
-    let stanzas = try [device] + [recipient?.wrap(fileKey)].compactMap { $0 }
+    let rescuers = try recovery?.rescuers() ?? keptRescuers
+    let device = try DeviceStanza.make(fileKey: fileKey, rescuers: rescuers, key: key, context: context)
+    let stanzas = try [device] + rescuers.map { try $0.wrap(fileKey) }
     header = (
-      try AgeWriter(fileKey: fileKey, stanzas: stanzas, armored: isArmored) { [file] in try file.write($0) }, key
+      try AgeWriter(fileKey: fileKey, stanzas: stanzas, armored: isArmored) { [file] in try file.write($0) }, key,
+      stanzas
     )
   }
 
   /// `mayReplace` judges the wallet that is at the path by then, which another process may have put there.
   @discardableResult
   func finish(with payload: Payload, mayReplace: ((DeviceFile) -> Bool)? = nil) throws -> Wallet.Info {
-    guard let (writer, key) = header else {
+    guard let (writer, key, stanzas) = header else {
       throw EnclaveError(.internalError, "A wallet was finished before it was begun.")
     }
     let meter = Meter(wallet.progress)
@@ -70,7 +69,8 @@ final class WalletDraft {
       try recovery?.save()
       try file.commit()
     }
-    return Wallet.Info(key: key, hasRecoveryKey: recipient != nil, isArmored: isArmored, contentLength: meter.count)
+    return Wallet.Info(
+      key: key, recovery: stanzas.compactMap(Rescuer.kind), isArmored: isArmored, contentLength: meter.count)
   }
 }
 

@@ -109,10 +109,10 @@ extension Finding {
 
 extension EnclaveError {
   var commandHint: String? {
-    if let hint = refusal?.commandHint { return hint }
+    if cause == nil, let hint = refusal?.commandHint { return hint }
     let text = Hint(consequence ?? cause, facts, general: hint).text
     // A wallet that is only pointed at the wrong TPM needs no rescue.
-    guard code == .wrongTPM, [.needsRescue, .needsBackup].contains(consequence) else { return text }
+    guard code == .wrongTPM, [.needsRescue, .needsSecurityKey, .needsBackup].contains(consequence) else { return text }
     return "If this is the right machine, check --tpm and ENCLAVE_TPM. \(text ?? "")"
   }
 

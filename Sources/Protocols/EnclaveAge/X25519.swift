@@ -17,6 +17,8 @@ package struct X25519Identity: AgeIdentity, Sendable {
 
   package init() throws { key = try X25519Key() }
 
+  package init(scalar: SecretBytes) throws { key = try X25519Key(scalar: scalar) }
+
   private init(line: UnsafeRawBufferPointer, number: Int) throws {
     let refusal = { EnclaveError(.malformedInput, "Line \(number) of the key file \($0 as String).", hint: Self.hint) }
     if let kind = KeyKind(of: line), kind != .identity { throw refusal("is \(kind.description)") }

@@ -13,6 +13,7 @@ package struct EnrollmentRequest: Sendable {
   package let key: PublicArea
   package let claim: AccessClaim
   package let otp: TypedOTP?
+  package var passkey: Data?
 
   package init(
     endorsementKey: PublicArea, certificate: Certificate, intermediates: [Certificate], attestationKey: PublicArea,
@@ -35,12 +36,14 @@ package struct EnrollmentRequest: Sendable {
     }
     self = try Message.reading(input, kind: "request", from: "enclave enroll request") { message in
       guard let claim = message.members.object("accessControl") else { throw Message.unusable("accessControl") }
-      return try EnrollmentRequest(
+      var request = try EnrollmentRequest(
         endorsementKey: message.binary("endorsementKey", PublicArea.init(bytes:)),
         certificate: message.binary("endorsementCertificate") { Certificate(startOf: $0[...]) },
         intermediates: message.binaryIfPresent("endorsementChain", Certificate.sequence) ?? [],
         attestationKey: message.binary("attestationKey", p256Area), key: message.binary("key", p256Area),
         claim: AccessClaim(claim), otp: message.otp())
+      request.passkey = try message.passkey()
+      return request
     }
   }
 
@@ -53,6 +56,7 @@ package struct EnrollmentRequest: Sendable {
     try message.put("key", bytes: key.bytes)
     try message.put("accessControl", json: claim.json())
     try message.put("otp", otp?.text)
+    try message.put(passkey: passkey)
     guard message.encoded.count < Message.maximumLength else {
       throw EnclaveError(
         .inputTooLarge, "The certificates make the request longer than the limit of 64 KiB.",

@@ -78,6 +78,19 @@ package struct Message: Sendable {
     members.has("otp") ? try value("otp") { try TypedOTP(parsing: SecretBytes($0)) } : nil
   }
 
+  /// An assertion, in the JSON that browsers send. Only a verifier reads further.
+  func passkey() throws -> Data? {
+    guard members.has("passkey") else { return nil }
+    guard let assertion = members.object("passkey") else { throw Self.unusable("passkey") }
+    return Data(assertion.text)
+  }
+
+  mutating func put(passkey: Data?) throws {
+    guard let passkey else { return }
+    guard passkey.count <= Self.maximumLength else { throw Self.tooLarge }
+    try put("passkey", json: String(decoding: JSONObject(parsing: passkey).text, as: UTF8.self))
+  }
+
   static func unusable(_ name: String) -> EnclaveError {
     EnclaveError(
       .malformedInput, "Its member \"\(name)\" is missing or malformed.", hint: "Pass it on exactly as it was written.")

@@ -18,6 +18,7 @@ package struct RequestHeader: Sendable {
   package let time: Int64
   package let id: String
   package let otp: TypedOTP?
+  package var passkey: Data?
 
   /// The header of a new request.
   package init(audience: Audience, otp: TypedOTP?) throws {
@@ -37,6 +38,7 @@ package struct RequestHeader: Sendable {
     audience = try message.value("aud", Audience.init)
     id = try message.value("jti") { (1...Self.longestID).contains($0.utf8.count) ? $0 : nil }
     otp = try message.otp()
+    passkey = try message.passkey()
   }
 
   package func draft(_ payload: Data, key: P256PublicKey) throws -> JSONWebSignature.Draft {
@@ -47,6 +49,7 @@ package struct RequestHeader: Sendable {
     try message.put("iat", number: time)
     try message.put("jti", id)
     try message.put("otp", otp?.text)
+    try message.put(passkey: passkey)
     return try JSONWebSignature.Draft(type: Self.type, key: key, header: message.members, payload: payload)
   }
 }

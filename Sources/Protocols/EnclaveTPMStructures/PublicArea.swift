@@ -27,6 +27,26 @@ package struct PublicArea: Hashable, Sendable {
     guard self.bytes == bytes else { throw EnclaveError(.malformedInput, "A TPM structure in it has the wrong size.") }
   }
 
+  /// From a TPMT_PUBLIC, which has no size before it.
+  package init(unsized bytes: [UInt8]) throws {
+    try self.init(Wire.decode(bytes, as: TPMT_PUBLIC(), Tss2_MU_TPMT_PUBLIC_Unmarshal))
+  }
+
+  package var verifyingKey: VerifyingKey? {
+    if fields.type == TPM2_ALG_RSA {
+      let exponent = fields.parameters.rsaDetail.exponent
+      return .rsa(RSAPublicKey(modulus: fields.unique.rsa.content, exponent: exponent == 0 ? 65537 : exponent))
+    }
+    let curves: [UInt16: (VerifyingKey.Curve, width: Int)] = [
+      TPM2_ECC_NIST_P256: (.p256, 32), TPM2_ECC_NIST_P384: (.p384, 48), TPM2_ECC_NIST_P521: (.p521, 66),
+    ]
+    guard fields.type == TPM2_ALG_ECC, let (curve, width) = curves[fields.parameters.eccDetail.curveID] else {
+      return nil
+    }
+    let coordinates = [fields.unique.ecc.x.content, fields.unique.ecc.y.content]
+    return .ecdsa(curve, [4] + coordinates.flatMap { [UInt8](repeating: 0, count: max(width - $0.count, 0)) + $0 })
+  }
+
   package var attributes: ObjectAttributes { ObjectAttributes(rawValue: fields.objectAttributes) }
 
   package var authPolicy: [UInt8] { fields.authPolicy.content }

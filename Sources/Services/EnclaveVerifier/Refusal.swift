@@ -53,9 +53,9 @@ public struct Refusal: Hashable, Sendable, CustomStringConvertible {
   /// The key can sign without something that was required.
   public static let requirementNotMet: Refusal = Refusal("requirement-not-met")
 
-  /// The request is not signed with ES256.
+  /// The request is not signed with ES256, or a passkey has an algorithm that is not supported.
   public static let wrongAlgorithm: Refusal = Refusal("wrong-algorithm")
-  /// The JWS is something other than a request.
+  /// The JWS is something other than a request, or a passkey's response is to the other ceremony.
   public static let wrongType: Refusal = Refusal("wrong-type")
   /// The request's key is not enrolled.
   public static let unknownKey: Refusal = Refusal("unknown-key")
@@ -83,6 +83,33 @@ public struct Refusal: Hashable, Sendable, CustomStringConvertible {
   /// This OTP, or a later one, has been used.
   public static let otpReplayed: Refusal = Refusal("otp-replayed")
 
+  /// A second factor was required, and the request has neither an OTP nor a passkey's assertion.
+  public static let secondFactorMissing: Refusal = Refusal("second-factor-missing")
+  /// The passkey is not registered.
+  public static let unknownPasskey: Refusal = Refusal("unknown-passkey")
+  /// The passkey has been registered before, to this account or another.
+  public static let passkeyTaken: Refusal = Refusal("passkey-taken")
+  /// The passkey, or its challenge, is another account's.
+  public static let passkeyWrongAccount: Refusal = Refusal("passkey-wrong-account")
+  /// The passkey answered a challenge for something else.
+  public static let wrongChallenge: Refusal = Refusal("wrong-challenge")
+  /// The passkey was used on a page of another origin.
+  public static let wrongOrigin: Refusal = Refusal("wrong-origin")
+  /// The passkey was used in a frame of a site that was not named.
+  public static let crossOrigin: Refusal = Refusal("cross-origin")
+  /// The passkey is for another relying party.
+  public static let wrongRelyingParty: Refusal = Refusal("wrong-relying-party")
+  /// Nobody touched the authenticator.
+  public static let userNotPresent: Refusal = Refusal("user-not-present")
+  /// The authenticator checked no PIN and no finger, and that was required.
+  public static let userNotVerified: Refusal = Refusal("user-not-verified")
+  /// What the passkey says of its backup is impossible, or is not what it said at first.
+  public static let backupState: Refusal = Refusal("backup-state")
+  /// The passkey's attestation statement does not hold.
+  public static let badAttestation: Refusal = Refusal("bad-attestation")
+  /// The passkey's counter has not gone up, so it may have been copied.
+  public static let counterWentBack: Refusal = Refusal("counter-went-back")
+
   func error(_ message: String, cause: EnclaveError.Cause? = nil, hint: String? = nil) -> EnclaveError {
     var error = EnclaveError(.verificationFailed, message, cause: cause, hint: hint)
     error.reason = description
@@ -97,6 +124,7 @@ extension EnclaveError {
 
 // The causes for which a front end may have a hint of its own.
 extension EnclaveError.Cause {
+  package static let passkeyChallenge: Self = Self("passkey-challenge")
   package static let noSuchRecord: Self = Self("no-such-record")
   package static let endorsementExpired: Self = Self("endorsement-expired")
   package static let behindPruningMark: Self = Self("behind-pruning-mark")

@@ -8,6 +8,8 @@ extension Verifier {
     public let enrollments: [Enrollment]
     /// Revoked ones included, by account and then by public id.
     public let tokens: [OTPToken]
+    /// Revoked ones included, by account and then by age.
+    public let passkeys: [Passkey]
     /// What is wrong with each record that is damaged, or is a later release's, by its key in the storage. Whose they
     /// are cannot be known, so every listing has them all. Whatever rests on one is refused.
     public let unreadable: [String: EnclaveError]
@@ -15,10 +17,10 @@ extension Verifier {
 
   private static let kinds: [any Stored.Type] = [
     Enrollment.self, StoredToken.self, Account.self, PendingChallenge.self, SeenRequest.self, PruningMark.self,
-    PrunedSpans.self,
+    PrunedSpans.self, Passkey.self, PasskeyUser.self, Ceremony.self,
   ]
 
-  /// The enrollments and tokens of one account or of all, and the records of any kind that cannot be read.
+  /// The enrollments, tokens and passkeys of one account or of all, and the records of any kind that cannot be read.
   public func listing(account: String? = nil) async throws -> Listing {
     let account = try account.map(Account.init(_:))
     var (readable, unreadable): ([any Stored], [String: EnclaveError]) = ([], [:])
@@ -31,7 +33,10 @@ extension Verifier {
     }
     return Listing(
       enrollments: readable.compactMap { $0 as? Enrollment }.listed(for: account),
-      tokens: readable.compactMap { $0 as? StoredToken }.listed(for: account), unreadable: unreadable)
+      tokens: readable.compactMap { $0 as? StoredToken }.listed(for: account),
+      passkeys: readable.compactMap { $0 as? Passkey }.filter { account == nil || $0.owner == account }
+        .sorted { ($0.account, $0.registered) < ($1.account, $1.registered) },
+      unreadable: unreadable)
   }
 
   private static func read(_ record: RegistryRecord) throws -> any Stored {

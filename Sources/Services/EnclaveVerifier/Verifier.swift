@@ -22,9 +22,9 @@ public struct Verifier: Sendable {
     return try await storage.all(Enrollment.self).listed(for: account)
   }
 
-  /// Refuses a key or an OTP token for good. Throws `notFound` if there is none, and does nothing a second time.
+  /// Refuses a key, an OTP token or a passkey for good. Throws `notFound` if there is none, and does nothing a second time.
   ///
-  /// - Parameter id: An enrollment's ID, or a token's public id.
+  /// - Parameter id: An enrollment's ID, a token's public id, or a passkey's ID. Failing those, a credential ID in base64url.
   public func revoke(_ id: String) async throws {
     try await Transaction.run(on: storage) { transaction in
       if Enrollment.isID(id), var enrollment = try await transaction.get(Enrollment.self, id) {
@@ -33,9 +33,12 @@ public struct Verifier: Sendable {
       } else if let id = OTPToken.publicID(id.utf8), var token = try await transaction.get(StoredToken.self, id) {
         token.revoke(at: now())
         try transaction.put(token, id)
+      } else if var passkey = try await transaction.passkey(named: id) {
+        passkey.revoked = passkey.revoked ?? now()
+        try transaction.put(passkey, passkey.id)
       } else {
         throw EnclaveError(
-          .notFound, "The registry has no enrollment or token with that ID.", cause: .noSuchRecord,
+          .notFound, "The registry has no enrollment, token or passkey with that ID.", cause: .noSuchRecord,
           hint: "Check the ID.")
       }
     }

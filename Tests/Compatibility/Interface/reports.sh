@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Brings about every JSON report on a new TPM, and prints each after its command's name and a tab.
 set -euo pipefail
-token=(/usr/bin/python3 -B "$(dirname "${BASH_SOURCE[0]}")/../../../Examples/enrollment/soft_token.py")
+repository=$(dirname "${BASH_SOURCE[0]}")/../../..
+token=(/usr/bin/python3 -B "$repository/Examples/enrollment/soft_token.py")
 
 report() {
   local words json
@@ -76,6 +77,14 @@ enclave enroll request -k guarded | enclave verifier challenge --db db --roots "
 enclave request sign -k guarded --audience u words "${passcode[@]}" >signed
 report 'verifier check' --db db --audience u signed
 failure verifier check --db db --audience u signed
+PYTHONPATH=$repository/Tests/Support:$repository/Tests/Support/scenarios \
+  /usr/bin/python3 -B "$repository/Tests/Integration/CommandTests/scenarios/parts/passkey_responses.py"
+site=(--db bank.db --rp bank.example --origin https://bank.example)
+report 'verifier passkey register' "${site[@]}" --account customer-7 made.json
+report 'verifier passkey check' "${site[@]}" login.json
+report 'verifier passkey begin' --db bank.db --rp bank.example --account customer-7
+report 'verifier passkey begin' --db bank.db --rp bank.example --account customer-7 --login
+report 'verifier list' --db bank.db
 report 'verifier list' --db db
 { cat "$EK_ROOTS" && printf '\x30\x81\x01\x00'; } >flawed-roots
 enclave enroll request -k guarded >asked

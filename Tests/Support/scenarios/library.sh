@@ -135,8 +135,8 @@ tpm2_openssl() { openssl "$1" -provider tpm2 -provider default -propquery '?prov
 
 enclave_peer() { "$PYTHON" -B "$REPOSITORY/Examples/python/enclave_peer.py" "$@"; }
 
-# build_preload NAME: compiles NAME.c, from beside this file, to ./NAME.so.
-build_preload() { clang -shared -fPIC "$REPOSITORY/Tests/Support/scenarios/$1.c" -o "$1.so"; }
+# build_preload NAME FLAG...: compiles NAME.c, from beside this file, to ./NAME.so.
+build_preload() { clang -shared -fPIC "$REPOSITORY/Tests/Support/scenarios/$1.c" -o "$1.so" "${@:2}"; }
 
 # age_key NAME FLAG...: makes the key, its identity NAME.id, its recipient NAME.to, and NAME.age from `message`.
 age_key() {
@@ -147,6 +147,36 @@ age_key() {
   # Encrypting must take no plugin.
   age=$(command -v age)
   env PATH=/nowhere "$age" -R "$1.to" -o "$1.age" message
+}
+
+# Security keys
+
+security_key() { "$PYTHON" -B "$REPOSITORY/Tests/Support/security_key.py" "$@"; }
+
+# make_token NAME: a FIDO2 token that is not plugged in, and ends with the test. Files in NAME/ steer it.
+make_token() {
+  if [[ ! -d usb ]]; then
+    mkdir usb
+    build_preload token_sockets -lfido2
+    export TOKENS=usb LD_PRELOAD=$PWD/token_sockets.so
+  fi
+  mkdir "$1"
+  security_key serve "$1" >/dev/null 2>"$1/log" &
+  eventually test -S "$1/socket"
+}
+
+# plug NAME...: from now on, just these tokens are plugged in.
+plug() {
+  local name
+  rm -f usb/*
+  for name; do ln -s "../$name" usb/; done
+}
+
+# was_touched NAME COUNT: so many touches have come since the last call.
+was_touched() {
+  touch "$1/touches"
+  wc -l <"$1/touches" | is "$2" || return
+  rm "$1/touches"
 }
 
 # The agent

@@ -133,6 +133,7 @@ class Guest:
         tool("truncate", "--size=1G", self.folder / "swap")
         files = self.folder / "files"
         shutil.copytree(Path(__file__).with_name("inside"), files)
+        shutil.copy(REPOSITORY / "Tests/Support/security_key.py", files)
         shutil.copy(package, files / "current.deb")
         shutil.copy(KEPT / "release-1.deb", files)
         tool("dpkg-deb", "--extract", files / "release-1.deb", files / "release-1")

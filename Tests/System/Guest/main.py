@@ -14,8 +14,8 @@ from guest import SUITE, guest
 from harness import cases
 from harness.processes import unwind_on_signals
 
-# These restart the guest. Coming last, they spare the others a boot.
-LAST = ["firmware", "power", "login"]
+# These restart the guest. Coming last, they spare the others a boot. The very last clears the TPM.
+LAST = ["firmware", "power", "login", "security_keys"]
 
 
 def find_checks():

@@ -45,6 +45,24 @@ bool enclave_request_sign(EnclaveRequest *draft, EnclaveBytes signature);
 // Returns the length, or 0. With a null `der` it only measures.
 int enclave_request_encode(EnclaveRequest *draft, uint8_t *der);
 
+// attestation.c. What Web Authentication asks of an authenticator's certificate.
+
+typedef struct {
+  // Of version 3, and no authority's.
+  bool is_end_entity;
+  // With a country, an organisation, a common name, and the unit "Authenticator Attestation".
+  bool names_vendor;
+  // With no subject, a TPM's maker, model and version as its other name, and the use of a TPM's attestation key.
+  bool is_for_tpm;
+} EnclaveAttestationReading;
+
+EnclaveAttestationReading enclave_attestation_read(EnclaveBytes der);
+// False if the certificate names another AAGUID, or names one in a way that is not allowed.
+bool enclave_attestation_allows(EnclaveBytes der, EnclaveBytes model);
+typedef ENCLAVE_ENUM { EnclaveFamilyECDSA, EnclaveFamilyEdDSA, EnclaveFamilyRSA } EnclaveFamily;
+bool enclave_attestation_verify(EnclaveBytes der, EnclaveFamily family, const char *hash, EnclaveBytes message,
+                                EnclaveBytes signature);
+
 // certificate.c
 
 enum { ENCLAVE_CERTIFIED_CAPACITY = 384, ENCLAVE_NAME_CAPACITY = 256 };

@@ -211,6 +211,7 @@ public struct CredentialRequest: Sendable {
     package static let backupPassword: Kind = Kind("backup password")
     package static let recoveryKey: Kind = Kind("recovery key")
     package static let otp: Kind = Kind("one-time password")
+    package static let pin: Kind = Kind("PIN")
     package static let value: Kind = Kind("secret")
   }
 

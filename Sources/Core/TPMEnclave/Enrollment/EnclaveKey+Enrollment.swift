@@ -46,6 +46,39 @@ extension EnclaveKey {
   ) async throws -> Data {
     try await BlockingPool.run { try blocking.signedRequest(payload, audience: audience, otp: otp, context: context) }
   }
+
+  /// The first message of an enrollment, for which a passkey vouches.
+  ///
+  /// - Parameters:
+  ///   - endorsement: Which of the maker's certificates to show.
+  ///   - context: Where the endorsement password comes from, if the TPM has one.
+  ///   - passkey: Answers a challenge that is bound to this key, as `SecurityKey.assertion` does. It may block.
+  /// - Returns: JSON.
+  public func enrollmentRequest(
+    endorsement: Endorsement = .automatic, context: AuthenticationContext? = nil,
+    passkey: @escaping @Sendable (_ challenge: Data) throws -> Data
+  ) async throws -> Data {
+    try await BlockingPool.run {
+      try blocking.enrollmentRequest(endorsement: endorsement, context: context, passkey: passkey)
+    }
+  }
+
+  /// Signs a request that has a passkey as its second factor.
+  ///
+  /// - Parameters:
+  ///   - payload: Any bytes, up to 16 MiB.
+  ///   - audience: Whom the request is for.
+  ///   - context: Where the key's credentials come from.
+  ///   - passkey: Answers a challenge that is bound to this request, as `SecurityKey.assertion` does. It may block.
+  /// - Returns: An ES256 JSON Web Signature, in compact form.
+  public func signedRequest(
+    _ payload: Data, audience: String, context: AuthenticationContext? = nil,
+    passkey: @escaping @Sendable (_ challenge: Data) throws -> Data
+  ) async throws -> Data {
+    try await BlockingPool.run {
+      try blocking.signedRequest(payload, audience: audience, context: context, passkey: passkey)
+    }
+  }
 }
 
 extension EnclaveKey.Blocking {
@@ -53,6 +86,22 @@ extension EnclaveKey.Blocking {
   public func enrollmentRequest(
     otp: SecretBytes? = nil, endorsement: Endorsement = .automatic, context: AuthenticationContext? = nil
   ) throws -> Data {
+    try request(otp: otp, endorsement: endorsement, context: context).encoded()
+  }
+
+  /// The same, for which a passkey vouches.
+  public func enrollmentRequest(
+    endorsement: Endorsement = .automatic, context: AuthenticationContext? = nil,
+    passkey: (_ challenge: Data) throws -> Data
+  ) throws -> Data {
+    var request = try request(otp: nil, endorsement: endorsement, context: context)
+    request.passkey = try passkey(Data(PasskeyChallenge.vouching(for: key.publicKey, at: .now)))
+    return try request.encoded()
+  }
+
+  private func request(otp: SecretBytes?, endorsement: Endorsement, context: AuthenticationContext?) throws
+    -> EnrollmentRequest
+  {
     try key.require(.sign)
     let otp = try otp.map(TypedOTP.init(parsing:))
     let given = try endorsement.file.map {
@@ -72,10 +121,9 @@ extension EnclaveKey.Blocking {
           try tpm.create(.attestationKeyTemplate(), authValue: .empty, under: parent, in: $0)
         }
       }
-      return try EnrollmentRequest(
+      return EnrollmentRequest(
         endorsementKey: identity.key, certificate: identity.certificate, intermediates: identity.intermediates,
-        attestationKey: attestationKey.publicArea, key: key.blob.publicArea, claim: claim, otp: otp
-      ).encoded()
+        attestationKey: attestationKey.publicArea, key: key.blob.publicArea, claim: claim, otp: otp)
     }
   }
 
@@ -112,6 +160,21 @@ extension EnclaveKey.Blocking {
     _ payload: Data, audience: String, otp: SecretBytes? = nil, context: AuthenticationContext? = nil
   ) throws -> Data {
     let header = try RequestHeader(audience: Audience(audience), otp: otp.map(TypedOTP.init(parsing:)))
+    return try signedRequest(payload, header, context: context)
+  }
+
+  /// The same, with a passkey as its second factor.
+  public func signedRequest(
+    _ payload: Data, audience: String, context: AuthenticationContext? = nil,
+    passkey: (_ challenge: Data) throws -> Data
+  ) throws -> Data {
+    try key.require(.sign)
+    var header = try RequestHeader(audience: Audience(audience), otp: nil)
+    header.passkey = try passkey(Data(PasskeyChallenge.approving(payload, header, key: key.publicKey)))
+    return try signedRequest(payload, header, context: context)
+  }
+
+  private func signedRequest(_ payload: Data, _ header: RequestHeader, context: AuthenticationContext?) throws -> Data {
     let draft = try header.draft(payload, key: key.publicKey)
     return Data(draft.text(with: try signature(forDigest: draft.digest, context: context)).utf8)
   }

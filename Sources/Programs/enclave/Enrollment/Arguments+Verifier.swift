@@ -7,10 +7,24 @@ extension Parameter {
   static let registry: Parameter = .flag(
     "--db", value: "DB", "The registry, a SQLite file that only its owner may read.", completion: .file)
 
+  static let allowExpired: Parameter = .flag(
+    "--allow-expired-certificates", "Accept a maker's certificate that has expired, or whose issuer's has.")
+  static let requireVerification: Parameter = .flag(
+    "--require-verification", "Refuse a passkey that checked no PIN and no finger.")
+
   static func account(_ help: String) -> Parameter { .flag("--account", value: "ACCOUNT", help) }
 }
 
 extension Arguments {
+  func roots(_ flag: Parameter) throws -> EndorsementRoots {
+    let file = try Input(value(of: flag)).readToEnd(
+      limit: EndorsementRoots.maximumLength, tooLarge: EndorsementRoots.tooLarge)
+    var roots = try EndorsementRoots(pem: file)
+    roots.allowsExpiredCertificates = has(.allowExpired)
+    for flaw in roots.skipped { warn(flaw) }
+    return roots
+  }
+
   /// A mistyped path must not pass for a registry that refuses everyone.
   func verifier(mayBeNew: Bool = false) throws -> Verifier {
     let path = try value(of: .registry)

@@ -33,8 +33,11 @@ enum EnrollCommand {
       there is none, and 9 if the one given is not this TPM's. An endorsement password is needed unless the \
       endorsement key is persisted.
       """,
-    parameters: [.key.required, .otpFile, .askOTP, kind, certificate, .endorsementPasswordFile, .output, .force],
-    rules: [.atMostOne([.otpFile, .askOTP]), .atMostOne([kind, certificate])],
+    parameters: [
+      .key.required, .otpFile, .askOTP, .passkeySite, .passkeyCredential, .pinFile, kind, certificate,
+      .endorsementPasswordFile, .output, .force,
+    ],
+    rules: Rule.secondFactor + [.atMostOne([kind, certificate])],
     examples: [.init("Ask to enrol a key", "enclave enroll request -k release --otp-file otp.txt -o request.json")],
     action: runRequest)
 
@@ -58,9 +61,13 @@ enum EnrollCommand {
     if let flaw = try key.attestationKeyFlaw() {
       arguments.warn(flaw.message + " A spare is used in its place.", hint: flaw.commandHint)
     }
-    try output.finish(
-      message: key.blocking.enrollmentRequest(
-        otp: arguments.otp(), endorsement: given ?? chosen ?? .automatic, context: arguments.context()))
+    let (endorsement, context) = (given ?? chosen ?? .automatic, try arguments.context())
+    let request =
+      try arguments.passkey().map {
+        try key.blocking.enrollmentRequest(endorsement: endorsement, context: context, passkey: $0)
+      }
+      ?? key.blocking.enrollmentRequest(otp: arguments.otp(), endorsement: endorsement, context: context)
+    try output.finish(message: request)
   }
 
   private static func runRespond(_ arguments: Arguments) throws {
@@ -80,10 +87,13 @@ enum RequestCommand {
     "sign", "Sign a payload of up to 16 MiB for one server.",
     details: """
       The result is an ES256 JSON Web Signature that holds the payload, the audience, the time, a unique id and any \
-      OTP. 'verifier check' accepts it for five minutes.
+      second factor. 'verifier check' accepts it for five minutes.
       """,
-    parameters: [.key.required, .audience.required, .input, .otpFile, .askOTP, .output, .force, .agent],
-    rules: [.atMostOne([.otpFile, .askOTP])],
+    parameters: [
+      .key.required, .audience.required, .input, .otpFile, .askOTP, .passkeySite, .passkeyCredential, .pinFile, .output,
+      .force, .agent,
+    ],
+    rules: Rule.secondFactor,
     examples: [
       .init("Sign a request", "enclave request sign -k release --audience https://bank.example notes.txt -o notes.jws")
     ], action: runSign)
@@ -92,8 +102,12 @@ enum RequestCommand {
     let (output, key) = (try Output(arguments, isSecret: true), try arguments.key(for: .sign))
     let payload = try Input(arguments[.input]).readToEnd(
       limit: RequestHeader.maximumPayloadLength, tooLarge: RequestHeader.payloadTooLarge)
-    try output.finish(
-      message: key.blocking.signedRequest(
-        payload, audience: arguments.value(of: .audience), otp: arguments.otp(), context: arguments.context()))
+    let (audience, context) = (try arguments.value(of: .audience), try arguments.context())
+    let signed =
+      try arguments.passkey().map {
+        try key.blocking.signedRequest(payload, audience: audience, context: context, passkey: $0)
+      }
+      ?? key.blocking.signedRequest(payload, audience: audience, otp: arguments.otp(), context: context)
+    try output.finish(message: signed)
   }
 }

@@ -8,7 +8,7 @@ enum RegistryCommands {
   private static let expected: Parameter = .account("Whose the OTP must be, where it is a second factor.")
   private static let filter: Parameter = .account("List only what belongs to this account.")
   private static let csv: Parameter = .message("CSV", from: "ykman otp yubiotp --config-output")
-  private static let id: Parameter = .operand("ID", "An enrollment's ID, or a token's public id.")
+  private static let id: Parameter = .operand("ID", "An enrollment's ID, a token's public id, or a passkey's ID.")
 
   private static let allowReplays: Parameter = .flag(
     "--allow-replays", "Agree that a request which was accepted while the clock was ahead may be accepted again.")
@@ -36,7 +36,7 @@ enum RegistryCommands {
   )
 
   static let list: Command = Command(
-    "list", "List the enrollments and tokens.",
+    "list", "List the enrollments, tokens and passkeys.",
     details: """
       Expired and revoked ones are included. A row has the kind, ID, state, expiry, proved rules and account, and a \
       terminal also gets headings. A record that cannot be read draws a warning, and under --json is in 'unreadable'.
@@ -44,7 +44,7 @@ enum RegistryCommands {
     examples: [.init("List them all", "enclave verifier list --db bank.db")], action: runList)
 
   static let revoke: Command = Command(
-    "revoke", "Refuse a key or a token for good.",
+    "revoke", "Refuse a key, a token or a passkey for good.",
     details: "Doing it again succeeds, and an unknown ID exits 3.",
     parameters: [.registry.required, id.required, .output, .force],
     rules: [.outputNeedsJSON],
@@ -88,12 +88,12 @@ enum RegistryCommands {
       arguments.warn(error)
       unreadable.append(["record": .string(key), "error": error.json(status: error.code.exitStatus)])
     }
-    let rows = enrollments.map(\.row) + tokens.map(\.row)
+    let rows = enrollments.map(\.row) + tokens.map(\.row) + listing.passkeys.map(\.row)
     let heading = ["KIND", "ID", "STATE", "EXPIRES", "NEEDS", "ACCOUNT"]
     try output.finish(
       report: [
         "enrollments": .array(enrollments.map(\.json)), "tokens": .array(tokens.map(\.json)),
-        "unreadable": .array(unreadable),
+        "passkeys": .array(listing.passkeys.map(\.json)), "unreadable": .array(unreadable),
       ],
       text: Layout.table((output.isTerminal && !rows.isEmpty ? [heading] : []) + rows))
   }

@@ -39,11 +39,25 @@ extension OTPToken {
   var row: [String] { ["token", id, revoked == nil ? "active" : "revoked", "-", "-", account.printable] }
 }
 
+extension Passkey {
+  var json: JSON {
+    [
+      "id": .string(id), "account": .string(account), "credential": .base64url(credentialID),
+      "rp": .string(relyingParty),
+      "algorithm": .string(algorithm), "attestation": .string(attestation), "aaguid": .string(model.hex),
+      "counter": .integer(Int(clamping: counter)), "verified": .bool(wasVerified), "backedUp": .bool(isBackedUp),
+      "registered": .string(registered.ISO8601Format()), "revoked": JSON(revoked?.ISO8601Format()),
+    ]
+  }
+
+  var row: [String] { ["passkey", id, revoked == nil ? "active" : "revoked", "-", "-", account.printable] }
+}
+
 extension VerifiedRequest {
   var json: JSON {
     [
       "account": .string(enrollment.account), "enrollment": .string(enrollment.id), "request": .string(id),
-      "signed": .string(signed.ISO8601Format()), "otp": .bool(hasOTP),
+      "signed": .string(signed.ISO8601Format()), "otp": .bool(hasOTP), "passkey": .bool(hasPasskey),
       "requires": .array(enrollment.needs.map(JSON.string)),
       "payload": .string(TextEncoding.base64.string(payload)),
     ]

@@ -7,23 +7,27 @@ import FoundationEssentials
 
 enum VerifierCommand {
   static let command: Command = Command(
-    "verifier", "Be the server: enrol keys, and check their requests and Yubico OTPs.",
+    "verifier", "Be the server: enrol keys, and check their requests, passkeys and Yubico OTPs.",
     details: """
       It needs no TPM. Every refusal exits 1, and under --json its error has a stable 'reason'.
-      Only 'add-token' and 'challenge --account' create the registry; the rest exit 3 if it is not there. Any number \
+      Only 'add-token', 'challenge --account' and a passkey's registration create the registry; the rest exit 3 if it is not there. Any number \
       of processes may share it, and --timeout limits the wait for one that is writing. An account's name has 1 to 256 \
       bytes and no control characters, and is compared byte for byte.
       """,
     subcommands: [
-      challenge, accept, check, RegistryCommands.addToken, RegistryCommands.checkOTP, RegistryCommands.list,
+      challenge, accept, check, PasskeyCommand.command, RegistryCommands.addToken, RegistryCommands.checkOTP,
+      RegistryCommands.list,
       RegistryCommands.revoke, RegistryCommands.rewind,
     ])
 
   private static let roots: Parameter = .flag(
     "--roots", value: "PEM", "The certificates of the TPM makers to trust, with their intermediates.", completion: .file
   )
-  private static let allowExpired: Parameter = .flag(
-    "--allow-expired-certificates", "Accept an endorsement certificate that has expired, or whose issuer's has.")
+  private static let passkey: Parameter = .flag(
+    "--assertion", value: "FILE", "A browser's answer to 'passkey begin --enrollment', which vouches for the key.",
+    completion: .file)
+  private static let requireSecondFactor: Parameter = .flag(
+    "--require-second-factor", "Refuse a request that carries neither an OTP nor a passkey's assertion.")
   private static let voucher: Parameter = .account("Whose the key is, if you have authenticated the user yourself.")
   private static let lifetime: Parameter = .flag("--for", value: "TIME", "How long it lasts. The default is 30d.")
   private static let require: Parameter = .flag(
@@ -37,11 +41,14 @@ enum VerifierCommand {
   private static let challenge: Command = Command(
     "challenge", "Check an enrollment request, and write a challenge that lasts ten minutes.",
     details: """
-      Without --account the request needs an OTP, which vouches only for an account's first enrollment. It spends the \
-      request's OTP. Each certificate of --roots is an anchor, even an intermediate. They may be PEM and DER, joined. \
+      Without --account it needs a passkey's assertion, or an OTP, which vouches only for an account's first enrollment. It \
+      spends either. Each certificate of --roots is an anchor, even an intermediate. They may be PEM and DER, joined. \
       One that cannot be read draws a warning, and under --json is named in the challenge's 'skippedRoots'.
       """,
-    parameters: [.registry.required, roots.required, allowExpired, voucher, request, .output, .force],
+    parameters: [
+      .registry.required, roots.required, .allowExpired, voucher, passkey, .requireVerification, request, .output,
+      .force,
+    ],
     examples: [
       .init(
         "Answer a request", "enclave verifier challenge --db bank.db --roots makers.pem request.json -o challenge.json")
@@ -62,9 +69,14 @@ enum VerifierCommand {
     "check", "Accept a signed request once, and write its payload.",
     details: """
       A request is good from a minute before its signed time until five minutes after. --json writes who sent it, and \
-      the payload in base64. An OTP in it is always checked and spent. A refused request spends nothing.
+      the payload in base64. A second factor in it is always checked and spent, and with --require-verification \
+      that must be a passkey. A refused request spends nothing.
       """,
-    parameters: [.registry.required, .audience.required, requireOTP, signed, .output, .force],
+    parameters: [
+      .registry.required, .audience.required, requireOTP, requireSecondFactor, .requireVerification, signed, .output,
+      .force,
+    ],
+    rules: [.atMostOne([requireOTP, requireSecondFactor]), .atMostOne([requireOTP, .requireVerification])],
     examples: [
       .init("Check a request", "enclave verifier check --db bank.db --audience https://bank.example notes.jws")
     ],
@@ -73,13 +85,13 @@ enum VerifierCommand {
   private static func runChallenge(_ arguments: Arguments) throws {
     let (output, account) = (try Output(arguments), arguments[voucher])
     let verifier = try arguments.verifier(mayBeNew: account != nil)
-    var trusted = try EndorsementRoots(
-      pem: Input(arguments[roots]).readToEnd(limit: EndorsementRoots.maximumLength, tooLarge: EndorsementRoots.tooLarge)
-    )
-    trusted.allowsExpiredCertificates = arguments.has(allowExpired)
-    for flaw in trusted.skipped { arguments.warn(flaw) }
-    let request = try arguments.message(request)
-    let challenge = try waitFor { [trusted] in try await verifier.challenge(request, roots: trusted, account: account) }
+    let (trusted, request) = (try arguments.roots(roots), try arguments.message(request))
+    let assertion = arguments.has(passkey) ? try arguments.message(passkey) : nil
+    let challenge = try waitFor {
+      try await verifier.challenge(
+        request, roots: trusted, account: account, passkey: assertion,
+        requiringVerification: arguments.has(.requireVerification))
+    }
     var message = try JSONObject(parsing: challenge)
     // A client passes over members that it does not know, so this is still a challenge.
     if arguments.has(.json) { message.fillIn("skippedRoots", .array(trusted.skipped.map { .string($0.message) })) }
@@ -115,7 +127,12 @@ enum VerifierCommand {
     if output.isTerminal, !arguments.has(.json), let payload = try? JSONWebSignature(parsing: text).payload {
       try output.refuseUnfit(plaintext: payload)
     }
-    let request = try waitFor { try await verifier.check(text, audience: audience, requiringOTP: needsOTP) }
+    let request = try waitFor {
+      if needsOTP { return try await verifier.check(text, audience: audience, requiringOTP: true) }
+      return try await verifier.check(
+        text, audience: audience, requiringSecondFactor: arguments.has(requireSecondFactor),
+        requiringVerification: arguments.has(.requireVerification))
+    }
     if arguments.has(.json) {
       try output.finish(report: request.json)
     } else {

@@ -36,7 +36,7 @@ enum WalletCommand {
     action: runOpen)
 
   private static let show: Command = Command(
-    "show", "Describe a wallet: its device key, what it needs, and whether it has a recovery key.",
+    "show", "Describe a wallet: its device key, what it needs, and its ways of rescue.",
     details: """
       It needs no TPM, so nothing that it shows is authenticated.
       It also gives the size, and whether a software TPM holds the key. Take the thumbprint when you make the wallet, \
@@ -88,19 +88,25 @@ extension Wallet.Info {
   func json(file: String, isAuthenticated: Bool) -> JSON {
     let identity: [(name: String, value: JSON)] = [("file", .string(file)), ("thumbprint", .string(keyThumbprint))]
     let facts: [(name: String, value: JSON)] = [
-      ("software", .bool(isSoftware)), ("recoveryKey", .bool(hasRecoveryKey)), ("armored", .bool(isArmored)),
+      ("software", .bool(isSoftware)), ("recoveryKey", .bool(hasRecoveryKey)),
+      ("recovery", .array(recovery.map { .string($0.description) })),
+      ("armored", .bool(isArmored)),
       ("length", contentLength.map(JSON.integer) ?? .null), ("authenticated", .bool(isAuthenticated)),
     ]
     return .object(identity + key.needsAsMembers + facts)
   }
 
   func rows(file: String, in enclave: Enclave) -> [[String]] {
-    let recovery =
-      hasRecoveryKey
-      ? "a recovery key; 'enclave wallet check' proves that yours fits" : "none, so only a backup can rescue it"
+    let words: [Wallet.RecoveryKind: String] = [
+      .recoveryKey: "a recovery key; 'enclave wallet check' proves that yours fits",
+      .securityKey: "a security key; 'enclave wallet check --security-key' proves that yours fits",
+      .agePlugin: "an age plugin's key; 'age -d' proves that yours fits",
+    ]
+    let ways = recovery.isEmpty ? ["none, so only a backup can rescue it"] : recovery.compactMap { words[$0] }
+    let form = [["Form:", isArmored ? "armored text" : "binary"]]
+    let size = contentLength.map { [["Contents:", "\($0) \($0 == 1 ? "byte" : "bytes")"]] } ?? []
     let identity = [["File:", file.printable], ["Thumbprint:", keyThumbprint]]
-    return identity + key.needsAsRows(in: enclave) + [
-      ["Held by:", key.holderInWords], ["Recovery:", recovery], ["Form:", isArmored ? "armored text" : "binary"],
-    ] + (contentLength.map { [["Contents:", "\($0) \($0 == 1 ? "byte" : "bytes")"]] } ?? [])
+    return identity + key.needsAsRows(in: enclave) + [["Held by:", key.holderInWords]] + ways.map { ["Recovery:", $0] }
+      + form + size
   }
 }

@@ -21,7 +21,8 @@ enum WalletRescueCommands {
   static let restore: Command = Command(
     "restore", "Make a wallet on this TPM from another machine's wallet, or from a backup.",
     details: """
-      A wallet takes its recovery key, which stays the recovery key unless you choose otherwise. A backup takes its \
+      A wallet takes its recovery key or security key, which is then its only way of rescue unless you choose otherwise. \
+      A backup takes its \
       password, and a choice about recovery as for 'create'. Either is asked for if it has no file. The rules are not \
       carried over.
       A file from 'age -r' counts as a wallet, and one from 'age -p' as a backup. With --force, SOURCE and WALLET may \
@@ -32,7 +33,7 @@ enum WalletRescueCommands {
     parameters: [source, .newWallet] + secrets + AccessRules.wallet.parameters + RecoveryChoice.parameters + [
       .armor, .output, .replaceWallet,
     ],
-    rules: secretRules + [RecoveryChoice.rule, .outputNeedsJSON],
+    rules: secretRules + RecoveryChoice.rules + [.outputNeedsJSON],
     examples: [
       .init("With the recovery key", "enclave wallet restore coins.wallet new.wallet --recovery-file coins.recovery"),
       .init(
@@ -42,9 +43,10 @@ enum WalletRescueCommands {
     action: runRestore)
 
   static let check: Command = Command(
-    "check", "Prove that a recovery key or a backup would rescue the contents.",
+    "check", "Prove that a recovery key, a security key or a backup would rescue the contents.",
     details: "It decrypts all of SOURCE, and shows none of it. It needs no TPM. It fails as 'restore' would.",
-    parameters: [source] + secrets + [.output, .force], rules: secretRules + [.outputNeedsJSON],
+    parameters: [source] + secrets + [.pinFile, .output, .force],
+    rules: secretRules + [.needs(.pinFile, token), .outputNeedsJSON],
     examples: [.init("Try a recovery key", "enclave wallet check coins.wallet --recovery-file coins.recovery")],
     action: runCheck)
 
@@ -53,9 +55,10 @@ enum WalletRescueCommands {
   private static let recoveryFile: Parameter = .secretFile("--recovery-file", "the recovery key")
   private static let from: Parameter = .flag(
     "--from", value: "APP", "SOURCE is a password backup that this app wrote.", completion: .choices(["vivopay"]))
-  private static let secrets: [Parameter] = [recoveryFile, passwordFile, from]
+  private static let token: Parameter = .flag("--security-key", "Rescue with the FIDO2 token that is plugged in.")
+  private static let secrets: [Parameter] = [recoveryFile, token, passwordFile, from]
   private static let secretRules: [Rule] = [
-    .atMostOne([recoveryFile, passwordFile]), .atMostOne([recoveryFile, from]),
+    .atMostOne([recoveryFile, passwordFile, token]), .atMostOne([recoveryFile, from, token]),
   ]
 
   private static func runBackup(_ arguments: Arguments) throws {
@@ -74,8 +77,9 @@ enum WalletRescueCommands {
 
   private static func runRestore(_ arguments: Arguments) throws {
     let accessControl = try AccessRules.wallet.accessControl(from: arguments)
-    let choice = try RecoveryChoice(arguments)
-    let (source, secret) = try open(arguments)
+    let securityKey = arguments.has(token) ? try arguments.securityKey() : nil
+    let choice = try RecoveryChoice(arguments, securityKey: securityKey)
+    let (source, secret) = try open(arguments, securityKey)
     if source.takesPassword && choice.recovery == nil { throw RecoveryChoice.missing }
     let target = try WalletTarget(new: arguments, choice)
     let passcode = try FirstPasscode(arguments, for: accessControl)
@@ -89,29 +93,40 @@ enum WalletRescueCommands {
         return secret
       }
     }
+    if choice.recovery == nil, source.recovery.count > 1 {
+      arguments.warn(
+        "The new wallet has only the way of rescue that was used, since nothing here could vouch for the others.",
+        hint: "Give them all again to 'enclave wallet rekey'.")
+    }
     try target.finish(info)
   }
 
   private static func runCheck(_ arguments: Arguments) throws {
     let output = try Output(arguments)
-    let (source, secret) = try open(arguments)
+    let (source, secret) = try open(arguments, arguments.has(token) ? arguments.securityKey() : nil)
     let length = try Progress.reporting("Checking", total: source.contentLength) {
       try source.check(with: secret(), progress: $0)
     }
-    arguments.advise("The \(source.takesPassword ? "password" : "recovery key") works, and the whole file is intact.")
+    arguments.advise("The \(source.takesPassword ? "password" : "key") works, and the whole file is intact.")
     try output.finish(report: [
       "valid": .bool(true), "kind": .string(source.takesPassword ? "backup" : "wallet"), "length": .integer(length),
     ])
   }
 
   /// Reads the source's header and the secret's file now. Any prompt waits until `secret` is called.
-  private static func open(_ arguments: Arguments) throws -> (RescueSource, secret: () throws -> Wallet.RescueSecret) {
+  private static func open(_ arguments: Arguments, _ securityKey: SecurityKey?) throws -> (
+    RescueSource, secret: () throws -> Wallet.RescueSecret
+  ) {
     let isVivoPay = try arguments.choice(from) { $0 == "vivopay" ? true : nil } ?? false
     let password = isVivoPay ? Wallet.RescueSecret.vivoPayPassword : Wallet.RescueSecret.backupPassword
     let path = try arguments.readablePath(source)
     let source = try RescueSource(path, isVivoPay: isVivoPay)
+    if !source.takesPassword || securityKey != nil {
+      try source.require(securityKey == nil ? .recoveryKey : .securityKey)
+    }
     let given =
-      try arguments.secret(recoveryFile).map(Wallet.RescueSecret.recoveryKey)
+      try securityKey.map(Wallet.RescueSecret.securityKey) ?? arguments.secret(recoveryFile).map(
+        Wallet.RescueSecret.recoveryKey)
       ?? arguments.secret(passwordFile).map(password)
     func ask() throws -> Wallet.RescueSecret {
       source.takesPassword

@@ -9,9 +9,11 @@ struct WalletTarget {
   let output: Output
   private let arguments: Arguments
   private let recoveryFile: String?
+  private let hasPluginRecipient: Bool
 
   init(existing arguments: Arguments, _ choice: RecoveryChoice? = nil) throws {
     (self.arguments, path, recoveryFile) = (arguments, try arguments.value(of: .wallet), choice?.newKeyFile)
+    hasPluginRecipient = choice?.hasPluginRecipient == true
     guard path != "-", Files.status(of: path)?.isPipeOrSocket != true else {
       throw EnclaveError(
         .invalidArgument, "A wallet is written only to a file, so that it can be replaced whole.", hint: "Name a file.")
@@ -41,6 +43,11 @@ struct WalletTarget {
     if info.contentLength == 0 {
       arguments.warn(
         "The wallet is empty.", hint: "If whatever fed it failed, put the contents in with 'enclave wallet update'.")
+    }
+    if hasPluginRecipient {
+      arguments.warn(
+        "Anyone who knows a recovery recipient can forge a wallet that its key will rescue.",
+        hint: "Use a key whose recipient is unpublished, or check what you rescue before you trust it.")
     }
     if let recoveryFile {
       arguments.advise(

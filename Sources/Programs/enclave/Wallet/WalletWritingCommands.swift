@@ -7,7 +7,7 @@ enum WalletWritingCommands {
   static let create: Command = Command(
     "create", "Make a wallet, under a new key inside the TPM.",
     details: """
-      You have to choose about recovery, with one of --recovery-out, --recovery-recipient and --no-recovery. On a \
+      You have to choose about recovery, with --no-recovery or up to 16 of the other ways, any of which will rescue it. On a \
       terminal, it asks for a secret if there is no input, and helps to set the passcode if the home has none.
       The new key signs the wallet, so making it takes whatever opening it will. Input from a terminal is one line, \
       asked for twice and kept without its line end. Empty input makes the wallet, with a warning.
@@ -18,7 +18,7 @@ enum WalletWritingCommands {
     parameters: [.newWallet, .input] + AccessRules.wallet.parameters + RecoveryChoice.parameters + [
       .armor, allowEmpty, .output, .replaceWallet,
     ],
-    rules: [RecoveryChoice.rule, .outputNeedsJSON],
+    rules: RecoveryChoice.rules + [.outputNeedsJSON],
     examples: [
       .init("Keep a seed behind the passcode", "enclave wallet create new.wallet seed.txt --recovery-out new.recovery"),
       .init(
@@ -29,7 +29,7 @@ enum WalletWritingCommands {
   static let update: Command = Command(
     "update", "Replace what a wallet holds.",
     details: """
-      The device key, the rules and the recovery key stay. Backups and old copies keep the old contents.
+      The device key, the rules and the ways of rescue stay. Backups and old copies keep the old contents.
       It reads its input as 'create' does, but before typed input it asks, unless given --yes. Input that is empty, or \
       one line end, exits 10 without --allow-empty, so that a failed pipe cannot erase a seed. Of two \
       updates at once, one wins whole.
@@ -41,8 +41,8 @@ enum WalletWritingCommands {
   static let rekey: Command = Command(
     "rekey", "Move a wallet to a new key inside the TPM.",
     details: """
-      Each flag about rules replaces its own part of them, and the rest stay as they are. It keeps the recovery key \
-      unless given a new choice. Old copies of the wallet go on opening as they did.
+      Each flag about rules replaces its own part of them, and the rest stay as they are. It keeps the ways of rescue \
+      unless given a new choice, which replaces them all. Old copies of the wallet go on opening as they did.
       The thumbprint changes, and PCRs are bound to what they hold now. Where the wallet has an earlier passcode than \
       the home's, --passcode-file is that one, and --new-passcode-file the home's. --password-file serves both the old \
       key and the new, so to change a wallet's password, leave it out and answer the prompts.
@@ -50,7 +50,7 @@ enum WalletWritingCommands {
     parameters: [.wallet] + newRules.parameters + RecoveryChoice.parameters + [
       .armor, .newPasscodeFile, .expectKey, .output, .force,
     ],
-    rules: [RecoveryChoice.rule, .outputNeedsJSON],
+    rules: RecoveryChoice.rules + [.outputNeedsJSON],
     examples: [.init("Change the recovery key too", "enclave wallet rekey coins.wallet --recovery-out new.recovery")],
     action: runRekey)
 

@@ -10,18 +10,22 @@ package struct Certification: Sendable {
   /// The marshalled TPMS_ATTEST.
   package let statement: [UInt8]
   package let signature: P256Signature
-  private let fields: TPMS_ATTEST
 
   package init(statement: [UInt8], signature: P256Signature) throws {
     self.statement = statement
     self.signature = signature
-    fields = try Wire.decode(statement, as: TPMS_ATTEST(), Tss2_MU_TPMS_ATTEST_Unmarshal)
+    _ = try Wire.decode(statement, as: TPMS_ATTEST(), Tss2_MU_TPMS_ATTEST_Unmarshal)
   }
 
   /// What was certified, or nil unless `attestationKey` signed this, and as a certification.
   package func content(signedBy attestationKey: P256PublicKey) -> (name: [UInt8], nonce: [UInt8])? {
-    guard fields.magic == Self.generatedByTPM, fields.type == TPM2_ST_ATTEST_CERTIFY,
-      attestationKey.isValidSignature(signature, for: statement)
+    attestationKey.isValidSignature(signature, for: statement) ? Self.content(of: statement) : nil
+  }
+
+  /// The same, for a caller that has checked the signature.
+  package static func content(of statement: [UInt8]) -> (name: [UInt8], nonce: [UInt8])? {
+    guard let fields = try? Wire.decode(statement, as: TPMS_ATTEST(), Tss2_MU_TPMS_ATTEST_Unmarshal),
+      fields.magic == generatedByTPM, fields.type == TPM2_ST_ATTEST_CERTIFY
     else { return nil }
     return (fields.attested.certify.name.content, fields.extraData.content)
   }

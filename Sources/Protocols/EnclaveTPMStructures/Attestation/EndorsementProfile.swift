@@ -94,9 +94,10 @@ extension PublicArea {
     case .p384?:
       return P384PublicKey(x: fields.unique.ecc.x.content, y: fields.unique.ecc.y.content).map(Certificate.Key.p384)
     case .rsa2048?, .rsa3072?:
-      let (detail, modulus) = (fields.parameters.rsaDetail, fields.unique.rsa.content)
-      guard 8 * modulus.count == detail.keyBits else { return nil }
-      return .rsa(RSAPublicKey(modulus: modulus, exponent: detail.exponent == 0 ? 65537 : detail.exponent))
+      guard case .rsa(let key)? = verifyingKey, 8 * key.modulus.count == fields.parameters.rsaDetail.keyBits else {
+        return nil
+      }
+      return .rsa(key)
     }
   }
 

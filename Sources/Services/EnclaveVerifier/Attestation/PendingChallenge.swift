@@ -12,10 +12,12 @@ struct PendingChallenge: Sendable {
 
   let candidate: Candidate
   let challenge: EnrollmentChallenge
-  /// False where an OTP alone said whose the key is.
+  /// False where an OTP or a passkey alone said whose the key is.
   let isVouchedByCaller: Bool
   /// The public id of the token whose OTP came with the request.
   let token: String?
+  /// The ID of the passkey that vouched for it.
+  var passkey: String?
   var isUsed: Bool = false
   private let attestationKey: P256PublicKey
   /// So that whoever reads the registry cannot answer.
@@ -83,9 +85,11 @@ extension PendingChallenge: Stored {
     static let isVouchedByCaller: UInt8 = 19
     static let isUsed: UInt8 = 20
     static let token: UInt8 = 21
+    static let passkey: UInt8 = 22
   }
 
   static let prefix: String = "challenge"
+  static let laterFields: [UInt8: UInt8] = [Tag.passkey: 2]
   static let remedy: (hint: String, cause: EnclaveError.Cause?) = ("Start again with a new request.", nil)
 
   var prunableAt: Date? { Date(seconds: challenge.expiry).addingTimeInterval(Double(Self.secondsKeptAfterExpiry)) }
@@ -98,6 +102,7 @@ extension PendingChallenge: Stored {
     isVouchedByCaller = fields.takeIfPresent(Tag.isVouchedByCaller) != nil
     isUsed = fields.takeIfPresent(Tag.isUsed) != nil
     token = fields.takeTextIfPresent(Tag.token)
+    passkey = fields.takeTextIfPresent(Tag.passkey)
   }
 
   func fields() throws -> Fields {
@@ -108,6 +113,7 @@ extension PendingChallenge: Stored {
     fields.put(Tag.isVouchedByCaller, isVouchedByCaller ? [] : nil)
     fields.put(Tag.isUsed, isUsed ? [] : nil)
     fields.put(Tag.token, text: token)
+    fields.put(Tag.passkey, text: passkey)
     return fields
   }
 }

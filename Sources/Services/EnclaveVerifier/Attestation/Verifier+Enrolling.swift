@@ -1,5 +1,6 @@
 import EnclaveCoding
 import EnclaveEnrollment
+import EnclaveTPMStructures
 import FoundationEssentials
 
 extension Verifier {
@@ -8,23 +9,46 @@ extension Verifier {
   /// - Parameters:
   ///   - request: The client's first message.
   ///   - roots: The makers to trust.
-  ///   - account: Whose the key is, if you have authenticated the user yourself. Without it the request needs an OTP,
-  ///     which vouches only for an account's first enrollment. With both, they must agree.
+  ///   - account: Whose the key is, if you have authenticated the user yourself. Without it the request needs a
+  ///     passkey's assertion, or an OTP, which vouches only for an account's first enrollment. All must agree.
   /// - Returns: JSON, for the client.
   public func challenge(_ request: Data, roots: EndorsementRoots, account: String? = nil) async throws -> Data {
+    try await challenge(request, roots: roots, account: account, passkey: nil)
+  }
+
+  /// The same, where a passkey may vouch for the key.
+  ///
+  /// - Parameters:
+  ///   - request: The client's first message.
+  ///   - roots: The makers to trust.
+  ///   - account: Whose the key must be.
+  ///   - passkey: A browser's answer to ``beginPasskeyApproval(of:at:account:)``. With nil, the request's own counts.
+  ///   - requiringVerification: Whether a passkey that vouches must have checked a PIN or a finger.
+  /// - Returns: JSON, for the client.
+  public func challenge(
+    _ request: Data, roots: EndorsementRoots, account: String? = nil, passkey: Data?,
+    requiringVerification: Bool = false
+  ) async throws -> Data {
     let (vouched, request) = (try account.map(Account.init(_:)), try EnrollmentRequest(parsing: request))
+    let assertion = try (passkey ?? request.passkey).map(AssertionResponse.init(parsing:))
     try request.check(against: roots, at: now())
     try await prune()
     return try await Transaction.run(on: storage) { transaction in
-      var token: StoredToken?
+      var (token, passkey): (StoredToken?, Passkey?)
       if let otp = request.otp { token = try await transaction.spend(otp, of: vouched) }
-      guard let account = token?.account ?? vouched else {
+      if let assertion {
+        passkey = try await transaction.spend(
+          assertion, vouchingFor: request.key.p256PublicKey(), of: token?.account ?? vouched,
+          requiringVerification: requiringVerification, at: now())
+      }
+      guard let account = passkey?.owner ?? token?.account ?? vouched else {
         throw Refusal.notVouched.error(
           "Nothing says whose the key is.",
-          hint: "Put an OTP in the request, or vouch for the user by naming their account.")
+          hint: "Put an OTP or a passkey's assertion in the request, or vouch for the user by naming their account.")
       }
-      let pending = try PendingChallenge(
+      var pending = try PendingChallenge(
         request, account: account, isVouchedByCaller: vouched != nil, token: token?.token.id, at: now())
+      pending.passkey = passkey?.id
       try await transaction.requireRoom(for: pending)
       try transaction.put(pending, pending.challenge.id.hex)
       return try pending.challenge.encoded()
@@ -77,9 +101,12 @@ extension Transaction {
   fileprivate mutating func requireRoom(for pending: PendingChallenge) async throws {
     let candidate = pending.candidate
     if let token = pending.token { try await get(StoredToken.self, token)?.requireNotRevoked() }
+    if let passkey = pending.passkey { try await get(Passkey.self, passkey)?.requireNotRevoked() }
     // Anyone who sees an unspent OTP can use it, so it must not add a key to an account that is in use.
     // A record that cannot be read says that much too.
-    if try await read(Account.self, candidate.account.digest()) != nil, !pending.isVouchedByCaller {
+    if try await read(Account.self, candidate.account.digest()) != nil, !pending.isVouchedByCaller,
+      pending.passkey == nil
+    {
       throw Refusal.alreadyEnrolled.error(
         "An OTP alone vouches only for an account's first enrollment, and this account has had one.",
         hint: "Authenticate the user, for example by a signed request, and vouch for them by naming their account.")

@@ -127,6 +127,9 @@ extension Transaction {
     if record.key.hasPrefix(PendingChallenge.key("")) {
       // A challenge that is gone cannot be answered, so a damaged one may go too.
       guard try !PendingChallenge.reading(key: record.key, value: record.value).isNewer else { return false }
+    } else if record.key.hasPrefix(Ceremony.key("")) {
+      // A damaged one may be a spent challenge of the caller's own, whose time is not up.
+      guard let end = try? Ceremony(key: record.key, value: record.value).prunableAt, end <= time else { return false }
     } else {
       // No other kind runs out, whatever its row says.
       guard record.key.hasPrefix(SeenRequest.key("")), try await note(record, at: time) else { return false }

@@ -15,8 +15,31 @@ extension Verifier {
   ///   - requiringOTP: Whether it must carry an OTP. One that it carries is checked and spent in any case.
   /// - Returns: The payload, and who sent it.
   public func check(_ request: Data, audience: String, requiringOTP: Bool = false) async throws -> VerifiedRequest {
+    try await check(request, audience: audience, requiring: requiringOTP ? .otp : nil)
+  }
+
+  /// The same, where a passkey's assertion will do as well as an OTP. Whichever it carries is checked in any case.
+  ///
+  /// - Parameters:
+  ///   - request: The JSON Web Signature that the client sent.
+  ///   - audience: The name by which clients know this server, or this endpoint.
+  ///   - requiringSecondFactor: Whether it must carry one of the two.
+  ///   - requiringVerification: Whether it must carry the assertion of a passkey that checked a PIN or a finger.
+  /// - Returns: The payload, and who sent it.
+  public func check(_ request: Data, audience: String, requiringSecondFactor: Bool, requiringVerification: Bool = false)
+    async throws -> VerifiedRequest
+  {
+    let factor: SecondFactor? = requiringVerification ? .verifiedPasskey : requiringSecondFactor ? .either : nil
+    return try await check(request, audience: audience, requiring: factor)
+  }
+
+  private enum SecondFactor { case otp, either, verifiedPasskey }
+
+  private func check(_ request: Data, audience: String, requiring factor: SecondFactor?) async throws -> VerifiedRequest
+  {
     let audience = try Audience(audience)
     let (signed, header) = try Self.read(request)
+    let assertion = try header.passkey.map(AssertionResponse.init(parsing:))
     try await prune()
     return try await Transaction.run(on: storage) { transaction in
       let enrollment = try await transaction.signer(of: signed)
@@ -31,13 +54,24 @@ extension Verifier {
       try await transaction.recordOnce(header, from: enrollment, at: time)
       if let otp = header.otp {
         _ = try await transaction.spend(otp, of: enrollment.candidate.account)
-      } else if requiringOTP {
-        throw Refusal.otpMissing.error(
-          "The request carries no OTP.", hint: "Sign it again, with one.")
+      } else if factor == .otp {
+        throw Refusal.otpMissing.error("The request carries no OTP.", hint: "Sign it again, with one.")
+      }
+      if let assertion {
+        let expected = try PasskeyChallenge.approving(signed.payload, header, key: enrollment.publicKey)
+        guard assertion.credential.client.challenge == expected else {
+          throw Refusal.wrongChallenge.error("The passkey approved another request, or something else.")
+        }
+        let site = try await transaction.passkey(of: assertion).site(requiresVerification: factor == .verifiedPasskey)
+        _ = try await transaction.accept(assertion, of: enrollment.candidate.account, at: site)
+      } else if factor == .verifiedPasskey || (factor == .either && header.otp == nil) {
+        throw Refusal.secondFactorMissing.error(
+          "The request carries no \(factor == .either ? "OTP and no " : "")passkey's assertion.",
+          hint: "Sign it again, with one.")
       }
       return VerifiedRequest(
         payload: signed.payload, enrollment: enrollment, id: header.id, signed: Date(seconds: header.time),
-        hasOTP: header.otp != nil)
+        hasOTP: header.otp != nil, hasPasskey: assertion != nil)
     }
   }
 
@@ -99,4 +133,6 @@ public struct VerifiedRequest: Sendable {
   public let signed: Date
   /// Whether it carried a fresh OTP of the same account.
   public let hasOTP: Bool
+  /// Whether a passkey of the same account approved this very request.
+  public let hasPasskey: Bool
 }

@@ -205,7 +205,7 @@ def test_the_secret_service_is_off_until_it_is_started():
         alice.tool("systemctl --user stop", SECRET_SERVICE)
 
 
-# Last, since the guest cannot restart in good order after it.
+# Last here, since the guest cannot restart in good order after it.
 def test_a_suspend_locks():
     guest.need(BIOS)
     begin_locked()

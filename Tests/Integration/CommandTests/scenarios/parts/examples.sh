@@ -126,6 +126,7 @@ run_enrollment_examples() {
   jq '.public_id = "vvccccfiluij"' random >token
   token touch token >otp.txt
   token touch token >next-otp.txt
+  PYTHONPATH=$REPOSITORY/Tests/Support:$REPOSITORY/Tests/Support/scenarios "$PYTHON" -B "${BASH_SOURCE[0]%/*}/passkey_responses.py"
   for line; do
     echo "Example: $line" >&2
     eval "$line"

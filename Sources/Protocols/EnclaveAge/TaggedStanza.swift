@@ -1,12 +1,12 @@
-import EnclaveAge
 import EnclaveCoding
 import EnclaveCrypto
 import FoundationEssentials
 
 /// age's `p256tag` stanza. Its tag tells whom it is for, so a key is used only for a file that it can open.
-struct TaggedStanza {
-  static let type: String = "p256tag"
+package struct TaggedStanza {
+  package static let type: String = "p256tag"
 
+  package static let recipientFormat: Bech32 = Bech32(name: "age1tag")
   private static let label: [UInt8] = Array("age-encryption.org/p256tag".utf8)
   private static let tagLength: Int = 4
   private static let pointLength: Int = 65
@@ -15,9 +15,11 @@ struct TaggedStanza {
   private let point: [UInt8]
   private let body: [UInt8]
 
-  var stanza: AgeStanza { AgeStanza(type: Self.type, arguments: [tag, point].map(StrictBase64.encode), body: body) }
+  package var stanza: AgeStanza {
+    AgeStanza(type: Self.type, arguments: [tag, point].map(StrictBase64.encode), body: body)
+  }
 
-  init(_ stanza: AgeStanza) throws {
+  package init(_ stanza: AgeStanza) throws {
     let values = stanza.arguments.map { StrictBase64.decode(Array($0.utf8)) ?? [] }
     guard values.map(\.count) == [Self.tagLength, Self.pointLength], stanza.body.count == FileKey.wrappedLength else {
       throw Self.damaged("must have a tag of 4 bytes, a point of 65 and a body of 32, in strict base64")
@@ -25,7 +27,7 @@ struct TaggedStanza {
     (tag, point, body) = (values[0], values[1], stanza.body)
   }
 
-  init(wrapping fileKey: SecretBytes, to recipient: P256PublicKey) throws {
+  package init(wrapping fileKey: SecretBytes, to recipient: P256PublicKey) throws {
     let ephemeral = try SoftwareP256Key()
     point = Array(ephemeral.publicKey.x963Representation)
     tag = try Self.tag(of: point, for: recipient)
@@ -35,9 +37,14 @@ struct TaggedStanza {
     ).seal(fileKey)
   }
 
-  func isFor(_ recipient: P256PublicKey) throws -> Bool { try Self.tag(of: point, for: recipient) == tag }
+  /// The key of an `age1tag1…` recipient, or nil if that is not sound.
+  package static func recipient(_ text: String) -> P256PublicKey? {
+    recipientFormat.bytes(in: text).flatMap { try? P256PublicKey(compressedRepresentation: $0) }
+  }
 
-  func ephemeralKey() throws -> P256PublicKey {
+  package func isFor(_ recipient: P256PublicKey) throws -> Bool { try Self.tag(of: point, for: recipient) == tag }
+
+  package func ephemeralKey() throws -> P256PublicKey {
     guard let key = try? P256PublicKey(x963Representation: point) else {
       throw Self.damaged("has a point that is not on P-256")
     }
@@ -45,7 +52,7 @@ struct TaggedStanza {
   }
 
   /// `agreed` is what `recipient` shares with the ephemeral key.
-  func fileKey(agreed: P256SharedSecret, recipient: P256PublicKey) throws -> SecretBytes {
+  package func fileKey(agreed: P256SharedSecret, recipient: P256PublicKey) throws -> SecretBytes {
     let hpke = try HPKE(agreed: agreed, ephemeral: ephemeralKey(), recipient: recipient, info: Self.label)
     guard let fileKey = try hpke.open(body) else { throw Self.damaged("names this key, and does not decrypt") }
     return fileKey
