@@ -50,8 +50,10 @@ class Service:
         }.get(path) or self.passkeys.endpoint(path)
 
     def enroll(self, request: bytes) -> JSON:
-        """Challenge a first key. The OTP in the request says whose it is."""
-        return self.verifier(request, "challenge", f"--roots={self.roots}")
+        """Challenge a key. An OTP in the request, or a passkey with its PIN, says whose it is."""
+        return self.verifier(
+            request, "challenge", f"--roots={self.roots}", "--require-verification"
+        )
 
     def renew(self, signed: bytes) -> JSON:
         """Challenge an enrolled key, which has signed its own enrollment request."""

@@ -88,7 +88,7 @@ extension EnclaveKey {
     return """
       # key: \(description)
       # recipient: \(publicKey.ageRecipient)
-      \(try PluginIdentity(self).text())
+      \(try generations.map { try PluginIdentity($0.alone()).text() }.joined(separator: "\n"))
 
       """
   }

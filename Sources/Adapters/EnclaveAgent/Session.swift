@@ -136,8 +136,9 @@ final class Session {
     let (point, reference) = (try message.bytes(.point).required(), message.bytes(.reference))
     request.keyName = try message.text(.keyName)
     try message.finish()
-    let key = try reference.map(key(ofItem:)) ?? access.key(named: request.keyName.required(), in: store)
-    guard key.publicKey.point == point else {
+    let named = try reference.map(key(ofItem:)) ?? access.key(named: request.keyName.required(), in: store)
+    // An earlier key only opens what was encrypted to it.
+    guard let key = (usage == .agree ? named.generations : [named]).first(where: { $0.publicKey.point == point }) else {
       throw EnclaveError(.notFound, "That key has been replaced by another of its name.", hint: "Look it up again.")
     }
     request.concern(key)

@@ -3,6 +3,7 @@
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
 #include <openssl/param_build.h>
+#include <openssl/x509.h>
 
 EVP_PKEY *enclave_rsa_public_key(EnclaveBytes modulus, uint32_t exponent) {
   EVP_PKEY *key = NULL;
@@ -38,4 +39,26 @@ bool enclave_rsa_encrypt(EnclaveHash hash, EnclaveBytes modulus, uint32_t expone
   EVP_PKEY_CTX_free(context);
   EVP_PKEY_free(key);
   return settle(done && written == modulus.count);
+}
+
+size_t enclave_rsa_read(EnclaveBytes der, uint8_t *modulus, uint32_t *exponent) {
+  if (der.count > INT_MAX) return 0;
+  const unsigned char *wrapped = start_of(der), *bare = wrapped;
+  RSA *key = d2i_RSA_PUBKEY(NULL, &wrapped, (long)der.count);
+  if (!key) key = d2i_RSAPublicKey(NULL, &bare, (long)der.count);
+  int length = key && BN_num_bits(RSA_get0_e(key)) <= 32 ? BN_bn2bin(RSA_get0_n(key), modulus) : 0;
+  if (length > 0) *exponent = (uint32_t)BN_get_word(RSA_get0_e(key));
+  RSA_free(key);
+  ERR_clear_error();
+  return (size_t)length;
+}
+
+bool enclave_rsa_fingerprint(EnclaveBytes modulus, uint32_t exponent, uint8_t *digest) {
+  EVP_PKEY *key = enclave_rsa_public_key(modulus, exponent);
+  unsigned char *der = NULL;
+  int count = key ? i2d_PublicKey(key, &der) : 0;
+  if (count > 0) enclave_sha256((EnclaveBytes){der, (size_t)count}, digest);
+  OPENSSL_free(der);
+  EVP_PKEY_free(key);
+  return settle(count > 0);
 }

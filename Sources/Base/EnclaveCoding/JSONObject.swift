@@ -67,6 +67,14 @@ package struct JSONObject: Sendable {
     append(name, value: value)
   }
 
+  /// Adds an item to the array of that name, which is made if there is none.
+  package mutating func append(_ item: JSON, toArray name: String) throws {
+    var scanner = try JSONScanner((value(name) ?? Array("[]".utf8))[...])
+    let items = try scanner.array(depth: 0) + [item.bytes]
+    members.removeAll { $0.name.elementsEqual(name.utf8) }
+    append(name, value: JSON.bytes(ofArray: items))
+  }
+
   private static func string(_ value: [UInt8]) -> String? {
     var scanner = try? JSONScanner(value[...])
     return (try? scanner?.string()).map { String(decoding: $0.content, as: UTF8.self) }

@@ -5,7 +5,7 @@ import EnclaveCrypto
 
 /// The frame of a stored record: a version byte, `Fields`, and a SHA-256 checksum. Every version keeps this frame, so
 /// that damage is never taken for a newer format, nor for a wrong credential.
-package struct RecordFormat {
+package struct RecordFormat: Sendable {
   private static let checksumLength: Int = 32
 
   private let firstVersion: UInt8

@@ -29,6 +29,8 @@ extension EnclaveError {
     public static let passcodeRemoved: Cause = Cause("passcode-removed")
     /// The facts' `pcrs` no longer hold what the key is bound to.
     public static let pcrChanged: Cause = Cause("pcr-changed")
+    /// The key's boot authority has not signed, or the user has not approved, what the PCRs hold now.
+    public static let bootNotApproved: Cause = Cause("boot-not-approved")
     /// The user has no fingerprint enrolled.
     public static let noFingerprints: Cause = Cause("no-fingerprints")
     /// The enrolled fingerprints are not those that the key is bound to.

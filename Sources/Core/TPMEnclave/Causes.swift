@@ -37,6 +37,7 @@ extension EnclaveError.Cause {
   package static let outsideSocket: Self = Self("outside-socket")
   package static let clientLeft: Self = Self("client-left")
   package static let presenceIsDown: Self = Self("presence-is-down")
+  package static let needsBootApproval: Self = Self("needs-boot-approval")
   package static let passcodeExists: Self = Self("passcode-exists")
   package static let passcodeInOtherTPM: Self = Self("passcode-in-other-tpm")
   package static let unlockFailed: Self = Self("unlock-failed")

@@ -102,6 +102,39 @@ extension TPM {
     }
   }
 
+  /// The same, under a parent that has a policy.
+  package func load(_ key: KeyBlob, under parent: Handle, _ authorization: Authorization) throws -> Handle {
+    try call("load the key") { esapi in
+      try esapi.authorized(authorization, for: parent) { session in
+        var (privateArea, object) = (try key.privateFields(), ESYS_TR_NONE)
+        var publicArea = TPM2B_PUBLIC(size: 0, publicArea: key.publicArea.fields)
+        try esapi.check(
+          Esys_Load(
+            esapi.context, parent.reference, session, ESYS_TR_NONE, ESYS_TR_NONE, &privateArea, &publicArea, &object))
+        esapi.track(object)
+        return Handle(reference: object)
+      }
+    }
+  }
+
+  /// Turns a key that was wrapped for `parent` into one that loads under it. With no seed, it was not wrapped at all.
+  package func `import`(_ key: Duplicate, under parent: Handle, _ authorization: Authorization) throws -> KeyBlob {
+    try call("import a key") { esapi in
+      try esapi.authorized(authorization, for: parent) { session in
+        var (duplicate, seed, noCipher) = (try key.blob.privateFields(), try key.seedFields(), TPMT_SYM_DEF_OBJECT())
+        var publicArea = TPM2B_PUBLIC(size: 0, publicArea: key.blob.publicArea.fields)
+        noCipher.algorithm = TPM2_ALG_NULL
+        return try esapi.receive {
+          Esys_Import(
+            esapi.context, parent.reference, session, ESYS_TR_NONE, ESYS_TR_NONE, nil, &publicArea, &duplicate, &seed,
+            &noCipher, &$0)
+        } read: { (output: inout TPM2B_PRIVATE) in
+          try KeyBlob(publicArea: key.blob.publicArea, privateFields: output)
+        }
+      }
+    }
+  }
+
   package func flush(_ object: Handle) throws { try call("unload a key") { try $0.flush(object.reference) } }
 
   func createPrimary(_ template: PublicArea, in hierarchy: Handle, _ authorization: Authorization) throws -> (

@@ -57,21 +57,11 @@ extension TPM {
 
   /// Wraps a known private key under `parent`. The scalar crosses the bus in clear, so this is for test keys alone.
   package func importInClear(_ scalar: SecretBytes, as area: PublicArea, under parent: Handle) throws -> KeyBlob {
-    try call("import a test key") { esapi in
-      var sensitive = TPM2B_SENSITIVE()
-      sensitive.sensitiveArea.sensitiveType = TPM2_ALG_ECC
-      try sensitive.sensitiveArea.sensitive.ecc.assign(scalar)
-      var duplicate = try TPM2B_PRIVATE(Wire.encode(sensitive, Tss2_MU_TPM2B_SENSITIVE_Marshal))
-      var publicArea = TPM2B_PUBLIC(size: 0, publicArea: area.fields)
-      var (noSeed, noCipher) = (TPM2B_ENCRYPTED_SECRET(), TPMT_SYM_DEF_OBJECT())
-      noCipher.algorithm = TPM2_ALG_NULL
-      return try esapi.receive {
-        Esys_Import(
-          esapi.context, parent.reference, ESYS_TR_PASSWORD, ESYS_TR_NONE, ESYS_TR_NONE, nil, &publicArea, &duplicate,
-          &noSeed, &noCipher, &$0)
-      } read: { (output: inout TPM2B_PRIVATE) in
-        try KeyBlob(publicArea: area, privateFields: output)
-      }
-    }
+    var sensitive = TPM2B_SENSITIVE()
+    sensitive.sensitiveArea.sensitiveType = TPM2_ALG_ECC
+    try sensitive.sensitiveArea.sensitive.ecc.assign(scalar)
+    let blob = try KeyBlob(
+      publicArea: area, privateFields: TPM2B_PRIVATE(Wire.encode(sensitive, Tss2_MU_TPM2B_SENSITIVE_Marshal)))
+    return try self.import(Duplicate(blob: blob, seed: [0, 0]), under: parent, .empty)
   }
 }

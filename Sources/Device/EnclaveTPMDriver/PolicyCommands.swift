@@ -71,11 +71,7 @@ extension TPM {
     let signer = try loadExternal(key)
     try call("check an approval") { esapi in
       var (nonce, reference) = (try TPM2B_NONCE(approval.nonce), try TPM2B_NONCE(approval.reference))
-      var (command, signed) = (try TPM2B_DIGEST(approval.commandDigest), TPMT_SIGNATURE())
-      signed.sigAlg = TPM2_ALG_ECDSA
-      signed.signature.ecdsa.hash = TPM2_ALG_SHA256
-      try signed.signature.ecdsa.signatureR.assign(signature.rawRepresentation.prefix(32))
-      try signed.signature.ecdsa.signatureS.assign(signature.rawRepresentation.suffix(32))
+      var (command, signed) = (try TPM2B_DIGEST(approval.commandDigest), try TPMT_SIGNATURE(signature))
       try esapi.check(
         Esys_PolicySigned(
           esapi.context, signer.reference, policy.reference, ESYS_TR_NONE, ESYS_TR_NONE, ESYS_TR_NONE, &nonce, &command,
@@ -83,6 +79,37 @@ extension TPM {
     }
     try flush(signer)
   }
+
+  /// Asserts `PolicyStep.authorize`, in a session whose digest is `approved`. An ECDSA signature is DER.
+  package func assertAuthorized(_ approved: [UInt8], by key: PublicArea, signature: [UInt8], in policy: Session) throws
+  {
+    // The null hierarchy's tickets prove nothing. The owner's needs no password for this.
+    let signer = try loadExternal(key, hierarchy: ESYS_TR_RH_OWNER)
+    let ticket = try call("check a boot's signature") { esapi in
+      var digest = try TPM2B_DIGEST(HashAlgorithm.sha256.hash(approved))
+      var signed =
+        key.isP256
+        ? try TPMT_SIGNATURE(P256Signature(derRepresentation: signature)) : try TPMT_SIGNATURE(rsa: signature)
+      return try esapi.receive {
+        Esys_VerifySignature(
+          esapi.context, signer.reference, ESYS_TR_NONE, ESYS_TR_NONE, ESYS_TR_NONE, &digest, &signed, &$0)
+      } read: { (output: inout TPMT_TK_VERIFIED) in
+        output
+      }
+    }
+    try flush(signer)
+    try call("check a boot's signature") { esapi in
+      var (approved, reference) = (try TPM2B_DIGEST(approved), TPM2B_NONCE())
+      var (name, ticket) = (try TPM2B_NAME(key.name), ticket)
+      try esapi.check(
+        Esys_PolicyAuthorize(
+          esapi.context, policy.reference, ESYS_TR_NONE, ESYS_TR_NONE, ESYS_TR_NONE, &approved, &reference, &name,
+          &ticket))
+    }
+  }
+
+  /// Throws unless the TPM can check that key's signatures.
+  package func tryLoading(_ key: PublicArea) throws { try flush(loadExternal(key, hierarchy: ESYS_TR_RH_OWNER)) }
 
   /// Asserts a step that takes no secret and no signature.
   package func assert(_ step: PolicyStep, in policy: Session) throws {
@@ -96,13 +123,18 @@ extension TPM {
       case .pcrs(let values):
         var (digest, selection) = (try TPM2B_DIGEST(values.digest()), PCRValues.selection(of: values.indices))
         try esapi.check(Esys_PolicyPCR(context, session, none, none, none, &digest, &selection))
+      case .authorizeNV(let area):
+        try esapi.withIndex(area) {
+          try esapi.check(
+            Esys_PolicyAuthorizeNV(context, $0.reference, $0.reference, session, ESYS_TR_PASSWORD, none, none))
+        }
       case .or(let branches):
         var list = TPML_DIGEST()
         let digests = try branches.map { try TPM2B_DIGEST($0) }
         withUnsafeMutableBytes(of: &list.digests) { $0.copyBytes(from: digests.prefix(8).withUnsafeBytes(Array.init)) }
         list.count = UInt32(clamping: digests.count)
         try esapi.check(Esys_PolicyOR(context, session, none, none, none, &list))
-      case .prove, .signed: throw EnclaveError(.internalError, "A policy step was left without its proof.")
+      case .prove, .signed, .authorize: throw EnclaveError(.internalError, "A policy step was left without its proof.")
       }
     }
   }
@@ -123,15 +155,32 @@ extension TPM {
     return try PCRValues(values)
   }
 
-  private func loadExternal(_ key: PublicArea) throws -> Handle {
+  private func loadExternal(_ key: PublicArea, hierarchy: ESYS_TR = ESYS_TR_RH_NULL) throws -> Handle {
     try call("load a public key") { esapi in
       var (area, object) = (TPM2B_PUBLIC(size: 0, publicArea: key.fields), ESYS_TR_NONE)
       try esapi.check(
-        Esys_LoadExternal(esapi.context, ESYS_TR_NONE, ESYS_TR_NONE, ESYS_TR_NONE, nil, &area, ESYS_TR_RH_NULL, &object)
+        Esys_LoadExternal(esapi.context, ESYS_TR_NONE, ESYS_TR_NONE, ESYS_TR_NONE, nil, &area, hierarchy, &object)
       )
       esapi.track(object)
       return Handle(reference: object)
     }
+  }
+}
+
+extension TPMT_SIGNATURE {
+  fileprivate init(_ ecdsa: P256Signature) throws {
+    self.init()
+    sigAlg = TPM2_ALG_ECDSA
+    signature.ecdsa.hash = TPM2_ALG_SHA256
+    try signature.ecdsa.signatureR.assign(ecdsa.rawRepresentation.prefix(32))
+    try signature.ecdsa.signatureS.assign(ecdsa.rawRepresentation.suffix(32))
+  }
+
+  fileprivate init(rsa bytes: [UInt8]) throws {
+    self.init()
+    sigAlg = TPM2_ALG_RSASSA
+    signature.rsassa.hash = TPM2_ALG_SHA256
+    try signature.rsassa.sig.assign(bytes)
   }
 }
 

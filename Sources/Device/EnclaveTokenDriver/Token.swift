@@ -22,7 +22,8 @@ package final class Token {
     static let notTouched: [Int32] = [0x05, 0x27, 0x2D, 0x2F, 0x30, 0x3A, 0x3B, noAnswer]
     /// What a U2F token says when it has the credential, and was told not to wait.
     static let wantsTouch: Int32 = -8
-    static let wrongPIN: [Int32] = [0x31, 0x37]
+    static let wrongPIN: Int32 = 0x31
+    static let mustChangePIN: Int32 = 0x37
     static let blocked: Int32 = 0x32
     static let blockedUntilReplugged: Int32 = 0x34
     static let needsPIN: Int32 = 0x36
@@ -108,7 +109,9 @@ package final class Token {
         try check(fido.assert_set_extensions(request, FIDO_EXT_HMAC_SECRET))
         try check(fido.assert_set_hmac_salt(request, salt, salt.count))
       }
-      try check(withText(of: pin) { fido.dev_get_assert(device, request, $0) })
+      let status = try withText(of: pin) { fido.dev_get_assert(device, request, $0) }
+      // A U2F token keeps no passkeys, and says so in that way.
+      try check(credential == nil && Status.unsupported.contains(status) ? Status.noCredentials[0] : status)
       guard fido.assert_count(request) == 1 else {
         throw EnclaveError(
           .invalidArgument, "The security key has several passkeys for \(relyingParty).",
@@ -163,7 +166,10 @@ package final class Token {
       throw EnclaveError(
         .authenticationCancelled, "The security key was not touched in time, or was pulled out.",
         hint: "Try again, and touch it when it blinks.")
-    case _ where Status.wrongPIN.contains(status):
+    case Status.mustChangePIN:
+      throw EnclaveError(
+        .policyNotMet, "The security key wants its PIN changed first.", hint: "`fido2-token -C` does that.")
+    case Status.wrongPIN:
       var tries: Int32 = 0
       let left = fido.dev_get_retry_count(device, &tries) == 0 ? " Tries left: \(tries)." : ""
       throw EnclaveError(.authenticationFailed, "The security key's PIN is wrong.\(left)")

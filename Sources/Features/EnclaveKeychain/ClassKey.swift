@@ -122,7 +122,9 @@ package final class ClassKeyCache: Sendable {
       state.withLock { $0.entries[name] = nil }
     }
     let pair = try classKey.privateKey(under: key, context: context)
-    guard !key.needsPerson, !isResident || key.accessControl.pcrs.isEmpty, let stamp = try key.unlockStamp() else {
+    guard !key.needsPerson, !isResident || (key.accessControl.pcrs.isEmpty && key.accessControl.boot == nil),
+      let stamp = try key.unlockStamp()
+    else {
       return pair
     }
     try state.withLock { state in

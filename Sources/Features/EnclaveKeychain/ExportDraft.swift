@@ -75,7 +75,9 @@ struct ExportDraft {
       let piece = try ExportFormat.encode(opened)
       length += piece.count
       pieces.append(piece)
-      if item.details != nil { pieces[0] = SecretBytes(ExportFormat.heading(hasDetails: true)) }
+      if item.details != nil || key.accessControl.boot != nil {
+        pieces[0] = SecretBytes(ExportFormat.heading(hasDetails: true))
+      }
       exported[name] = try Summary(opened)
     }
   }

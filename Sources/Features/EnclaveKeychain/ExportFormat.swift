@@ -1,5 +1,6 @@
 import EnclaveAge
 import EnclaveCoding
+import EnclaveTPMStructures
 
 /// One item in an export.
 struct ExportedItem {
@@ -14,6 +15,7 @@ struct ExportedItem {
     static let accessibility: UInt8 = 8
     static let pcrs: UInt8 = 9
     static let details: UInt8 = 10
+    static let boot: UInt8 = 11
   }
 
   private static let classes: [AccessControl.Accessibility] = [.always, .afterFirstUnlock, .whenUnlocked]
@@ -32,6 +34,7 @@ struct ExportedItem {
     fields.put(Tag.accessibility, Array(accessControl.accessibility.description.utf8))
     fields.put(Tag.pcrs, accessControl.pcrs.sorted().map(UInt8.init(clamping:)))
     fields.put(Tag.details, try item.details?.encoded())
+    fields.put(Tag.boot, accessControl.boot?.rule.encoded)
     return try fields.encoded()
   }
 
@@ -45,10 +48,12 @@ struct ExportedItem {
       details: fields.takeIfPresent(Tag.details).map(ItemDetails.init(decoding:)))
     let (flags, name) = (try fields.takeNumber(Tag.flags), try fields.takeText(Tag.accessibility))
     let pcrs = Set(try fields.take(Tag.pcrs).map(Int.init))
+    let boot = try fields.takeIfPresent(Tag.boot).map { BootAuthority(try BootRule(decoding: $0)) }
     try fields.finish()
     guard (try? item.name.validate(label: item.label)) != nil, !item.isTPMKey,
       let accessibility = classes.first(where: { $0.description == name }),
-      let accessControl = try? AccessControl(.init(rawValue: flags), accessibility: accessibility, pcrs: pcrs)
+      let accessControl = try? AccessControl(
+        .init(rawValue: flags), accessibility: accessibility, pcrs: pcrs, boot: boot)
     else { throw Fields.malformed }
     return ExportedItem(item: item, accessControl: accessControl, value: value)
   }
@@ -64,7 +69,7 @@ enum ExportFormat {
   private static let magic: [UInt8] = Array(FormatMark.keychainExport.utf8)
   private static let version: UInt8 = 2
 
-  /// Only an export with details takes the second version.
+  /// Only an export with details or a boot authority takes the second version.
   static func heading(hasDetails: Bool) -> [UInt8] { magic + [hasDetails ? 2 : 1] }
 
   static func encode(_ item: ExportedItem) throws -> SecretBytes {

@@ -96,7 +96,7 @@ final class ItemUpdater {
     let present = old.key.accessControl
     return try AccessControl(
       change.flags ?? present.flags, accessibility: change.accessibility ?? old.item.accessibility(under: old.key),
-      pcrs: present.pcrs)
+      pcrs: present.pcrs, boot: present.boot)
   }
 
   private func rulesOnDevice(_ wanted: AccessControl) throws -> AccessControl {

@@ -94,7 +94,8 @@ extension AccessControl {
   func onDevice(hasPasscode: () throws -> Bool) rethrows -> AccessControl {
     guard rules.user == .none, rules.availability.canBePutOff, try !hasPasscode() else { return self }
     return AccessControl(
-      KeyRules(pcrs: rules.pcrs, hasPassword: rules.hasPassword), isThisDeviceOnly: accessibility.isThisDeviceOnly)
+      KeyRules(pcrs: rules.pcrs, boot: rules.boot, hasPassword: rules.hasPassword),
+      isThisDeviceOnly: accessibility.isThisDeviceOnly)
   }
 }
 

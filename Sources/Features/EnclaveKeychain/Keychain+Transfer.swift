@@ -160,8 +160,10 @@ extension ExportedItem {
   /// An item with a device class follows the passcode of the home that it comes to.
   fileprivate func rules(hasPasscode: () throws -> Bool) throws -> AccessControl {
     guard let deviceClass = item.details?.deviceClass else { return accessControl }
-    return try AccessControl(accessControl.flags, accessibility: .init(deviceClass), pcrs: accessControl.pcrs)
-      .onDevice(hasPasscode: hasPasscode)
+    return try AccessControl(
+      accessControl.flags, accessibility: .init(deviceClass), pcrs: accessControl.pcrs, boot: accessControl.boot
+    )
+    .onDevice(hasPasscode: hasPasscode)
   }
 }
 

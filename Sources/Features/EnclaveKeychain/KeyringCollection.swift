@@ -125,7 +125,7 @@ extension ItemStore {
     collection.rules = try AccessControl(
       rules.flags.subtracting(.applicationPassword),
       accessibility: details.deviceClass.map { .init($0) } ?? rules.accessibility,
-      pcrs: rules.pcrs)
+      pcrs: rules.pcrs, boot: rules.boot)
     collection.waitsForPasscode = details.deviceClass != nil
     try put(collection)
   }

@@ -10,6 +10,7 @@ extension EnclaveError.Cause {
 
   package static let needsRescue: Self = Self("needs-rescue")
   package static let needsSecurityKey: Self = Self("needs-security-key")
+  package static let lockNeedsPassword: Self = Self("lock-needs-password")
   package static let needsBackup: Self = Self("needs-backup")
   package static let noWayToRescue: Self = Self("no-way-to-rescue")
   package static let takesBackupPassword: Self = Self("takes-backup-password")

@@ -33,18 +33,19 @@ struct DeviceFile {
 
   var info: Wallet.Info {
     Wallet.Info(
-      key: stanza.key, recovery: reader.recovery, isArmored: reader.isArmored,
+      key: stanza.key, recovery: reader.recovery, hasSecondLock: stanza.secondLock != nil, isArmored: reader.isArmored,
       contentLength: file.length.flatMap(reader.plaintextLength))
   }
 
-  /// Authenticates the user and the header, after which the payload can be read. Returns the signed rescuers.
+  /// Authenticates the user and the header, after which the payload can be read. Returns the signed rescuers, and any second lock.
   @discardableResult
-  func unlock(context: AuthenticationContext?) throws -> [Rescuer] {
+  func unlock(context: AuthenticationContext?) throws -> (rescuers: [Rescuer], lock: SecondLock.Open?) {
     try advisingRescue {
       try wallet.explaining {
-        let (fileKey, rescuers) = try stanza.open(context: context)
+        let lock = try stanza.secondLock?.open(for: wallet, isNew: false, context: context)
+        let (fileKey, rescuers) = try stanza.open(lock: lock, context: lock?.lending(to: context) ?? context)
         try reader.unlock(fileKey: fileKey)
-        return rescuers
+        return (rescuers, lock)
       }
     }
   }

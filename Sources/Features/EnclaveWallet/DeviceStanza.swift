@@ -22,22 +22,26 @@ struct DeviceStanza {
   let key: EnclaveKey
   private let envelope: Envelope
 
+  var secondLock: SecondLock? { if case .second(let box) = envelope { box.lock } else { nil } }
+
   static func isOurs(_ stanza: AgeStanza) -> Bool { stanza.type.hasPrefix(family) }
 
   /// In the first format wherever that will do, so that release 1 opens it.
-  static func make(fileKey: SecretBytes, rescuers: [Rescuer], key: EnclaveKey, context: AuthenticationContext?) throws
+  static func make(
+    fileKey: SecretBytes, rescuers: [Rescuer], key: EnclaveKey, lock: SecondLock.Open?, context: AuthenticationContext?
+  ) throws
     -> AgeStanza
   {
     var (version, list): (Int, [UInt8]) = (1, [])
-    if case .recoveryKey(let recipient)? = rescuers.first, rescuers.count == 1 {
+    if case .recoveryKey(let recipient)? = rescuers.first, rescuers.count == 1, lock == nil {
       list = recipient.bytes
-    } else if !rescuers.isEmpty {
+    } else if !rescuers.isEmpty || lock != nil {
       (version, list) = (2, try Rescuer.encode(rescuers))
     }
     let signature = try key.blocking.signature(forDigest: digest(version, fileKey, list), context: context)
     let clear = fileKey + SecretBytes(signature.rawRepresentation + list)
     guard version == 1 else {
-      return AgeStanza(type: family + "2", arguments: [], body: try Box(sealing: clear, to: key).encoded())
+      return AgeStanza(type: family + "2", arguments: [], body: try Box(sealing: clear, to: key, lock: lock).encoded())
     }
     let sealed = try clear.withUnsafeBytes { try key.publicKey.encrypt($0, algorithm: algorithm) }
     let keyFile = key.dataRepresentation
@@ -73,8 +77,10 @@ struct DeviceStanza {
     }
   }
 
-  func open(context: AuthenticationContext?) throws -> (fileKey: SecretBytes, rescuers: [Rescuer]) {
-    let (version, opened) = try decrypt(context: context)
+  func open(lock: SecondLock.Open?, context: AuthenticationContext?) throws -> (
+    fileKey: SecretBytes, rescuers: [Rescuer]
+  ) {
+    let (version, opened) = try decrypt(lock: lock, context: context)
     guard let clear = opened else { throw Self.forged("its file key does not decrypt") }
     let fileKey = clear.prefix(FileKey.length)
     let rest = clear.withUnsafeBytes { Array($0.dropFirst(FileKey.length)) }
@@ -86,9 +92,9 @@ struct DeviceStanza {
     return (fileKey, rescuers)
   }
 
-  private func decrypt(context: AuthenticationContext?) throws -> (version: Int, SecretBytes?) {
+  private func decrypt(lock: SecondLock.Open?, context: AuthenticationContext?) throws -> (version: Int, SecretBytes?) {
     switch envelope {
-    case .second(let box): return (2, try box.open(with: key, context: context))
+    case .second(let box): return (2, try box.open(with: key, lock: lock, context: context))
     case .first(let sealed):
       do {
         return (1, try key.blocking.decryptSecret(sealed, algorithm: Self.algorithm, context: context))
@@ -116,28 +122,33 @@ struct DeviceStanza {
   }
 }
 
-/// The body of the second format. Its tags leave room for a second lock, between the key and the box.
+/// The body of the second format.
 private struct Box {
   private enum Tag {
     static let keyFile: UInt8 = 1
+    static let lock: UInt8 = 2
     static let ephemeral: UInt8 = 3
     static let sealed: UInt8 = 4
   }
 
   let keyFile: [UInt8]
+  let lock: SecondLock?
   private let ephemeral: P256PublicKey
   private var sealed: [UInt8] = []
 
-  init(sealing clear: SecretBytes, to key: EnclaveKey) throws {
+  init(sealing clear: SecretBytes, to key: EnclaveKey, lock: SecondLock.Open?) throws {
+    self.lock = lock?.lock
     let sender = try SoftwareP256Key()
     (keyFile, ephemeral) = (Array(key.dataRepresentation), sender.publicKey)
-    sealed = try cipher(sender.sharedSecret(with: key.publicKey), key).seal(clear, authenticating: preamble.encoded())
+    sealed = try cipher(sender.sharedSecret(with: key.publicKey), key, lock).seal(
+      clear, authenticating: preamble.encoded())
   }
 
   init(decoding body: [UInt8]) throws {
     do {
       var fields = try Fields(decoding: body[...])
       keyFile = try fields.take(Tag.keyFile)
+      lock = try fields.takeIfPresent(Tag.lock).map(SecondLock.init(decoding:))
       ephemeral = try P256PublicKey(x963Representation: fields.take(Tag.ephemeral))
       sealed = try fields.take(Tag.sealed)
       try fields.finish()
@@ -152,19 +163,22 @@ private struct Box {
     return try fields.encoded()
   }
 
-  func open(with key: EnclaveKey, context: AuthenticationContext?) throws -> SecretBytes? {
-    try cipher(key.blocking.sharedSecret(with: ephemeral, context: context), key).open(
+  func open(with key: EnclaveKey, lock: SecondLock.Open?, context: AuthenticationContext?) throws -> SecretBytes? {
+    try cipher(key.blocking.sharedSecret(with: ephemeral, context: context), key, lock).open(
       sealed, authenticating: preamble.encoded())
   }
 
   private var preamble: Fields {
     var fields = Fields()
     fields.put(Tag.keyFile, keyFile)
+    fields.put(Tag.lock, lock?.encoded)
     fields.put(Tag.ephemeral, ephemeral.point)
     return fields
   }
 
-  private func cipher(_ agreed: P256SharedSecret, _ key: EnclaveKey) throws -> OneTimeKey {
-    try OneTimeKey(from: agreed.bytes, salt: ephemeral.point + key.publicKey.point, purpose: "enclave-ecies-v2 wrap")
+  private func cipher(_ agreed: P256SharedSecret, _ key: EnclaveKey, _ lock: SecondLock.Open?) throws -> OneTimeKey {
+    try OneTimeKey(
+      from: agreed.bytes + (lock?.secret ?? .empty), salt: ephemeral.point + key.publicKey.point,
+      purpose: "enclave-ecies-v2 wrap")
   }
 }

@@ -62,18 +62,20 @@ extension Wallet {
 
     /// Fails now if a new key could not be saved.
     func plan(for wallet: Wallet) throws -> Plan {
-      guard choices.count <= Rescuer.most else {
-        throw EnclaveError(.invalidArgument, "A wallet has at most \(Rescuer.most) ways of rescue.")
-      }
+      guard choices.count <= Rescuer.most else { throw Rescuer.tooMany }
       let plans = try choices.map { try Self.plan($0, for: wallet) }
-      var seen: Set<Rescuer> = []
       return Plan(
-        rescuers: { try plans.flatMap { try $0.rescuers() }.filter { seen.insert($0).inserted } },
+        rescuers: { try plans.flatMap { try $0.rescuers() } },
         save: { for plan in plans { try plan.save() } })
     }
 
     private static func plan(_ choice: Choice, for wallet: Wallet) throws -> Plan {
       switch choice {
+      case .known(.plugin(let key))
+      where (try? wallet.enclave.keys.list())?.contains(where: { (try? $0.key.get())?.publicKey == key }) == true:
+        throw EnclaveError(
+          .invalidArgument, "That recipient is a key in this very TPM, so it would be lost with the wallet's own.",
+          hint: "Use a key on another machine or token.")
       case .known(let rescuer): return Plan(rescuers: { [rescuer] })
       case .securityKey(let token): return Plan(rescuers: { [try Rescuer(adding: token)] })
       case .newKey(let path):

@@ -10,6 +10,7 @@ enum Rescuer: Hashable, Sendable {
   case securityKey(X25519Recipient, SecurityKey.SecretName)
 
   static let most: Int = 16
+  static let tooMany: EnclaveError = EnclaveError(.invalidArgument, "A wallet has at most \(most) ways of rescue.")
   private static let tokenStanzaType: String = "enclave-fido2-v1"
 
   func wrap(_ fileKey: SecretBytes) throws -> AgeStanza {

@@ -9,10 +9,13 @@ extension Wallet.Blocking {
     _ contents: Wallet.Contents, accessControl: AccessControl = .userPresence, recovery: Wallet.Recovery,
     options: Wallet.Options = [], context: AuthenticationContext? = nil
   ) throws -> Wallet.Info {
+    let secondLock = try options.wantsSecondLock(with: accessControl)
     let draft = try WalletDraft(wallet, recovery: recovery, options: options)
     let (isEmpty, payload) = try contents.start()
     if isEmpty, try Files.exists(wallet.path) { try options.requireAllowingEmpty() }
-    try AuthenticationContext.askingOnce(context) { try draft.begin(newKeyWith: accessControl, context: $0) }
+    try AuthenticationContext.askingOnce(context) {
+      try draft.begin(newKeyWith: accessControl, secondLock: secondLock, context: $0)
+    }
     return try draft.finish(with: payload)
   }
 
@@ -25,8 +28,9 @@ extension Wallet.Blocking {
     let (isEmpty, payload) = try contents.start()
     if isEmpty { try options.requireAllowingEmpty() }
     try AuthenticationContext.askingOnce(context, approvalReuse: .seconds(10)) { context in
-      draft.keptRescuers = try old.unlock(context: context)
-      try draft.begin(with: old.info.key, context: context)
+      let (rescuers, lock) = try old.unlock(context: context)
+      draft.keptRescuers = rescuers
+      try draft.begin(with: old.info.key, lock: lock, context: context)
     }
     // After another update either may win. After a rekey, this one would bring back a key that the user gave up.
     try draft.finish(with: payload) { $0.info.keyThumbprint == old.info.keyThumbprint }
@@ -39,16 +43,17 @@ extension Wallet.Blocking {
     context: AuthenticationContext? = nil
   ) throws -> Wallet.Info {
     let old = try DeviceFile(wallet)
+    let accessControl = accessControl ?? old.info.accessControl
+    let secondLock = try options.wantsSecondLock(with: accessControl, hadOne: old.info.hasSecondLock)
     let draft = try WalletDraft(wallet, recovery: recovery, options: options, succeeding: old)
     try AuthenticationContext.askingOnce(context) { context in
-      draft.keptRescuers = try old.unlock(context: context)
-      let accessControl = accessControl ?? old.info.accessControl
+      draft.keptRescuers = try old.unlock(context: context).rescuers
       guard old.info.key.usesEarlierPasscode else {
-        return try draft.begin(newKeyWith: accessControl, context: context)
+        return try draft.begin(newKeyWith: accessControl, secondLock: secondLock, context: context)
       }
       // The passcode that opened the old key would be a wrong guess at the home's, which the new key gets.
       do {
-        try draft.begin(newKeyWith: accessControl, context: context?.takingNewPasscode)
+        try draft.begin(newKeyWith: accessControl, secondLock: secondLock, context: context?.takingNewPasscode)
       } catch let error as EnclaveError where error.code == .authenticationRequired {
         throw error.leading(
           to: .rekeyNeedsPasscode, hint: "The new key takes this home's passcode. Give that as the new passcode.")
@@ -80,13 +85,16 @@ extension Wallet.Blocking {
         .invalidArgument, "A backup has no recovery key to keep, so the new wallet needs a choice about recovery.",
         cause: .needsRecoveryChoice, hint: "Choose a new recovery key, a recipient, or none.")
     }
+    let secondLock = try options.wantsSecondLock(with: accessControl)
     let draft = try WalletDraft(wallet, recovery: recovery, options: options)
     let mayLoseContents = try IrreplaceableFile(at: wallet.path) == .wallet && (try? wallet.info())?.contentLength != 0
     let rescued = try source.unlock(with: secret()) { start in
       if mayLoseContents { try requireFitToReplaceWallet(start, options) }
     }
     draft.keptRescuers = rescued.rescuer.map { [$0] } ?? []
-    try AuthenticationContext.askingOnce(context) { try draft.begin(newKeyWith: accessControl, context: $0) }
+    try AuthenticationContext.askingOnce(context) {
+      try draft.begin(newKeyWith: accessControl, secondLock: secondLock, context: $0)
+    }
     return try draft.finish(with: rescued.payload)
   }
 

@@ -137,12 +137,18 @@ extension Wallet {
     package let key: EnclaveKey
     /// The kind of each entry that the file has for a rescue. Only `check` proves that a key or a token fits one.
     public let recovery: [RecoveryKind]
+    /// Whether one of those is for a recovery key.
+    public let hasRecoveryKey: Bool
+    /// Whether opening takes the stretched password as well as the TPM.
+    public let hasSecondLock: Bool
     package let isArmored: Bool
     /// The length of the contents, where the file's length tells it.
     package let contentLength: Int?
 
-    /// Whether the file has an entry for a recovery key.
-    public var hasRecoveryKey: Bool { recovery.contains(.recoveryKey) }
+    init(key: EnclaveKey, recovery: [RecoveryKind], hasSecondLock: Bool, isArmored: Bool, contentLength: Int?) {
+      (self.key, self.recovery, hasRecoveryKey) = (key, recovery, recovery.contains(.recoveryKey))
+      (self.hasSecondLock, self.isArmored, self.contentLength) = (hasSecondLock, isArmored, contentLength)
+    }
 
     /// The thumbprint of the device key, for `expectedKey`.
     public var keyThumbprint: String { key.publicKey.thumbprint }
@@ -167,5 +173,12 @@ extension Wallet {
     public static let armored: Options = Options(rawValue: 2)
     /// Lets empty contents take the place of a wallet's or a backup's.
     public static let allowingEmpty: Options = Options(rawValue: 4)
+    /// Makes a new device key's password a second lock, so that each guess costs a scrypt even if the TPM is broken open.
+    /// It takes 256 MiB, and `applicationPassword` among the rules. A rekey keeps it for as long as there is a password.
+    public static let secondLock: Options = Options(rawValue: 8)
+    /// Has a rekey drop the second lock.
+    public static let withoutSecondLock: Options = Options(rawValue: 16)
+    /// Has a rekey add its `recovery` to the ways of rescue that the wallet has, and not replace them.
+    public static let keepingRecovery: Options = Options(rawValue: 32)
   }
 }

@@ -10,13 +10,15 @@ final class WalletDraft {
   private let wallet: Wallet
   private let file: AtomicFile
   private let isArmored: Bool
+  private let addsToKept: Bool
   private let recovery: Wallet.Recovery.Plan?
-  private var header: (writer: AgeWriter, key: EnclaveKey, stanzas: [AgeStanza])?
+  private var header: (writer: AgeWriter, key: EnclaveKey, stanzas: [AgeStanza], isLocked: Bool)?
 
   /// Fails now, before any prompt, if either file could not be written.
   init(_ wallet: Wallet, recovery: Wallet.Recovery?, options: Wallet.Options, succeeding old: DeviceFile? = nil) throws
   {
     self.wallet = wallet
+    addsToKept = recovery == nil || options.contains(.keepingRecovery)
     isArmored = options.contains(.armored) || old?.reader.isArmored == true
     if old == nil { try wallet.enclave.paths.requireWritable(wallet.path, as: .wallet) }
     file = try AtomicFile(path: wallet.path, mode: 0o600, replacing: old != nil || options.contains(.replacing))
@@ -28,30 +30,36 @@ final class WalletDraft {
     self.recovery = try recovery?.plan(for: wallet)
   }
 
-  func begin(newKeyWith accessControl: AccessControl, context: AuthenticationContext?) throws {
+  func begin(newKeyWith accessControl: AccessControl, secondLock: Bool, context: AuthenticationContext?) throws {
     try wallet.enclave.requireOwnHome()
     try wallet.enclave.requireChosenTPM(for: "a wallet")
-    let blocking = wallet.enclave.blocking
-    try begin(
-      with: blocking.createKey(for: wallet.label, accessControl: accessControl, context: context), context: context)
+    let lock = secondLock ? try SecondLock().open(for: wallet, isNew: true, context: context) : nil
+    let key = try wallet.enclave.blocking.createKey(
+      for: wallet.label, accessControl: accessControl, context: lock?.lending(to: context) ?? context)
+    try begin(with: key, lock: lock, context: context)
   }
 
   /// Writes the header, with a fresh file key. This is all that takes the TPM, whatever the size.
-  func begin(with key: EnclaveKey, context: AuthenticationContext?) throws {
+  func begin(with key: EnclaveKey, lock: SecondLock.Open?, context: AuthenticationContext?) throws {
     let fileKey = try AgeWriter.newFileKey()
-    let rescuers = try recovery?.rescuers() ?? keptRescuers
-    let device = try DeviceStanza.make(fileKey: fileKey, rescuers: rescuers, key: key, context: context)
+    var seen: Set<Rescuer> = []
+    let rescuers = try ((addsToKept ? keptRescuers : []) + (recovery?.rescuers() ?? [])).filter {
+      seen.insert($0).inserted
+    }
+    guard rescuers.count <= Rescuer.most else { throw Rescuer.tooMany }
+    let device = try DeviceStanza.make(
+      fileKey: fileKey, rescuers: rescuers, key: key, lock: lock, context: lock?.lending(to: context) ?? context)
     let stanzas = try [device] + rescuers.map { try $0.wrap(fileKey) }
     header = (
       try AgeWriter(fileKey: fileKey, stanzas: stanzas, armored: isArmored) { [file] in try file.write($0) }, key,
-      stanzas
+      stanzas, lock != nil
     )
   }
 
   /// `mayReplace` judges the wallet that is at the path by then, which another process may have put there.
   @discardableResult
   func finish(with payload: Payload, mayReplace: ((DeviceFile) -> Bool)? = nil) throws -> Wallet.Info {
-    guard let (writer, key, stanzas) = header else {
+    guard let (writer, key, stanzas, isLocked) = header else {
       throw EnclaveError(.internalError, "A wallet was finished before it was begun.")
     }
     let meter = Meter(wallet.progress)
@@ -70,7 +78,8 @@ final class WalletDraft {
       try file.commit()
     }
     return Wallet.Info(
-      key: key, recovery: stanzas.compactMap(Rescuer.kind), isArmored: isArmored, contentLength: meter.count)
+      key: key, recovery: stanzas.compactMap(Rescuer.kind), hasSecondLock: isLocked, isArmored: isArmored,
+      contentLength: meter.count)
   }
 }
 

@@ -17,6 +17,12 @@ struct AccessRules {
     "Bind to what these PCRs hold now, or to 'none'. An update of the firmware or boot loader may then end all use for good."
   )
 
+  private static let bootKey: Parameter = .flag(
+    "--boot-key", value: "FILE", "Bind to whatever PCR values this public key has signed, or to 'none'.",
+    completion: .file)
+  private static let bootApproved: Parameter = .flag(
+    "--boot-approved", "Bind to what 'boot approve' last approved for the home.")
+
   /// Nil where the rules of what is being replaced are the defaults.
   private let defaults: AccessControl?
   private let require: Parameter
@@ -36,7 +42,7 @@ struct AccessRules {
       completion: .choices(Self.classes.map(\.description)))
   }
 
-  var parameters: [Parameter] { [require, Self.any, accessible, Self.pcrs] }
+  var parameters: [Parameter] { [require, Self.any, accessible, Self.pcrs, Self.bootKey, Self.bootApproved] }
 
   /// The rules for something new. `old` guards what is being replaced, and may have its own use for a secret.
   func accessControl(from arguments: Arguments, succeeding old: AccessControl? = nil) throws -> AccessControl {
@@ -68,7 +74,15 @@ struct AccessRules {
     let accessibility = try arguments.choice(accessible) { name in Self.classes.first { $0.description == name } }
     return try AccessControl(
       flags(from: arguments) ?? defaults.flags, accessibility: accessibility ?? defaults.accessibility,
-      pcrs: Self.pcrs(from: arguments) ?? defaults.pcrs)
+      pcrs: Self.pcrs(from: arguments) ?? defaults.pcrs, boot: Self.boot(from: arguments, otherwise: defaults.boot))
+  }
+
+  private static func boot(from arguments: Arguments, otherwise: BootAuthority?) throws -> BootAuthority? {
+    guard let path = arguments[bootKey] else { return arguments.has(bootApproved) ? .approved : otherwise }
+    guard !arguments.has(bootApproved) else {
+      throw arguments.path.usageError("--boot-key and --boot-approved cannot be used together.")
+    }
+    return path == "none" ? nil : try Input(path).parse { try .signed(by: $0) }
   }
 
   private func flags(from arguments: Arguments) throws -> AccessControl.Flags? {

@@ -56,6 +56,8 @@ struct Hint {
     case .keyHasOtherRules: "See `enclave key show \(key)`. Ask for what it has, or choose another name."
     case .foreignKeyFile: "If it is another tool's, run `enclave key adopt`. Otherwise restore it from a backup."
     case .keyFileForPublicKey: "`enclave key public NAME` writes the public key of a stored key."
+    case .needsBootApproval:
+      "If you trust this boot, run `enclave boot approve --pcrs \(facts.pcrs.isEmpty ? "7" : facts.pcrs.map(String.init).joined(separator: ","))`."
     case .cannotSign: "Use another key, or create one with `--usage sign`."
     case .cannotAgree: "Use another key, or create one with `--usage agree`."
     case .adoptedKeyHasPassword: adding("Adopt it with --password-file.")

@@ -21,17 +21,18 @@ extension EnclaveKey {
   /// Nil through an agent.
   func path() throws -> String? { enclave.agent == nil ? try name.map(enclave.keys.path) : nil }
 
-  func json(file: String?) -> JSON {
+  func json(file: String?, adding more: [(name: String, value: JSON)] = []) -> JSON {
     let identity: [(name: String, value: JSON)] = [
       ("name", JSON(name)), ("thumbprint", .string(publicKey.thumbprint)),
       ("publicKey", .string(publicKey.pemRepresentation)), ("usage", .array(usageNames.map(JSON.string))),
     ]
     let origin: [(name: String, value: JSON)] = [
       ("software", .bool(isSoftware)), ("generatedInTPM", .bool(wasGeneratedInTPM)),
-      ("nonExportable", .bool(isNonExportable)), ("adopted", .bool(isAdopted)),
+      ("nonExportable", .bool(isNonExportable)), ("adopted", .bool(isAdopted)), ("imported", .bool(isImported)),
+      ("earlier", .array(earlierPublicKeys.map { .string($0.thumbprint) })),
       ("parent", .string(parentHandle.handleText)), ("file", JSON(file)),
     ]
-    return .object(identity + needsAsMembers + origin)
+    return .object(identity + needsAsMembers + origin + more)
   }
 
   func rows(file: String?, in enclave: Enclave) -> [[String]] {
@@ -40,9 +41,13 @@ extension EnclaveKey {
       ["Name:", name ?? ""], ["Type:", "P-256"], ["Thumbprint:", publicKey.thumbprint],
       ["Usage:", usageNames.joined(separator: ", ")],
     ]
-    return identity + needsAsRows(in: enclave) + [
+    let earlier = earlierPublicKeys.map { ["Earlier:", $0.thumbprint] }
+    return identity + earlier + needsAsRows(in: enclave) + [
       ["Held by:", holderInWords],
-      ["Origin:", origin + (isAdopted ? "; adopted from another tool" : "")],
+      [
+        "Origin:",
+        origin + (isAdopted ? "; adopted from another tool" : isImported ? "; imported, wrapped for this TPM" : ""),
+      ],
       ["Exportable:", isNonExportable ? "no" : "yes, to another TPM"], ["Parent:", parentHandle.handleText],
     ] + (file.map { [["File:", $0.printable]] } ?? [])
   }

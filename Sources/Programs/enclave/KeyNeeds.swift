@@ -24,6 +24,7 @@ extension EnclaveKey {
       factors, needsPassword ? "password" : "",
       rules.availability == .always ? "" : accessControl.accessibility.description,
       pcrNames.isEmpty ? "" : "pcrs:" + pcrNames.joined(separator: "+"),
+      rules.boot.map { $0 == .approved ? "boot-approved" : "boot-key" } ?? "",
     ].filter { !$0.isEmpty }
     return parts.isEmpty ? "none" : parts.joined(separator: ",")
   }
@@ -36,7 +37,7 @@ extension EnclaveKey {
     [
       ("require", .array(requirementNames.map(JSON.string))), ("any", .bool(takesAny)),
       ("accessible", .string(accessControl.accessibility.description)),
-      ("pcrs", .array(rules.pcrs.sorted().map(JSON.integer))),
+      ("pcrs", .array(rules.pcrs.sorted().map(JSON.integer))), ("boot", JSON(rules.boot?.name)),
     ]
   }
 
@@ -58,6 +59,9 @@ extension EnclaveKey {
         ? nil
         : "only while \(pcrNames.count == 1 ? "PCR" : "PCRs") \(pcrNames.listed(joiner: "and")) "
           + "\(pcrNames.count == 1 ? "is" : "are") as when the key was made",
+      "Boots:": rules.boot.map {
+        $0 == .approved ? "the one that was last approved" : "those that the boot key \($0.name) has signed"
+      },
       "Passcode:": passcodeInWords(in: enclave),
     ]
     return rows.compactMap { label, text in text.map { [label, $0] } }
@@ -109,7 +113,12 @@ extension Arguments {
         advise("No presence service is installed, \(consequence)")
       }
     }
-    for (index, weakness) in key.pinnedPCRs?.weaknesses ?? [] {
+    if let values = key.pinnedPCRs { warnOfWeakPCRs(values) }
+    do { try key.checkBoot() } catch { warn(EnclaveError(reporting: error).prefixed("It cannot be used yet.")) }
+  }
+
+  func warnOfWeakPCRs(_ values: PCRValues) {
+    for (index, weakness) in values.weaknesses {
       let fault =
         switch weakness {
         case .resettable: "can be reset by any program, so binding to it protects little"

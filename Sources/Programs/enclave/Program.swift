@@ -56,6 +56,7 @@ enum Program {
       .init("unlock", UnlockCommand.command),
       .init("lock", LockCommand.command),
       .init("login", LoginCommand.command),
+      .init("boot", BootCommand.command),
       .init("doctor", DoctorCommand.command),
       .init("selftest", SelfTestCommand.command),
       .init("setup", SetupCommand.command),

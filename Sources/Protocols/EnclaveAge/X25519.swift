@@ -119,6 +119,11 @@ package struct X25519Recipient: AgeRecipient, Hashable, Sendable {
         .malformedInput, "What was given as the recipient is \(KeyKind.identity.description).",
         hint: "`age-keygen -y FILE` prints its recipient. Remove the secret from your shell's history.")
     }
+    guard KeyKind(of: text) != .plugin else {
+      throw EnclaveError(
+        .malformedInput, "The recipient is \(KeyKind.plugin.description).",
+        hint: "Have the plugin give it in the age1tag1 form.")
+    }
     if let kind = KeyKind(of: text), kind != .recipient { throw refusal("is \(kind.description)") }
     switch format.read(text) {
     case .key(let point): return point.withUnsafeBytes { Array($0) }

@@ -91,7 +91,8 @@ package struct AccessClaim: Sendable {
       user: try message.value("user") { name in KeyRules.User.allCases.first { $0.name == name } },
       availability: try message.value("accessible") { name in KeyRules.Availability.allCases.first { $0.name == name }
       },
-      pcrs: Set(pcrs?.indices ?? []), hasPassword: hasPassword)
+      pcrs: Set(pcrs?.indices ?? []), boot: try message.binaryIfPresent("boot", BootRule.init(decoding:)),
+      hasPassword: hasPassword)
     try self.init(
       rules, indices: message.binaryIfPresent("indices", PasscodeIndices.init(decoding:)),
       presence: message.binaryIfPresent("presence", PresenceBinding.init(decoding:)), pcrs: pcrs)
@@ -105,6 +106,7 @@ package struct AccessClaim: Sendable {
     try message.put("indices", bytes: indices?.encoded)
     try message.put("presence", bytes: presence?.encoded)
     try message.put("pcrs", bytes: pcrs?.encoded)
+    try message.put("boot", bytes: rules.boot?.encoded)
     return String(decoding: message.members.text, as: UTF8.self)
   }
 }

@@ -27,6 +27,18 @@ extension PublicArea {
     return try PublicArea(fields)
   }
 
+  /// A parent for imported keys. Under an ordinary one, TPM2_Rewrap would hand a wrapped key out in clear.
+  package static func importParentTemplate() throws -> PublicArea {
+    var fields = p256Fields(ObjectAttributes.storageParent.subtracting(.userWithAuth))
+    fields.parameters.eccDetail.symmetric = .aes128CFB
+    fields.authPolicy = try TPM2B_DIGEST(importParentPolicy().digest)
+    return try PublicArea(fields)
+  }
+
+  package static func importParentPolicy() throws -> Policy {
+    try .any([.all(.command(.import)), .all(.command(.load))])
+  }
+
   /// A key that signs only what the TPM itself has put together.
   package static func attestationKeyTemplate() throws -> PublicArea {
     try PublicArea(ecdsaFields([.confined, .userWithAuth, .noDA, .restricted, .sign]))

@@ -15,6 +15,14 @@ package enum Wire {
     try withUnsafePointer(to: value) { try encode($0, capacity: MemoryLayout<Value>.size, marshal) }
   }
 
+  /// The value is read in place, so that no copy of it is left behind.
+  static func encodeSecret<Value>(_ value: inout Value, _ marshal: Marshal<UnsafePointer<Value>?>) throws -> SecretBytes
+  {
+    var bytes = try withUnsafePointer(to: &value) { try encode($0, capacity: MemoryLayout<Value>.size, marshal) }
+    defer { bytes.withUnsafeMutableBytes(SecretBytes.wipe) }
+    return SecretBytes(bytes)
+  }
+
   package static func encode(_ number: UInt32) throws -> [UInt8] {
     try encode(number, capacity: 4, Tss2_MU_UINT32_Marshal)
   }

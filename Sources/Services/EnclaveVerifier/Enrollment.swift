@@ -27,6 +27,8 @@ public struct Enrollment: Sendable {
   public var accessible: String { candidate.claim.rules.availability.name }
   /// The PCRs that the key is bound to.
   public var pcrs: Set<Int> { candidate.claim.rules.pcrs }
+  /// Who says which boots the key works in: `approved` for its user, or a boot key's fingerprint as systemd writes it.
+  public var boot: String? { candidate.claim.rules.boot?.name }
 }
 
 extension Enrollment: Stored {
@@ -37,6 +39,7 @@ extension Enrollment: Stored {
   }
 
   static let prefix: String = "enrollment"
+  static let laterFields: [UInt8: UInt8] = Candidate.laterFields
 
   init(taking fields: inout Fields) throws {
     try self.init(

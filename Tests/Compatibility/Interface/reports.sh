@@ -26,6 +26,12 @@ report status
 
 report 'key create' guarded --require passcode --pcrs 7
 report 'key create' k
+report 'key rotate' k
+report 'key retire' k --yes
+report 'boot approve' --pcrs 7 "${passcode[@]}"
+report 'key create' booted --boot-approved
+openssl genpkey -algorithm EC -pkeyopt group:P-256 -out group.key
+enclave key import-request | enclave key wrap --request - --private-key group.key | report 'key import' group -
 report 'key show' guarded
 openssl req -x509 -newkey ed25519 -nodes -keyout ca.key -subj /CN=ca -out ca.pem
 enclave csr -k k --subject /CN=k | openssl x509 -req -CA ca.pem -CAkey ca.key -out chain.pem

@@ -104,6 +104,8 @@ struct Knowledge {
     case .authValue: ["password \(own.word)"]
     case .command(let code): ["command \(code.rawValue.word)"]
     case .unwritten: ["unwritten"]
+    // The scenarios of boots drive these with tpm2-tools. Here the peer refuses the word.
+    case .authorize, .authorizeNV: ["boot"]
     case .or(let branches): ["any " + branches.map(\.hex).joined(separator: " ")]
     }
   }

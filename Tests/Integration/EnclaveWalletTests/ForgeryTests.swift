@@ -86,9 +86,9 @@ import Testing
 
   @Test func aNewerWalletIsRefusedByNameAndLeftAlone() throws {
     let key = try fixture.create().key
-    try forge(for: key, type: "enclave-ecies-v2") { try key.blocking.signature(forDigest: $0) }
+    try forge(for: key, type: "enclave-ecies-v3") { try key.blocking.signature(forDigest: $0) }
     let before = try fixture.scratch.read("forged")
-    expectError(.newerFormat, "enclave-ecies-v2") { try fixture.wallet("forged").blocking.update(.data(seed)) }
+    expectError(.newerFormat, "enclave-ecies-v3") { try fixture.wallet("forged").blocking.update(.data(seed)) }
     #expect(try fixture.scratch.read("forged") == before)
   }
 }

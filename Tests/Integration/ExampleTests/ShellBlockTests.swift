@@ -37,7 +37,8 @@ import Testing
 
   /// Another fence is no way to keep a command from being run.
   @Test(arguments: try Document.all()) func onlyWhatCannotRunIsFencedOtherwise(page: Document) {
-    let needsRootOrADevice = /\b(sudo|docker|ykman|tpm2_getekcertificate) |(^|\n)(Scripts\/test|\.ci\/run)\b/
+    let needsRootOrADevice =
+      /\b(sudo|docker|ykman|tpm2_getekcertificate) |--(passkey|security-key|origin) |(^|\n)(Scripts\/test|\.ci\/run)\b/
     for block in page.fenced {
       switch block.language {
       case "sh", "swift", "json", "template": break

@@ -149,6 +149,21 @@ age_key() {
   env PATH=/nowhere "$age" -R "$1.to" -o "$1.age" message
 }
 
+# Boots
+
+# reboot_tpm: the PCRs start afresh, and the home is locked.
+reboot_tpm() {
+  tpm2_shutdown -c
+  swtpm_ioctl --unix "${ENCLAVE_TPM#*path=}.ctrl" -i
+  tpm2_startup -c
+}
+
+# extend PCR TEXT...
+extend() {
+  local text
+  for text in "${@:2}"; do tpm2_pcrextend "$1:sha256=$(printf %b "$text" | sha256sum | cut -c-64)"; done
+}
+
 # Security keys
 
 security_key() { "$PYTHON" -B "$REPOSITORY/Tests/Support/security_key.py" "$@"; }

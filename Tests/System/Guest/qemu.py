@@ -67,21 +67,24 @@ def command(boot, accelerator, image, sockets, wire):
     return words + uefi.split()
 
 
-def prepare_uefi(boot, image, folder):
-    """Makes the firmware's variables, and a unified kernel image where the firmware looks first."""
-    if not (folder / "variables").exists():
-        shutil.copy(OVMF / "OVMF_VARS_4M.fd", folder / "variables")
-    (folder / "cmdline").write_text(f"{KERNEL_ARGUMENTS} {boot.more_arguments}")
-    sections = {
+def uefi_sections(image, folder):
+    return {
         ".osrel": image / "os-release",
         ".cmdline": folder / "cmdline",
         ".initrd": image / "initramfs",
         ".linux": image / "kernel",
     }
+
+
+def prepare_uefi(boot, image, folder):
+    """Makes the firmware's variables, and a unified kernel image where the firmware looks first."""
+    if not (folder / "variables").exists():
+        shutil.copy(OVMF / "OVMF_VARS_4M.fd", folder / "variables")
+    (folder / "cmdline").write_text(f"{KERNEL_ARGUMENTS} {boot.more_arguments}")
     # Without this flag the file holds the time of day, and PCR 4 differs at each start.
     objcopy = ["objcopy", "--preserve-dates"]
     address = end_of(image / "stub")
-    for name, path in sections.items():
+    for name, path in uefi_sections(image, folder).items():
         address += -address % 4096
         objcopy += ["--add-section", f"{name}={path}"]
         objcopy += ["--change-section-vma", f"{name}={address:#x}"]

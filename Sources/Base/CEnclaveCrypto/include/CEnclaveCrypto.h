@@ -178,6 +178,17 @@ ptrdiff_t enclave_find(EnclaveBytes text, size_t from, const char *needle);
 bool enclave_rsa_encrypt(EnclaveHash hash, EnclaveBytes modulus, uint32_t exponent, EnclaveBytes label,
                          EnclaveBytes plaintext, void *ciphertext);
 
+// Reads a SubjectPublicKeyInfo or PKCS#1's RSAPublicKey. `modulus` has room for `der.count` bytes. Returns its length, or 0.
+size_t enclave_rsa_read(EnclaveBytes der, uint8_t *modulus, uint32_t *exponent);
+// The SHA-256 of its RSAPublicKey.
+bool enclave_rsa_fingerprint(EnclaveBytes modulus, uint32_t exponent, uint8_t *digest);
+
+// private_key.c
+
+typedef ENCLAVE_ENUM { EnclavePrivateP256, EnclavePrivateOther, EnclavePrivateEncrypted, EnclavePrivateUnknown } EnclavePrivate;
+// Reads PKCS#8 or SEC 1, in PEM or DER. For a P-256 key it writes the 32 bytes of the scalar.
+EnclavePrivate enclave_read_private_key(EnclaveBytes file, void *scalar);
+
 // verify.c
 
 // `algorithm` is libcrypto's name for it. `key` is a modulus, an X9.63 point on `curve`, or an EdDSA key. `hash` is

@@ -28,6 +28,27 @@ package struct SoftwareP256Key: Sendable {
     self.publicKey = try P256PublicKey(point: point)
   }
 
+  /// Reads PKCS#8 or SEC 1, in PEM or DER. No error quotes the file.
+  package init(parsing file: SecretBytes) throws {
+    let isDER = file.withUnsafeBytes { $0.first == 0x30 }
+    var kind = EnclavePrivate.unknown
+    let scalar = SecretBytes(count: Self.width) { scalar in
+      kind = (isDER ? file : file.asUTF8().text).withUnsafeBytes {
+        enclave_read_private_key(EnclaveBytes($0), scalar.baseAddress)
+      }
+    }
+    switch kind {
+    case .P256: try self.init(scalar: scalar)
+    case .other: throw EnclaveError(.malformedInput, "The private key is not on P-256, which is the only curve.")
+    case .encrypted:
+      throw EnclaveError(
+        .malformedInput, "The private key is encrypted.",
+        hint: "Pipe it through `openssl pkey`, so that it stays off the disk.")
+    case .unknown:
+      throw EnclaveError(.malformedInput, "That is not a private key.", hint: "Give PKCS#8 or SEC 1, in PEM or DER.")
+    }
+  }
+
   package func signature(forDigest digest: some DataProtocol) throws -> P256Signature {
     var raw = [UInt8](repeating: 0, count: 2 * Self.width)
     let isSigned = scalar.withUnsafeBytes { scalar in

@@ -107,12 +107,14 @@ package struct SocketAccess: Sendable {
   /// A key's file for a client. With its private area, a confined one could take the key past the socket.
   package func file(of key: EnclaveKey) throws -> [UInt8] {
     guard isConfined else { return Array(key.dataRepresentation) }
-    let file = key.file
-    let description = try KeyFile(
-      blob: KeyBlob(publicArea: file.blob.publicArea, privateArea: Self.emptyPrivateArea), parent: file.parent,
+    return Array(try Self.description(of: key.file).encoded)
+  }
+
+  private static func description(of file: KeyFile) throws -> KeyFile {
+    try KeyFile(
+      blob: KeyBlob(publicArea: file.blob.publicArea, privateArea: emptyPrivateArea), parent: file.parent,
       origin: file.origin,
-      guards: file.guards, hasForeignPassword: file.hasForeignPassword)
-    return Array(description.encoded)
+      guards: file.guards, hasForeignPassword: file.hasForeignPassword, earlier: file.earlier.map(description))
   }
 
   private static func refusal(_ subject: String) -> EnclaveError {

@@ -27,11 +27,17 @@ public struct AccessControl: Hashable, Sendable {
   ///   - accessibility: The state that the home must be in.
   ///   - pcrs: PCRs, 0 to 23, that must keep their present values. A firmware update can end such a key for good.
   public init(_ flags: Flags, accessibility: Accessibility = .always, pcrs: Set<Int> = []) throws {
+    try self.init(flags, accessibility: accessibility, pcrs: pcrs, boot: nil)
+  }
+
+  /// The same, for a key that works only in the boots that `boot` allows, and so can outlive an update.
+  public init(_ flags: Flags, accessibility: Accessibility = .always, pcrs: Set<Int> = [], boot: BootAuthority?) throws
+  {
     guard pcrs.allSatisfy(PCRValues.validIndices.contains) else {
       throw EnclaveError(.invalidArgument, "PCRs are numbered 0 to 23.")
     }
     let rules = KeyRules(
-      user: try flags.user(), availability: accessibility.availability, pcrs: pcrs,
+      user: try flags.user(), availability: accessibility.availability, pcrs: pcrs, boot: boot?.rule,
       hasPassword: flags.contains(.applicationPassword))
     self.init(rules, isThisDeviceOnly: accessibility.isThisDeviceOnly)
   }
@@ -49,6 +55,9 @@ public struct AccessControl: Hashable, Sendable {
 
   /// The PCRs that the key is bound to.
   public var pcrs: Set<Int> { rules.pcrs }
+
+  /// Who says which boots the key works in, if anyone does.
+  public var boot: BootAuthority? { rules.boot.map(BootAuthority.init) }
 
 }
 
@@ -156,28 +165,34 @@ extension AccessControl {
 
 extension AccessControl {
   private static let storedLength: Int = 4
+  private static let bootMark: UInt8 = 0xFF
 
-  /// All but the PCRs, as a key's file has it.
+  /// All but the PCRs and the boot authority, as a key's file has it.
   var stored: [UInt8] {
     [rules.user.rawValue, rules.availability.rawValue, rules.hasPassword ? 1 : 0, isThisDeviceOnly ? 1 : 0]
   }
 
-  init(stored bytes: [UInt8], pcrs: Set<Int>) throws {
+  init(stored bytes: [UInt8], pcrs: Set<Int>, boot: BootRule?) throws {
     guard bytes.count == Self.storedLength, let user = KeyRules.User(rawValue: bytes[0]),
       let availability = KeyRules.Availability(rawValue: bytes[1]), bytes[2] < 2, bytes[3] < 2,
       pcrs.allSatisfy(PCRValues.validIndices.contains)
     else { throw Fields.malformed }
     self.init(
-      KeyRules(user: user, availability: availability, pcrs: pcrs, hasPassword: bytes[2] == 1),
+      KeyRules(user: user, availability: availability, pcrs: pcrs, boot: boot, hasPassword: bytes[2] == 1),
       isThisDeviceOnly: bytes[3] == 1)
   }
 
-  /// All of it, with a byte for each PCR at the end.
-  package var encoded: [UInt8] { stored + pcrs.sorted().map { UInt8(clamping: $0) } }
+  /// All of it, with a byte for each PCR, and then any boot authority after a mark.
+  package var encoded: [UInt8] {
+    stored + pcrs.sorted().map { UInt8(clamping: $0) } + (rules.boot.map { [Self.bootMark] + $0.encoded } ?? [])
+  }
 
   package init(decoding bytes: [UInt8]) throws {
-    let pcrs = Set(bytes.dropFirst(Self.storedLength).map { Int($0) })
-    try self.init(stored: Array(bytes.prefix(Self.storedLength)), pcrs: pcrs)
+    let pcrs = bytes.dropFirst(Self.storedLength).prefix { $0 != Self.bootMark }
+    let rest = bytes.dropFirst(Self.storedLength + pcrs.count)
+    try self.init(
+      stored: Array(bytes.prefix(Self.storedLength)), pcrs: Set(pcrs.map { Int($0) }),
+      boot: rest.isEmpty ? nil : BootRule(decoding: Array(rest.dropFirst())))
   }
 }
 
@@ -188,6 +203,7 @@ extension AccessControl: CustomStringConvertible {
       flags.description, rules.availability == .always ? nil : accessibility.description,
       isThisDeviceOnly ? "this-device-only" : nil,
       pcrs.isEmpty ? nil : "pcrs:" + pcrs.sorted().map { String($0) }.joined(separator: "+"),
+      boot.map { "boot:\($0)" },
     ]
     return parts.compactMap { $0 }.joined(separator: " ")
   }

@@ -128,6 +128,11 @@ public final class AuthenticationContext: Sendable {
     }
   }
 
+  /// The same context, with this as every key's password.
+  package func giving(password: SecretBytes) -> AuthenticationContext {
+    sharingAnswers(reason: reason, credentials: .fixed(password: password).or(provider))
+  }
+
   /// An answer that needs no person, and so can be fetched while the TPM is held.
   func answerAtHand(_ demand: Demand, wanted: Duration = BootClock.now) throws -> Answer? {
     if let remembered = remembered(demand) { return remembered }

@@ -62,6 +62,7 @@ package final class Diagnosis {
         }
       }
     }
+    if status?.isPasscodeSet == true { try checking("boot") { try add(bootFinding()) } }
     try checking("login") {
       guard let login = try enclave.login() else { return }
       add(
@@ -73,6 +74,10 @@ package final class Diagnosis {
       for entry in try enclave.keys.list() {
         let subject = "key \(entry.name)"
         try checking(subject) { try add(finding(for: entry.key.get(), subject)) }
+        for key in (try? entry.key.get())?.generations.dropFirst() ?? [] {
+          let earlier = "\(subject), earlier \(key.publicKey.thumbprint)"
+          try checking(earlier) { try add(finding(for: key, earlier)) }
+        }
       }
     }
     try stores(self)
@@ -181,6 +186,16 @@ package final class Diagnosis {
     }
   }
 
+  private func bootFinding() throws -> Finding? {
+    guard let passcode = try PasscodeRecord.read(from: enclave)?.passcode,
+      let approved = try enclave.withTPM({ try ApprovedBoot(under: passcode, in: $0) })
+    else { return nil }
+    do { _ = try approved.evidence() } catch let error as EnclaveError {
+      return Finding("boot", error, severity: .warning)
+    }
+    return Finding("boot", fine: "It is the approved one, by \(approved.present.indices.asPCRs).")
+  }
+
   private func presenceFinding() throws -> Finding {
     let status = try enclave.presenceStatus()
     if let problem = status.problem { return Finding("presence", problem, severity: .warning) }
@@ -235,6 +250,7 @@ extension EnclaveKey {
       _ = try load(into: tpm, lookingFirst: true, credentials)
       if try file.guards.passcode?.isAlive(in: tpm) == false { throw passcodeIsGone }
       if let changed = try file.guards.pcrs.flatMap(tpm.changedPCRs) { throw changed }
+      _ = try bootEvidence(in: tpm)
     }
   }
 

@@ -23,6 +23,8 @@ public struct EnclaveKey: Sendable {
   var usesEarlierPasscodeAtAgent: Bool = false
   /// Whether another program brought the file, and so may have named a parent that would cost a try.
   var isFromClient: Bool = false
+  /// For an earlier key, the Name of the present one, whose password it shares.
+  var passwordOwner: [UInt8]?
 
   init(file: KeyFile, name: String?, enclave: Enclave, owner: String? = nil) {
     shared = Shared(file)
@@ -43,10 +45,11 @@ public struct EnclaveKey: Sendable {
   public var dataRepresentation: Data { file.encoded }
   /// Whether the key belongs to a software TPM, and so is only as safe as that TPM's files.
   public var isSoftware: Bool { file.origin.contains(.softwareTPM) }
-  /// False for an adopted key that was imported into the TPM, of which a copy may exist elsewhere.
+  /// False for a key that was imported into the TPM, of which a copy may exist elsewhere.
   public var wasGeneratedInTPM: Bool { attributes.contains(.sensitiveDataOrigin) && isNonExportable }
 
-  package var isNonExportable: Bool { attributes.isSuperset(of: [.fixedTPM, .fixedParent]) }
+  package var isNonExportable: Bool { isImported || attributes.isSuperset(of: [.fixedTPM, .fixedParent]) }
+  package var isImported: Bool { file.guards.importParent != nil }
   package var isAdopted: Bool { file.origin.contains(.adopted) }
   package var needsPassword: Bool { file.hasForeignPassword || accessControl.rules.hasPassword }
   package var hasPresenceBranch: Bool { file.guards.presence != nil }
@@ -184,14 +187,19 @@ extension EnclaveKey {
     package func decrypt(
       _ message: ECIESMessage, algorithm: ECIESAlgorithm? = nil, context: AuthenticationContext? = nil
     ) throws -> Data {
-      try message.open(with: sharedSecret(with: message.ephemeralKey, context: context), algorithm: algorithm)
+      try key.decrypting(context: context) {
+        try message.open(with: $0.blocking.sharedSecret(with: message.ephemeralKey, context: $1), algorithm: algorithm)
+      }
     }
 
     /// As `decrypt`, into memory that is wiped.
     package func decryptSecret(_ message: ECIESMessage, algorithm: ECIESAlgorithm?, context: AuthenticationContext?)
       throws -> SecretBytes
     {
-      try message.openSecret(with: sharedSecret(with: message.ephemeralKey, context: context), algorithm: algorithm)
+      try key.decrypting(context: context) {
+        try message.openSecret(
+          with: $0.blocking.sharedSecret(with: message.ephemeralKey, context: $1), algorithm: algorithm)
+      }
     }
 
     /// Signs every digest of `batch`, in order.

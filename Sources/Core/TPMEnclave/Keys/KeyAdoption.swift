@@ -28,7 +28,7 @@ extension Enclave {
     guard isStated || blob.publicArea.attributes.contains(.noDA) else { return try file(hasPassword: true) }
     let candidate = try file(hasPassword: password?.isEmpty == false)
     do {
-      try tryOut(candidate, context: context)
+      try tryOut(EnclaveKey(file: candidate, name: nil, enclave: self), context: context)
       return candidate
     } catch let error as EnclaveError where error.response?.isWrongAuthValue == true {
       guard isStated else { return try file(hasPassword: true) }
@@ -39,8 +39,7 @@ extension Enclave {
     }
   }
 
-  private func tryOut(_ file: KeyFile, context: AuthenticationContext?) throws {
-    let key = EnclaveKey(file: file, name: nil, enclave: self)
+  func tryOut(_ key: EnclaveKey, context: AuthenticationContext?) throws {
     if key.supports(.sign) {
       _ = try key.blocking.signature(forDigest: randomBytes(count: 32), context: context)
     } else {

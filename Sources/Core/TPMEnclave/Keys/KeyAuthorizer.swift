@@ -51,8 +51,11 @@ final class KeyAuthorizer {
         return try prover.proving(password, isLastUse: isLastUse) { try command(handle, $0) }
       }
     }
+    let steps =
+      path.map { step in if case .agree = use, step == .command(.sign) { .command(.ecdhZGen) } else { step } }
+      as [PolicyStep]
     for _ in 0..<Self.attempts {
-      switch try attempt(use, by: path, isLastUse: isLastUse, loading: load, command) {
+      switch try attempt(use, by: steps, isLastUse: isLastUse, loading: load, command) {
       case .done(let value): return value
       case .tokenRefused(let held): try drop(held)
       case .interrupted: continue
@@ -80,6 +83,7 @@ final class KeyAuthorizer {
   ) throws -> Attempt<Value> {
     var refused: HeldToken?
     do {
+      let boot = try key.bootEvidence(in: tpm)
       let tokens: [HeldToken] = try plan.tokens.map { ($0, try heldOrNew($0)) }
       let passcode = plan.provesPasscode ? try passcodeAnswer(toGet: nil) : nil
       let password = try plan.passwordDemand.map(credentials.answer)
@@ -95,7 +99,8 @@ final class KeyAuthorizer {
           throw error
         }
       }
-      let value = try prover.satisfying(path, secret: prove, approver: approver, isLastUse: isLastUse) { session in
+      let value = try prover.satisfying(path, secret: prove, approver: approver, boot: boot, isLastUse: isLastUse) {
+        session in
         let handle = try load()
         return try withPassword(password) { try command(handle, session.authorization(proving: $0, isLastUse: true)) }
       }
@@ -145,7 +150,7 @@ final class KeyAuthorizer {
       credentials.hasSeenHomeOpen = true
       passcode?.hasSeenHomeOpen = true
     }
-    guard let unlocker, !isSettled else { return }
+    guard let unlocker, !isSettled, passcode != nil || !plan.tokens.isEmpty else { return }
     isSettled = true
     adoptPasscode()
     guard let passcode, (try? unlocker.tokens[.firstUnlock]) == nil else { return }

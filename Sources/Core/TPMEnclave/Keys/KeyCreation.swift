@@ -2,10 +2,10 @@ import EnclaveTPMDriver
 import EnclaveTPMStructures
 
 extension Enclave {
-  /// `label` is how a prompt refers to the key, in mid-sentence.
+  /// `label` is how a prompt refers to the key, in mid-sentence. With `inherited`, the new key has that key's password.
   func makeKey(
     named name: String?, label: String? = nil, accessControl: AccessControl, usage: KeyUsage,
-    context: AuthenticationContext?
+    passwordOf inherited: EnclaveKey? = nil, context: AuthenticationContext?
   )
     throws -> KeyFile
   {
@@ -13,14 +13,13 @@ extension Enclave {
     _ = try usage.attributes()
     if let agent { return try agent.makeKey(accessControl: accessControl, usage: usage, context: context) }
     let presence = try presenceToPin(rules.user)
-    let passwordSalt = rules.hasPassword ? try randomBytes(count: 32) : nil
+    let passwordSalt = try inherited?.file.guards.passwordSalt ?? (rules.hasPassword ? randomBytes(count: 32) : nil)
+    let demand =
+      try inherited.flatMap { try AuthorizationPlan($0, credentials).passwordDemand }
+      ?? passwordSalt.map { Self.newPassword(for: name, label: label, salt: $0) }
     return try withTPM(credentials) { tpm in
-      let guards = try KeyGuards(
-        accessControl, passcode: rules.dependsOnPasscode ? passcodeToPin(in: tpm, credentials) : nil,
-        presence: presence, pcrs: pcrsToPin(rules.pcrs, in: tpm), passwordSalt: passwordSalt)
-      let password = try passwordSalt.map {
-        try credentials.answer(Self.newPassword(for: name, label: label, salt: $0))
-      }
+      let guards = try guardsToPin(accessControl, presence: presence, passwordSalt: passwordSalt, in: tpm, credentials)
+      let password = try demand.map(credentials.answer)
       return try StorageParent.withDefault(for: self, in: tpm, credentials) { parent in
         let reference = try parent.reference(in: tpm)
         let blob = try Prover(tpm, saltingTo: reference).proving(.empty, isLastUse: true) {
@@ -59,6 +58,27 @@ extension Enclave {
     return try name.map { try keys.add(file, as: $0) } ?? EnclaveKey(file: file, name: nil, enclave: self)
   }
 
+  func guardsToPin(
+    _ accessControl: AccessControl, presence: PresenceBinding?, passwordSalt: [UInt8]?, in tpm: TPM,
+    _ credentials: Credentials
+  ) throws -> KeyGuards {
+    let rules = accessControl.rules
+    let passcode = rules.dependsOnPasscode ? try passcodeToPin(in: tpm, credentials) : nil
+    if rules.boot == .approved, let passcode, try ApprovedBoot(under: passcode, in: tpm) == nil {
+      throw ApprovedBoot.none
+    }
+    if case .signed(let signer) = rules.boot {
+      do { try tpm.tryLoading(signer.area) } catch let error as EnclaveError where error.blamesParameter {
+        throw EnclaveError(
+          .policyNotMet, "This TPM cannot check that boot key's signatures.", hint: "Use P-256, or RSA of 2048 bits.",
+          tpmCode: error.tpmCode)
+      }
+    }
+    return try KeyGuards(
+      accessControl, passcode: passcode, presence: presence, pcrs: pcrsToPin(rules.pcrs, in: tpm),
+      passwordSalt: passwordSalt)
+  }
+
   private func passcodeToPin(in tpm: TPM, _ credentials: Credentials) throws -> Passcode {
     guard let record = try livePasscode(in: tpm, credentials) else {
       throw EnclaveError(
@@ -71,17 +91,10 @@ extension Enclave {
   }
 
   private func pcrsToPin(_ indices: Set<Int>, in tpm: TPM) throws -> PCRValues? {
-    guard !indices.isEmpty else { return nil }
-    let values = try tpm.readPCRs(indices.sorted())
-    guard Set(values.indices) == indices else {
-      throw EnclaveError(
-        .policyNotMet, "The TPM does not keep those PCRs in a SHA-256 bank.", hint: "Turn that bank on in the firmware."
-      )
-    }
-    return values
+    indices.isEmpty ? nil : try tpm.requirePCRs(indices)
   }
 
-  private static func newPassword(for name: String?, label: String?, salt: [UInt8]) -> Demand {
+  static func newPassword(for name: String?, label: String?, salt: [UInt8]) -> Demand {
     let label = label ?? "the new key" + (name.map { " \"\($0)\"" } ?? "")
     return Demand(
       slot: Demand.Slot(kind: .password, owner: salt, isNew: true),

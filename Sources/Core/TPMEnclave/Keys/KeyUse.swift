@@ -71,7 +71,7 @@ extension EnclaveKey.Blocking {
 /// The way that one operation will take through a key's policy, and what it will have to ask for.
 struct AuthorizationPlan {
   let key: EnclaveKey
-  /// Nil for a key with no policy.
+  /// Nil for a key with no policy. Where it names the command, it names Sign, and the other use differs only in that.
   private(set) var path: [PolicyStep]?
   /// The path to take if the presence service cannot ask.
   private var fallback: [PolicyStep]?
@@ -81,7 +81,8 @@ struct AuthorizationPlan {
   /// Of two paths, takes the passcode's where that is given or is needed anyway, so that there is one prompt.
   init(_ key: EnclaveKey, _ credentials: Credentials) throws {
     self.key = key
-    let usable = key.policy?.paths.filter { !$0.contains(.command(.certify)) } ?? []
+    let usable =
+      key.policy?.paths.filter { !$0.contains(.command(.certify)) && !$0.contains(.command(.ecdhZGen)) } ?? []
     path = usable.last
     guard usable.count > 1, let passcode else { return }
     fallback = usable.first
@@ -166,7 +167,7 @@ struct AuthorizationPlan {
     guard key.needsPassword else { return nil }
 
     return Demand(
-      slot: Demand.Slot(kind: .password, owner: key.blob.publicArea.name),
+      slot: Demand.Slot(kind: .password, owner: key.passwordOwner ?? key.blob.publicArea.name),
       message: "Using \(key.label) takes its password.", cause: .needsPassword,
       keyName: key.name, salt: key.file.guards.passwordSalt, mayBeEmpty: key.isAdopted, isSaltInDoubt: key.isFromClient)
   }

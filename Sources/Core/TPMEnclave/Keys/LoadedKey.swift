@@ -128,7 +128,7 @@ extension EnclaveKey {
     if !lookingFirst, !isFromClient, let marker, (try? Files.exists(marker)) == false {
       do {
         let parent = try pinned.reference(in: tpm)
-        return (try tpm.load(file.blob, under: parent), parent)
+        return (try load(under: parent, in: tpm), parent)
       } catch let error as EnclaveError where error.response?.blamesRequest == true || error.response == .lockout {
         if error.response == .authorizationFailed {
           try? Files.write([UInt8](), to: marker, mode: 0o600, replacing: true)
@@ -136,10 +136,15 @@ extension EnclaveKey {
       }
     }
     return try pinned.find(for: label, in: tpm, credentials) { parent in
-      do { return (try tpm.load(file.blob, under: parent), parent) } catch let error as EnclaveError {
+      do { return (try load(under: parent, in: tpm), parent) } catch let error as EnclaveError {
         throw explained(error)
       }
     }
+  }
+
+  private func load(under parent: Handle, in tpm: TPM) throws -> Handle {
+    guard let importParent = file.guards.importParent else { return try tpm.load(file.blob, under: parent) }
+    return try tpm.using(importParent, under: parent, to: .load) { try tpm.load(file.blob, under: $0, $1) }
   }
 
   private func wrongParentMarker() throws -> String {

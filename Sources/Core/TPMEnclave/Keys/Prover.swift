@@ -38,6 +38,7 @@ final class Prover {
   /// because ESAPI can break on one that has been through PolicyAuthValue.
   func satisfying<Value>(
     _ path: [PolicyStep], secret: Secret = { _, _ in throw missingProof }, approver: Approver? = nil,
+    boot: BootEvidence? = nil,
     isLastUse: Bool = false, _ command: (Session) throws -> Value
   ) throws -> Value {
     let policy = try tpm.startPolicySession(saltedTo: parent)
@@ -60,6 +61,14 @@ final class Prover {
           guard let approver else { throw Self.missingProof }
           let (approval, signature) = try approver(tpm.nonce(of: policy), reference)
           try tpm.assertSigned(approval, by: key, signature, in: policy)
+        case .authorize(let key):
+          guard let boot else { throw Self.missingProof }
+          try tpm.assert(.pcrs(boot.values), in: policy)
+          try tpm.assertAuthorized(boot.values.policyDigest(), by: key, signature: boot.signature, in: policy)
+        case .authorizeNV:
+          guard let boot else { throw Self.missingProof }
+          try tpm.assert(.pcrs(boot.values), in: policy)
+          try tpm.assert(step, in: policy)
         case .pcrs(let pinned):
           do { try tpm.assert(step, in: policy) } catch let error as EnclaveError where error.response == .wrongValue {
             throw try tpm.changedPCRs(pinned) ?? error
@@ -84,17 +93,24 @@ final class Prover {
 }
 
 extension TPM {
+  func requirePCRs(_ indices: Set<Int>) throws -> PCRValues {
+    let values = try readPCRs(indices.sorted())
+    guard Set(values.indices) == indices else {
+      throw EnclaveError(
+        .policyNotMet, "The TPM does not keep those PCRs in a SHA-256 bank.", hint: "Turn that bank on in the firmware."
+      )
+    }
+    return values
+  }
+
   /// The error for a key whose PCRs no longer hold what it pinned, or nil if they do.
   func changedPCRs(_ pinned: PCRValues) throws -> EnclaveError? {
     let present = try readPCRs(pinned.indices)
-    func listed(_ indices: [Int]) -> String {
-      (indices.count == 1 ? "PCR " : "PCRs ") + indices.map(String.init).joined(separator: ", ")
-    }
     let changed = pinned.indices.filter { present.values[$0] != pinned.values[$0] }
     guard !changed.isEmpty else { return nil }
     return EnclaveError(
       .policyNotMet,
-      "The key is bound to \(listed(pinned.indices)), and \(listed(changed)) changed since it was made.",
+      "The key is bound to \(pinned.indices.asPCRs), and \(changed.asPCRs) changed since it was made.",
       cause: .pcrChanged, facts: EnclaveError.Facts(pcrs: changed),
       hint: "Boot with the firmware, settings and system that it was made under. Nothing else can open it.")
   }

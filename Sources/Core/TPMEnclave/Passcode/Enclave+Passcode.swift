@@ -43,7 +43,9 @@ extension Enclave {
   /// The stored keys that removing the passcode would destroy.
   package func keysNeedingPasscode() throws -> [String] {
     guard let passcode = try PasscodeRecord.read(from: self)?.passcode else { return [] }
-    return try keys.list().filter { (try? $0.key.get())?.file.guards.passcode == passcode }.map(\.name)
+    return try keys.list().filter {
+      (try? $0.key.get())?.generations.contains { $0.file.guards.passcode == passcode } == true
+    }.map(\.name)
   }
 
   /// The stored keys whose passcode is in the TPM, though the home has no record of one.

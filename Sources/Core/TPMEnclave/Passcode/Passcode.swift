@@ -40,8 +40,8 @@ extension TPM {
     guard let found, try found.unwritten() != area.unwritten() else { return found }
     let handle = "0x" + String(area.handle, radix: 16)
     throw EnclaveError(
-      .policyNotMet, "The TPM's index \(handle), which unlocking needs, has been replaced by another.",
-      hint: "If nothing else needs it, remove it with `tpm2_nvundefine \(handle)`, then unlock again.")
+      .policyNotMet, "The TPM's index \(handle), which this home needs, has been replaced by another.",
+      hint: "If nothing else needs it, remove it with `tpm2_nvundefine \(handle)`, then try again.")
   }
 }
 
@@ -135,7 +135,7 @@ struct PasscodeRecord {
   func destroy(in enclave: Enclave, _ tpm: TPM, _ credentials: Credentials) throws {
     let tokens = TokenStore(passcode, in: enclave)
     try tokens.whileLocked {
-      let remaining = try passcode.indices.all.reversed().compactMap(tpm.present)
+      let remaining = try (passcode.indices.all + [passcode.indices.bootIndex()]).reversed().compactMap(tpm.present)
       if !remaining.isEmpty {
         try tpm.asOwner(to: "remove the passcode's indices", credentials) { owner in
           for index in remaining { try tpm.undefine(index, owner: owner) }

@@ -15,11 +15,14 @@ struct KeyFile: Sendable {
 
   private enum Tag {
     static let origin: UInt8 = 3
+    static let earlier: Range<UInt8> = 32..<96
   }
 
   static let maximumLength: Int = 1 << 20
   private static let label: String = "ENCLAVE KEY"
-  private static let format: RecordFormat = RecordFormat(version: 1)
+  static let mostEarlierKeys: Int = Tag.earlier.count
+  private static let format: RecordFormat = RecordFormat(
+    version: 1, laterFields: [KeyGuards.Tag.boot: 2, KeyGuards.Tag.importParent: 2, Tag.earlier.lowerBound: 2])
 
   let blob: KeyBlob
   let publicKey: P256PublicKey
@@ -28,12 +31,15 @@ struct KeyFile: Sendable {
   let guards: KeyGuards
   /// Whether an adopted key has a password, used as the tool that made it uses it.
   let hasForeignPassword: Bool
+  /// The keys that this one was rotated from, newest first. In one file with it, a rotation is one atomic write.
+  let earlier: [KeyFile]
   let encoded: Data
+  private let writtenParent: UInt32
 
   /// `writtenParent` is the parent that an adopted file named, kept so that its own tool can still load it.
   init(
     blob: KeyBlob, parent: StorageParent, origin: Origin, guards: KeyGuards,
-    writtenParent: UInt32? = nil, hasForeignPassword: Bool = false
+    writtenParent: UInt32? = nil, hasForeignPassword: Bool = false, earlier: [KeyFile] = []
   ) throws {
     let standard = try TSS2Key(
       emptyAuth: !hasForeignPassword && !guards.rules.hasPassword, parent: writtenParent ?? parent.handle,
@@ -44,8 +50,16 @@ struct KeyFile: Sendable {
     parent.put(into: &fields)
     guards.put(into: &fields)
     fields.put(Tag.origin, number: origin.rawValue)
+    for (tag, key) in zip(Tag.earlier, earlier) { fields.put(tag, Array(key.encoded)) }
     // Reading it back proves, before anyone relies on the key, that its file will open.
     try self.init(standard: standard, record: Self.format.encode(fields, companion: standard))
+  }
+
+  /// The same key, with other earlier ones.
+  func with(earlier: [KeyFile]) throws -> KeyFile {
+    try KeyFile(
+      blob: blob, parent: parent, origin: origin, guards: guards, writtenParent: writtenParent,
+      hasForeignPassword: hasForeignPassword, earlier: earlier)
   }
 
   init(_ input: some DataProtocol, describedAs subject: String) throws {
@@ -79,6 +93,11 @@ struct KeyFile: Sendable {
     origin = Origin(rawValue: try fields.takeNumber(Tag.origin))
     guards = try KeyGuards(taking: &fields)
     hasForeignPassword = !key.emptyAuth && !guards.rules.hasPassword
+    writtenParent = key.parent
+    earlier = try Tag.earlier.prefix(while: fields.has).map {
+      try KeyFile(fields.take($0), describedAs: "An earlier key")
+    }
+    guard earlier.allSatisfy(\.earlier.isEmpty) else { throw Fields.malformed }
     try fields.finish()
     encoded = Data(
       (PEMBlock(label: TSS2Key.pemLabel, bytes: standard).text + PEMBlock(label: Self.label, bytes: record).text).utf8)
@@ -101,7 +120,7 @@ struct KeyFile: Sendable {
       throw EnclaveError(
         .malformedInput, "\(subject) holds \(keys.isEmpty ? "no" : "more than one") \(TSS2Key.pemLabel) block.",
         hint: keys.isEmpty
-          ? "Only a key that is in this TPM already can be adopted; a software key cannot be imported."
+          ? "Only a key that is in this TPM already can be adopted. A software key has to be wrapped for it, and imported."
           : "Put each key in a file of its own.")
     }
     return try TSS2Key(der: key.bytes)
@@ -123,7 +142,9 @@ struct KeyFile: Sendable {
   private func requireConsistent() throws {
     let area = blob.publicArea
     guard Origin([.adopted, .softwareTPM]).isSuperset(of: origin) else { throw Fields.malformed }
-    if origin.contains(.adopted), guards.accessControl == .privateKeyUsage { return try Self.requireAdoptable(area) }
+    if origin.contains(.adopted), guards.policy == nil, guards.accessControl == .privateKeyUsage {
+      return try Self.requireAdoptable(area)
+    }
     let usage = KeyUsage(area)
     guard !usage.isEmpty, !hasForeignPassword, !origin.contains(.adopted),
       case let expected = try guards.publicArea(usage: usage), area.nameAlgorithm == .sha256,
@@ -135,62 +156,5 @@ struct KeyFile: Sendable {
     guard input.count <= maximumLength else {
       throw EnclaveError(.inputTooLarge, "\(subject) is over 1 MiB, which no key is.", hint: "Check that it is a key.")
     }
-  }
-}
-
-/// A key's access control, and all that is pinned to satisfy it.
-struct KeyGuards: Sendable {
-  private enum Tag {
-    static let rules: UInt8 = 4
-    static let passcode: UInt8 = 5
-    static let presence: UInt8 = 6
-    static let pcrs: UInt8 = 7
-    static let passwordSalt: UInt8 = 8
-  }
-
-  let accessControl: AccessControl
-  let passcode: Passcode?
-  let presence: PresenceBinding?
-  let pcrs: PCRValues?
-  let passwordSalt: [UInt8]?
-  /// Nil for a key that needs nothing.
-  let policy: Policy?
-
-  var rules: KeyRules { accessControl.rules }
-
-  init(
-    _ accessControl: AccessControl = .privateKeyUsage, passcode: Passcode? = nil, presence: PresenceBinding? = nil,
-    pcrs: PCRValues? = nil, passwordSalt: [UInt8]? = nil
-  ) throws {
-    guard passwordSalt?.count == (accessControl.rules.hasPassword ? 32 : nil) else { throw Fields.malformed }
-    self.accessControl = accessControl
-    self.passcode = passcode
-    self.presence = presence
-    self.pcrs = pcrs
-    self.passwordSalt = passwordSalt
-    policy = try accessControl.rules.policy(indices: passcode?.indices, presence: presence, pcrs: pcrs)
-  }
-
-  init(taking fields: inout Fields) throws {
-    let pcrs = try fields.takeIfPresent(Tag.pcrs).map(PCRValues.init(decoding:))
-    try self.init(
-      AccessControl(stored: fields.takeIfPresent(Tag.rules) ?? [0, 0, 0, 0], pcrs: Set(pcrs?.indices ?? [])),
-      passcode: fields.takeIfPresent(Tag.passcode).map(Passcode.init(decoding:)),
-      presence: fields.takeIfPresent(Tag.presence).map(PresenceBinding.init(decoding:)), pcrs: pcrs,
-      passwordSalt: fields.takeIfPresent(Tag.passwordSalt))
-  }
-
-  func put(into fields: inout Fields) {
-    guard accessControl != .privateKeyUsage else { return }
-    fields.put(Tag.rules, accessControl.stored)
-    fields.put(Tag.passcode, passcode?.encoded)
-    fields.put(Tag.presence, presence?.encoded)
-    fields.put(Tag.pcrs, pcrs?.encoded)
-    fields.put(Tag.passwordSalt, passwordSalt)
-  }
-
-  /// The public area that the TPM must hold for these guards to mean anything.
-  func publicArea(usage: KeyUsage) throws -> PublicArea {
-    try .p256(attributes: rules.attributes.union(usage.attributes()), authPolicy: policy?.digest ?? [])
   }
 }

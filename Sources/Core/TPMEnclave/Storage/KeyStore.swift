@@ -42,6 +42,16 @@ public struct KeyStore: Sendable {
     }
   }
 
+  /// As `createIfMissing`, and says whether it made the key.
+  public func ensure(
+    _ name: String, accessControl: AccessControl = .privateKeyUsage, usage: KeyUsage = .all,
+    context: AuthenticationContext? = nil
+  ) async throws -> (key: EnclaveKey, wasCreated: Bool) {
+    try await BlockingPool.run {
+      try blocking.ensure(name, accessControl: accessControl, usage: usage, context: context)
+    }
+  }
+
   /// Stores another tool's `TSS2 PRIVATE KEY` file, or a `dataRepresentation`, once it has loaded in this TPM.
   /// A password in `context` is tried once.
   @discardableResult
@@ -78,10 +88,16 @@ public struct KeyStore: Sendable {
   /// Deletes a key's file, damaged or not. Without a copy of it, what was encrypted to the key is lost for good.
   /// A copy keeps working: deleting revokes nothing.
   public func delete(_ name: String) throws {
-    let path = try path(of: name)
-    try namingAbsence(of: name) { try Files.remove(path) }
+    try whileLocked(name) { try Files.remove(path(of: name)) }
     // One that stays is for no later key, and so is never shown.
     try? Files.removeIfPresent(enclave.paths.certificates(ofKey: name))
+  }
+
+  /// The same, where having no such key is no error. Returns whether there was one.
+  @discardableResult
+  public func deleteIfPresent(_ name: String) throws -> Bool {
+    do { try delete(name) } catch let error as EnclaveError where error.code == .notFound { return false }
+    return true
   }
 
   /// The same operations for code that is not `async`. They block the calling thread.
@@ -111,6 +127,17 @@ public struct KeyStore: Sendable {
       throw Self.taken(name)
     }
     return EnclaveKey(file: file, name: name, enclave: enclave)
+  }
+
+  /// Held to replace or remove a key's file.
+  func whileLocked<Value>(_ name: String, _ body: () throws -> Value) throws -> Value {
+    let path = try path(of: name)
+    do {
+      return try Files.whileLocked(folderOf: path, timeout: enclave.timeout, body)
+    } catch let error as EnclaveError where error.code == .notFound {
+      guard try Files.exists(path) else { return try namingAbsence(of: name) { throw error } }
+      throw error
+    }
   }
 
   private var directory: String { enclave.paths.keys }
@@ -160,8 +187,16 @@ extension KeyStore {
       _ name: String, accessControl: AccessControl = .privateKeyUsage, usage: KeyUsage = .all,
       context: AuthenticationContext? = nil
     ) throws -> EnclaveKey {
+      try ensure(name, accessControl: accessControl, usage: usage, context: context).key
+    }
+
+    /// As `createIfMissing`, and says whether it made the key.
+    public func ensure(
+      _ name: String, accessControl: AccessControl = .privateKeyUsage, usage: KeyUsage = .all,
+      context: AuthenticationContext? = nil
+    ) throws -> (key: EnclaveKey, wasCreated: Bool) {
       do {
-        return try create(name, accessControl: accessControl, usage: usage, context: context)
+        return (try create(name, accessControl: accessControl, usage: usage, context: context), true)
       } catch let error as EnclaveError where error.code == .alreadyExists {
         let key = try store.load(name)
         guard key.accessControl.rules == accessControl.rules, key.usage == usage, !key.file.hasForeignPassword else {
@@ -171,7 +206,7 @@ extension KeyStore {
         }
         // Its passcode may have been removed since, and nobody should go on encrypting to a dead key.
         if [.adoptable, .earlier].contains(key.passcodeStanding) { try key.checkUsable(context: context) }
-        return key
+        return (key, false)
       }
     }
 

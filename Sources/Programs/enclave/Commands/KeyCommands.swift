@@ -6,10 +6,11 @@ import TPMEnclave
 
 enum KeyCommand {
   static let command: Command = Command(
-    "key", "Make, inspect and delete keys.",
+    "key", "Make, inspect, rotate, import and delete keys.",
     subcommands: [
       KeyCreateCommand.command, list, show, KeyPublicCommand.command, KeyCertificateCommand.command,
-      KeyAdoptCommand.command, KeyDeleteCommand.command,
+      KeyRotationCommands.rotate, KeyRotationCommands.retire, KeyAdoptCommand.command, KeyImportCommands.request,
+      KeyImportCommands.wrap, KeyImportCommands.import, KeyDeleteCommand.command,
     ])
 
   static let name: Parameter = .operand("NAME", "A stored key.", completion: .keyNames).required
@@ -92,7 +93,7 @@ enum KeyCreateCommand {
     "create", "Make a key inside the TPM.",
     details: """
       The private key never leaves the TPM, so it has no backup: it is lost with its file, with the TPM, or when the \
-      TPM is cleared. The TPM enforces its rules, which cannot be changed later. All but a password and PCRs need the \
+      TPM is cleared. The TPM enforces its rules, which cannot be changed later. All but a password, PCRs and a boot key need the \
       home to have a passcode.
       Each use needs all the rules of --require. 'none' goes with no other rule, and 'user-presence' with none but \
       'password'. The password comes from --password-file, or is asked for twice. --pcrs takes 0 to 23, of the SHA-256 \
@@ -103,7 +104,7 @@ enum KeyCreateCommand {
       So that a forgotten flag cannot leave a key unprotected, --password-file without --require password exits 2. So \
       does --passcode-file when there is no --require and the key would not depend on the passcode.
       """,
-    parameters: [KeyCommand.newName] + access.parameters + [usage, ifMissing, .output, .force],
+    parameters: [KeyCommand.newName] + access.parameters + [.keyUsage, ifMissing, .output, .force],
     rules: [.outputNeedsJSON],
     examples: [
       .init("Make a key that can sign, agree and decrypt", "enclave key create release"),
@@ -114,30 +115,37 @@ enum KeyCreateCommand {
     action: run)
 
   private static let access: AccessRules = AccessRules(defaults: .privateKeyUsage)
-  private static let usage: Parameter = .flag(
-    "--usage", value: "USAGE", "Limit the key to signing, or to agreeing and decrypting. The default is both.",
-    completion: .choices(KeyUsage.names.map(\.key)))
   private static let ifMissing: Parameter = .flag(
     "--if-missing", "Succeed if the key exists already, unless it has other rules or another usage.")
 
   private static func run(_ arguments: Arguments) throws {
     let accessControl = try access.accessControl(from: arguments)
-    let usage = try arguments.choice(usage, parseUsage) ?? .all
+    let usage = try arguments.keyUsage()
     let output = try Output(arguments)
     let store = try arguments.enclave().keys
     let name = try arguments.value(of: KeyCommand.newName)
     let context = try arguments.context()
-    let key =
+    let (key, wasCreated) =
       arguments.has(ifMissing)
-      ? try store.blocking.createIfMissing(name, accessControl: accessControl, usage: usage, context: context)
-      : try store.blocking.create(name, accessControl: accessControl, usage: usage, context: context)
+      ? try store.blocking.ensure(name, accessControl: accessControl, usage: usage, context: context)
+      : (try store.blocking.create(name, accessControl: accessControl, usage: usage, context: context), true)
     arguments.warnOfWeakRules(in: key)
-    try output.finish(report: key.json(file: store.path(of: name)))
+    try output.finish(report: key.json(file: store.path(of: name), adding: [("created", .bool(wasCreated))]))
   }
+}
 
+extension Parameter {
+  static let keyUsage: Parameter = .flag(
+    "--usage", value: "USAGE", "Limit the key to signing, or to agreeing and decrypting. The default is both.",
+    completion: .choices(KeyUsage.names.map(\.key)))
+}
+
+extension Arguments {
   /// Also takes `sign,agree`, which is how `key list` writes the default.
-  private static func parseUsage(_ text: String) -> KeyUsage? {
-    text.items { word in KeyUsage.names.first { $0.key == word }?.value }.map(KeyUsage.init)
+  func keyUsage() throws -> KeyUsage {
+    try choice(.keyUsage) { text in
+      text.items { word in KeyUsage.names.first { $0.key == word }?.value }.map(KeyUsage.init)
+    } ?? .all
   }
 }
 
@@ -169,7 +177,7 @@ enum KeyAdoptCommand {
 
 enum KeyPublicCommand {
   private enum Format: String, CaseIterable {
-    case pem, der, x963, compressed, jwk, ssh, age
+    case pem, der, x963, compressed, jwk, jwks, ssh, age
   }
 
   static let command: Command = Command(
@@ -177,7 +185,7 @@ enum KeyPublicCommand {
     details: """
       It needs no TPM. Apple's SecKeyCreateWithData takes x963.
       der is a SubjectPublicKeyInfo of 91 bytes, x963 the uncompressed point of 65, and compressed has 33. A JWK has \
-      the thumbprint as 'kid', and an SSH line the key's name and notes as its comment. age is a recipient for age 1.3 \
+      the thumbprint as 'kid', jwks has the earlier keys too, and an SSH line the key's name and notes as its comment. age is a recipient for age 1.3 \
       or later, and exits 2 for a key that only signs.
       """,
     parameters: [KeyCommand.name, format, encoding, .output, .force, .agent],
@@ -194,7 +202,7 @@ enum KeyPublicCommand {
   private static func run(_ arguments: Arguments) throws {
     let format = try arguments.choice(format, Format.init) ?? .pem
     let encoding = try arguments.choice(encoding, TextEncoding.init)
-    if encoding != nil && [.pem, .jwk, .ssh, .age].contains(format) {
+    if encoding != nil && [.pem, .jwk, .jwks, .ssh, .age].contains(format) {
       throw arguments.path.usageError("--encoding needs --format der, x963 or compressed: \(format.rawValue) is text.")
     }
     let output = try Output(arguments)
@@ -202,7 +210,8 @@ enum KeyPublicCommand {
     let publicKey = key.publicKey
     switch format {
     case .pem: try output.finish(line: publicKey.pemRepresentation)
-    case .jwk: try output.finish(line: publicKey.namedJWK())
+    case .jwk: try output.finish(line: publicKey.namedJWK)
+    case .jwks: try output.finish(line: key.jwkSetRepresentation)
     case .ssh: try output.finish(line: "\(publicKey.openSSHRepresentation) \(key.nameWithCaveats)")
     case .age:
       // Nothing could open what was encrypted to a key that only signs.
@@ -212,15 +221,6 @@ enum KeyPublicCommand {
     case .x963: try output.finish(publicKey.x963Representation, as: encoding ?? .binary)
     case .compressed: try output.finish(publicKey.compressedRepresentation, as: encoding ?? .binary)
     }
-  }
-}
-
-extension P256PublicKey {
-  /// With the `kid` that tokens carry, by which a server picks the key from a set.
-  fileprivate func namedJWK() throws -> String {
-    var jwk = try JSONObject(parsing: Array(jwkRepresentation.utf8))
-    jwk.fillIn("kid", .string(thumbprint))
-    return String(decoding: jwk.text, as: UTF8.self)
   }
 }
 
@@ -278,17 +278,24 @@ enum KeyDeleteCommand {
       Any answer but y or yes exits 6. With no terminal, or with --no-prompt, it exits 2 unless given --yes. A key \
       that a newer release wrote cannot be deleted.
       """,
-    parameters: [KeyCommand.name, .yes, .output, .force], rules: [.outputNeedsJSON],
+    parameters: [KeyCommand.name, ifPresent, .yes, .output, .force], rules: [.outputNeedsJSON],
     examples: [.init("Delete a key from a script", "enclave key delete release --yes")],
     action: run)
+
+  private static let ifPresent: Parameter = .flag("--if-present", "Succeed if there is no such key.")
 
   private static func run(_ arguments: Arguments) throws {
     let output = try Output(arguments)
     let store = try arguments.enclave().keys
     let name = try arguments.value(of: KeyCommand.name)
-    try arguments.confirm("Delete it?", warning: loss(of: name, in: store))
-    try store.delete(name)
-    try output.finish(report: ["name": .string(name), "deleted": .bool(true)])
+    var wasPresent = true
+    do {
+      try arguments.confirm("Delete it?", warning: loss(of: name, in: store))
+      try store.delete(name)
+    } catch EnclaveError.Code.notFound where arguments.has(ifPresent) {
+      wasPresent = false
+    }
+    try output.finish(report: ["name": .string(name), "deleted": .bool(wasPresent)])
   }
 
   private static func loss(of name: String, in store: KeyStore) throws -> String {
@@ -297,6 +304,7 @@ enum KeyDeleteCommand {
       let losses = [
         key.usage.contains(.sign) ? "nothing more can be signed with it" : nil,
         key.usage.contains(.agree) ? "nothing encrypted to it can be decrypted" : nil,
+        key.earlierPublicKeys.isEmpty ? nil : "its earlier keys go with it",
       ]
       return
         "Deleting the key \(key.nameWithCaveats) cannot be undone: \(losses.compactMap { $0 }.listed(joiner: "and"))."

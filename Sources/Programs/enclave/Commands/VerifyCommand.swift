@@ -7,7 +7,7 @@ enum VerifyCommand {
     "verify", "Check an ECDSA signature.",
     details: """
       It needs no TPM. It exits 0 in silence if the signature is good, and 1 if it is not.
-      It accepts high and low S. With --lines, blank lines among the signatures are skipped, and the error names the \
+      It accepts high and low S, and with -k the key's earlier keys. With --lines, blank lines among the signatures are skipped, and the error names the \
       first line that does not match. Unequal numbers exit 1, and so does no input at all, so that a failed pipe \
       cannot pass for a verified log. Each signature covers its line alone, so it cannot show that lines were dropped \
       or reordered together with their signatures.
@@ -34,26 +34,29 @@ enum VerifyCommand {
     let hash = try arguments.hash()
     let digest = try arguments.digest()
     let output = try Output(arguments)
-    let key =
-      try arguments[.key].map { try arguments.enclave().keys.load($0).publicKey } ?? arguments.publicKeyFile()
+    let keys =
+      try arguments[.key].map { try arguments.enclave().keys.load($0).generations.map(\.publicKey) } ?? [
+        arguments.publicKeyFile()
+      ]
     let signatures = try Input(arguments.value(of: signature))
-    var count = 1
+    var (count, signer) = (1, keys.first)
     if arguments.has(lines) {
-      count = try verifyLines(of: Input(arguments[.input]), against: LineReader(signatures), key: key, hash: hash)
+      count = try verifyLines(of: Input(arguments[.input]), against: LineReader(signatures), keys: keys, hash: hash)
     } else {
       let readings = try signatures.parse { try P256Signature.readings(of: $0) }
       let digest = try digest ?? Input(arguments[.input]).digest(hash)
-      guard readings.contains(where: { key.isValidSignature($0, forDigest: digest) }) else {
+      signer = keys.signer(of: digest, among: readings)
+      guard signer != nil else {
         throw EnclaveError(.verificationFailed, "The signature does not match the message and key.", hint: mismatchHint)
       }
     }
     try output.finish(report: [
-      "valid": .bool(true), "signatures": .integer(count), "thumbprint": .string(key.thumbprint),
+      "valid": .bool(true), "signatures": .integer(count), "thumbprint": JSON(signer?.thumbprint),
     ])
   }
 
   private static func verifyLines(
-    of input: Input, against signatures: LineReader, key: P256PublicKey, hash: HashAlgorithm
+    of input: Input, against signatures: LineReader, keys: [P256PublicKey], hash: HashAlgorithm
   ) throws -> Int {
     let progress = Progress("Verifying", reading: input)
     defer { progress.clear() }
@@ -64,7 +67,7 @@ enum VerifyCommand {
         throw EnclaveError(
           .verificationFailed, "Line \(number) has no signature: there are fewer signatures than lines.")
       }
-      guard readings.contains(where: { key.isValidSignature($0, forDigest: digest) }) else {
+      guard keys.signer(of: digest, among: readings) != nil else {
         throw EnclaveError(.verificationFailed, "Line \(number) does not match its signature.", hint: mismatchHint)
       }
     }
@@ -78,6 +81,12 @@ enum VerifyCommand {
         hint: "Check the files, and any command that should have written them.")
     }
     return digests.lines.count
+  }
+}
+
+extension [P256PublicKey] {
+  fileprivate func signer(of digest: [UInt8], among readings: [P256Signature]) -> P256PublicKey? {
+    first { key in readings.contains { key.isValidSignature($0, forDigest: digest) } }
   }
 }
 

@@ -12,7 +12,7 @@ extension Enrollment {
       "expires": .string(expires.ISO8601Format()), "revoked": JSON(revoked?.ISO8601Format()),
       "requires": .array(needs.map(JSON.string)),
       "accessible": .string(accessible), "pcrs": .array(pcrs.sorted().map(JSON.integer)),
-      "endorsementKey": .string(endorsementKey), "publicKey": .string(publicKey.pemRepresentation),
+      "boot": JSON(boot), "endorsementKey": .string(endorsementKey), "publicKey": .string(publicKey.pemRepresentation),
     ]
   }
 

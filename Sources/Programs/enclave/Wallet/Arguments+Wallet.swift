@@ -8,6 +8,10 @@ extension Parameter {
   static let replaceWallet: Parameter = .flag(
     "--force", "Replace WALLET, and lose what it holds. Also let -o replace a file.")
   static let armor: Parameter = .flag("--armor", "Write age's text form, which survives mail and printing.")
+  static let secondLock: Parameter = .flag(
+    "--second-lock",
+    "With --require password, stretch the password too, so that it holds even if the TPM is broken open.")
+  static let noSecondLock: Parameter = .flag("--no-second-lock", "Drop the second lock.")
   static let expectKey: Parameter = .flag(
     "--expect-key", value: "THUMBPRINT", "Refuse a wallet whose device key is not this one, from 'wallet show'.")
 }
@@ -17,7 +21,12 @@ extension AccessRules {
 }
 
 extension Arguments {
-  var walletOptions: Wallet.Options { [has(.force) ? .replacing : [], has(.armor) ? .armored : []] }
+  var walletOptions: Wallet.Options {
+    [
+      has(.force) ? .replacing : [], has(.armor) ? .armored : [], has(.secondLock) ? .secondLock : [],
+      has(.noSecondLock) ? .withoutSecondLock : [],
+    ]
+  }
 
   /// The path of a file that is only read, and so may be standard input.
   func readablePath(_ operand: Parameter) throws -> String {

@@ -8,10 +8,10 @@ struct RecoveryChoice {
     "--recovery-out", value: "FILE", "Make a recovery key, and save it in this new file.", completion: .file)
   private static let recipient: Parameter = .flag(
     "--recovery-recipient", value: "AGE1...",
-    "Recover with an age1… or age1tag1… key that you have. Choose one that is unpublished.", isRepeatable: true)
+    "Recover with an age1 or age1tag1 key that you have. Choose one that is unpublished.", isRepeatable: true)
   private static let token: Parameter = .flag(
     "--recovery-security-key", "Recover with the FIDO2 token that is plugged in, and its PIN if it has one.")
-  private static let none: Parameter = .flag(
+  static let none: Parameter = .flag(
     "--no-recovery", "Have no recovery key: without a backup, the contents die with the TPM or the passcode.")
 
   static let parameters: [Parameter] = [out, recipient, token, none, .pinFile]

@@ -90,7 +90,7 @@ extension Wallet.Info {
     let facts: [(name: String, value: JSON)] = [
       ("software", .bool(isSoftware)), ("recoveryKey", .bool(hasRecoveryKey)),
       ("recovery", .array(recovery.map { .string($0.description) })),
-      ("armored", .bool(isArmored)),
+      ("secondLock", .bool(hasSecondLock)), ("armored", .bool(isArmored)),
       ("length", contentLength.map(JSON.integer) ?? .null), ("authenticated", .bool(isAuthenticated)),
     ]
     return .object(identity + key.needsAsMembers + facts)
@@ -103,7 +103,10 @@ extension Wallet.Info {
       .agePlugin: "an age plugin's key; 'age -d' proves that yours fits",
     ]
     let ways = recovery.isEmpty ? ["none, so only a backup can rescue it"] : recovery.compactMap { words[$0] }
-    let form = [["Form:", isArmored ? "armored text" : "binary"]]
+    let form =
+      (hasSecondLock ? [["Second lock:", "its password, stretched"]] : []) + [
+        ["Form:", isArmored ? "armored text" : "binary"]
+      ]
     let size = contentLength.map { [["Contents:", "\($0) \($0 == 1 ? "byte" : "bytes")"]] } ?? []
     let identity = [["File:", file.printable], ["Thumbprint:", keyThumbprint]]
     return identity + key.needsAsRows(in: enclave) + [["Held by:", key.holderInWords]] + ways.map { ["Recovery:", $0] }

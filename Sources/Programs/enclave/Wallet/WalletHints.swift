@@ -10,6 +10,7 @@ extension Hint {
     case .rekeyNeedsPasscode: "The new key takes this home's passcode. Pass that with --new-passcode-file."
     case .needsRescue: "`enclave wallet restore` rescues it with its recovery key or a backup."
     case .needsSecurityKey: "`enclave wallet restore --security-key` rescues it with its security key."
+    case .lockNeedsPassword: "Add password to --require."
     case .needsBackup: "It has no recovery key, so `enclave wallet restore` can rescue it only from a backup."
     case .noWayToRescue: adding("`enclave wallet rekey` adds one.")
     case .takesBackupPassword: "Use --backup-password-file."

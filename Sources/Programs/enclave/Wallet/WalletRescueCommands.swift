@@ -31,7 +31,7 @@ enum WalletRescueCommands {
       comments, blank lines, CRLF, a byte-order mark, lower case, and several keys.
       """,
     parameters: [source, .newWallet] + secrets + AccessRules.wallet.parameters + RecoveryChoice.parameters + [
-      .armor, .output, .replaceWallet,
+      .secondLock, .armor, .output, .replaceWallet,
     ],
     rules: secretRules + RecoveryChoice.rules + [.outputNeedsJSON],
     examples: [
@@ -121,7 +121,7 @@ enum WalletRescueCommands {
     let password = isVivoPay ? Wallet.RescueSecret.vivoPayPassword : Wallet.RescueSecret.backupPassword
     let path = try arguments.readablePath(source)
     let source = try RescueSource(path, isVivoPay: isVivoPay)
-    if !source.takesPassword || securityKey != nil {
+    if securityKey != nil || !(source.takesPassword || arguments.has(passwordFile)) {
       try source.require(securityKey == nil ? .recoveryKey : .securityKey)
     }
     let given =

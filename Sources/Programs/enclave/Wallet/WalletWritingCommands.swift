@@ -16,7 +16,7 @@ enum WalletWritingCommands {
       'passcode remove'. If WALLET exists it exits 4, and --force does not replace a TPM key or a recovery key.
       """,
     parameters: [.newWallet, .input] + AccessRules.wallet.parameters + RecoveryChoice.parameters + [
-      .armor, allowEmpty, .output, .replaceWallet,
+      .secondLock, .armor, allowEmpty, .output, .replaceWallet,
     ],
     rules: RecoveryChoice.rules + [.outputNeedsJSON],
     examples: [
@@ -42,19 +42,23 @@ enum WalletWritingCommands {
     "rekey", "Move a wallet to a new key inside the TPM.",
     details: """
       Each flag about rules replaces its own part of them, and the rest stay as they are. It keeps the ways of rescue \
-      unless given a new choice, which replaces them all. Old copies of the wallet go on opening as they did.
+      unless given a new choice, which replaces them all unless --keep-recovery is given too. Old copies of the wallet go on opening as they did.
       The thumbprint changes, and PCRs are bound to what they hold now. Where the wallet has an earlier passcode than \
       the home's, --passcode-file is that one, and --new-passcode-file the home's. --password-file serves both the old \
       key and the new, so to change a wallet's password, leave it out and answer the prompts.
       """,
     parameters: [.wallet] + newRules.parameters + RecoveryChoice.parameters + [
-      .armor, .newPasscodeFile, .expectKey, .output, .force,
+      keepRecovery, .secondLock, .noSecondLock, .armor, .newPasscodeFile, .expectKey, .output, .force,
     ],
-    rules: RecoveryChoice.rules + [.outputNeedsJSON],
+    rules: RecoveryChoice.rules + [
+      .atMostOne([keepRecovery, RecoveryChoice.none]), .atMostOne([.secondLock, .noSecondLock]), .outputNeedsJSON,
+    ],
     examples: [.init("Change the recovery key too", "enclave wallet rekey coins.wallet --recovery-out new.recovery")],
     action: runRekey)
 
   private static let newRules: AccessRules = AccessRules(defaults: nil)
+  private static let keepRecovery: Parameter = .flag(
+    "--keep-recovery", "Add to the wallet's ways of rescue, and do not replace them.")
   private static let allowEmpty: Parameter = .flag("--allow-empty", "Accept empty input, and so erase the contents.")
 
   private static func emptiness(_ arguments: Arguments) -> Wallet.Options {
@@ -93,13 +97,19 @@ enum WalletWritingCommands {
   private static func runRekey(_ arguments: Arguments) throws {
     let choice = try RecoveryChoice(arguments)
     let target = try WalletTarget(existing: arguments, choice)
-    let old = try Wallet(path: target.path, enclave: arguments.enclave()).info().accessControl
-    let wanted = try newRules.accessControl(from: arguments, succeeding: old)
+    let old = try Wallet(path: target.path, enclave: arguments.enclave()).info()
+    let wanted = try newRules.accessControl(from: arguments, succeeding: old.accessControl)
+    let options = arguments.walletOptions.union(arguments.has(keepRecovery) ? .keepingRecovery : [])
     let accessControl = newRules.parameters.contains(where: arguments.has) ? wanted : nil
     let context = try arguments.context()
     let info = try arguments.withWallet(target.path, "Rekeying") {
       try $0.rekey(
-        accessControl: accessControl, recovery: choice.recovery, options: arguments.walletOptions, context: context)
+        accessControl: accessControl, recovery: choice.recovery, options: options, context: context)
+    }
+    if choice.recovery != nil, !arguments.has(keepRecovery), !old.recovery.isEmpty {
+      arguments.warn(
+        "The wallet's earlier ways of rescue now open only its old copies.",
+        hint: "--keep-recovery adds to them instead.")
     }
     arguments.advise("The device key is now \(info.keyThumbprint). Old copies of the wallet still open as they did.")
     try target.finish(info)

@@ -33,8 +33,6 @@ package struct Certification: Sendable {
 
 /// A secret that a TPM gives up only if it holds both an endorsement key and the object of a certain Name.
 package struct WrappedCredential: Sendable {
-  private static let seedLabel: [UInt8] = Array("IDENTITY\0".utf8)
-
   /// The marshalled TPM2B_ID_OBJECT.
   package let blob: [UInt8]
   /// The marshalled TPM2B_ENCRYPTED_SECRET.
@@ -48,24 +46,13 @@ package struct WrappedCredential: Sendable {
 
   /// TPM2_MakeCredential in software (part 1, chapter 24).
   package init(wrapping secret: SecretBytes, for endorsementKey: PublicArea, objectName: [UInt8]) throws {
-    let hash = endorsementKey.nameAlgorithm
-    let cipherKeyLength = Int(endorsementKey.fields.parameters.asymDetail.symmetric.keyBits.aes) / 8
-    let (seed, wrappedSeed) = try Self.newSeed(for: endorsementKey)
     var sized = try TPM2B_DIGEST(secret)
     defer { withUnsafeMutableBytes(of: &sized, SecretBytes.wipe) }
-    var plaintext = try Wire.encode(sized, Tss2_MU_TPM2B_DIGEST_Marshal)
-    defer { plaintext.withUnsafeMutableBytes(SecretBytes.wipe) }
-
-    let cipherKey = try KeyDerivation.counterMode(
-      hash, key: seed, label: "STORAGE", context: objectName, count: cipherKeyLength)
-    let ciphertext = try BareAES.encryptCFB(plaintext, key: cipherKey)
-    let integrityKey = try KeyDerivation.counterMode(
-      hash, key: seed, label: "INTEGRITY", context: [], count: hash.digestLength)
-    let tag = try TPM2B_DIGEST(KeyDerivation.hmac(hash, key: integrityKey, message: ciphertext + objectName))
-    let object = try TPM2B_ID_OBJECT(Wire.encode(tag, Tss2_MU_TPM2B_DIGEST_Marshal) + ciphertext)
+    let wrapped = try OuterWrap(
+      Wire.encodeSecret(&sized, Tss2_MU_TPM2B_DIGEST_Marshal), for: endorsementKey, objectName: objectName,
+      label: "IDENTITY")
     try self.init(
-      blob: Wire.encode(object, Tss2_MU_TPM2B_ID_OBJECT_Marshal),
-      seed: Wire.encode(TPM2B_ENCRYPTED_SECRET(wrappedSeed), Tss2_MU_TPM2B_ENCRYPTED_SECRET_Marshal))
+      blob: Wire.encode(TPM2B_ID_OBJECT(wrapped.content), Tss2_MU_TPM2B_ID_OBJECT_Marshal), seed: wrapped.seed)
   }
 
   package func fields() throws -> (blob: TPM2B_ID_OBJECT, seed: TPM2B_ENCRYPTED_SECRET) {
@@ -73,31 +60,5 @@ package struct WrappedCredential: Sendable {
       try Wire.decode(blob, as: TPM2B_ID_OBJECT(), Tss2_MU_TPM2B_ID_OBJECT_Unmarshal),
       try Wire.decode(seed, as: TPM2B_ENCRYPTED_SECRET(), Tss2_MU_TPM2B_ENCRYPTED_SECRET_Unmarshal)
     )
-  }
-
-  /// Part 1, B.10.4 and C.6.4.
-  private static func newSeed(for endorsementKey: PublicArea) throws -> (seed: SecretBytes, wrapped: [UInt8]) {
-    let hash = endorsementKey.nameAlgorithm
-    func derived(from secret: SecretBytes, x: [UInt8], y: [UInt8]) throws -> (SecretBytes, [UInt8]) {
-      let info = seedLabel + x + endorsementKey.fields.unique.ecc.x.content
-      let ephemeral = try TPMS_ECC_POINT(x: TPM2B_ECC_PARAMETER(x), y: TPM2B_ECC_PARAMETER(y))
-      return (
-        try KeyDerivation.oneStep(hash, secret: secret, info: info, count: hash.digestLength),
-        try Wire.encode(ephemeral, Tss2_MU_TPMS_ECC_POINT_Marshal)
-      )
-    }
-    switch endorsementKey.certifiableKey {
-    case .rsa(let key)?:
-      let seed = try SecretBytes.random(count: hash.digestLength)
-      return (seed, try key.encrypt(seed, label: seedLabel, hash: hash))
-    case .p256(let key)?:
-      let ephemeral = try SoftwareP256Key()
-      return try derived(
-        from: ephemeral.sharedSecret(with: key).bytes, x: ephemeral.publicKey.x, y: ephemeral.publicKey.y)
-    case .p384(let key)?:
-      let (secret, ephemeral) = try key.agreeOnce()
-      return try derived(from: secret, x: ephemeral.x, y: ephemeral.y)
-    case nil: throw EnclaveError(.malformedInput, "The endorsement key is not \(Certificate.KeyKind.allInWords).")
-    }
   }
 }

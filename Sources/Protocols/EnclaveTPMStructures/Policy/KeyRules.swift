@@ -44,20 +44,24 @@ package struct KeyRules: Hashable, Sendable {
   package let user: User
   package let availability: Availability
   package let pcrs: Set<Int>
+  package let boot: BootRule?
   package let hasPassword: Bool
 
-  package init(user: User = .none, availability: Availability = .always, pcrs: Set<Int> = [], hasPassword: Bool = false)
-  {
+  package init(
+    user: User = .none, availability: Availability = .always, pcrs: Set<Int> = [], boot: BootRule? = nil,
+    hasPassword: Bool = false
+  ) {
     self.user = user
     self.availability = availability
     self.pcrs = pcrs
+    self.boot = boot
     self.hasPassword = hasPassword
   }
 
   package var ruleNames: [RuleName] { user.ruleNames + (hasPassword ? [.password] : []) }
 
   /// Whether the key names a passcode's indices, and so dies when they are removed.
-  package var dependsOnPasscode: Bool { user != .none || availability != .always }
+  package var dependsOnPasscode: Bool { user != .none || availability != .always || boot == .approved }
 
   /// The key's attributes, apart from `sign` and `decrypt`.
   package var attributes: ObjectAttributes {
@@ -67,35 +71,55 @@ package struct KeyRules: Hashable, Sendable {
     return self == KeyRules() ? [.confined, .noDA, .userWithAuth] : [.confined, .noDA]
   }
 
+  /// The same for a key that is made elsewhere. Only its policy keeps that one from leaving the TPM.
+  package var importedAttributes: ObjectAttributes { hasPassword ? .adminWithPolicy : [.adminWithPolicy, .noDA] }
+
   /// The key's policy, or nil if it has none. Throws unless exactly what the rules need is pinned.
-  package func policy(indices: PasscodeIndices?, presence: PresenceBinding?, pcrs values: PCRValues?) throws -> Policy?
-  {
+  package func policy(
+    indices: PasscodeIndices?, presence: PresenceBinding?, pcrs values: PCRValues?, isImported: Bool = false
+  ) throws -> Policy? {
     let enrolledSetLength = user.factor == .biometryCurrentSet ? 32 : 0
     // A `presence` key made where there is no service has its passcode branch alone.
     guard (indices != nil) == dependsOnPasscode, Set(values?.indices ?? []) == pcrs, values?.values.isEmpty != true,
       user == .presence || (presence != nil) == (user.factor != nil),
       presence.map({ $0.enrolledSet.count == enrolledSetLength }) ?? true
     else { throw EnclaveError(.malformedInput, "Its access control does not fit what it pins.") }
-    guard self != KeyRules() else { return nil }
+    guard self != KeyRules() || isImported else { return nil }
 
-    var policy = try indices.map { try userPolicy($0, presence) } ?? .empty
+    let start = try bootPolicy(indices)
+    var policy = try indices.map { try userPolicy($0, presence, after: start) } ?? start
     if let indices, let token = availability.token { policy = try policy.then([.prove(indices[token])]) }
     if let values { policy = try policy.then([.pcrs(values)]) }
-    guard hasPassword else { return policy }
     // Every branch proves the password, or a session could be used to guess it offline.
-    return try .any([policy.then([.authValue]), .all(.authValue, .command(.certify))])
+    if hasPassword { policy = try policy.then([.authValue]) }
+    // A session keeps the command that a boot authority approved. That could be ObjectChangeAuth, which strips a
+    // password, or Duplicate, which takes an imported key away.
+    let namesCommands = isImported || (hasPassword && boot != nil)
+    let uses = namesCommands ? try [CommandCode.sign, .ecdhZGen].map { try policy.then([.command($0)]) } : [policy]
+    return try .any(uses + (hasPassword && !isImported ? [.all(.authValue, .command(.certify))] : []))
   }
 
-  private func userPolicy(_ indices: PasscodeIndices, _ presence: PresenceBinding?) throws -> Policy {
-    let passcode = try Policy.all(.prove(indices.passcode))
-    guard let factor = user.factor, let presence else { return user == .none ? .empty : passcode }
+  private func bootPolicy(_ indices: PasscodeIndices?) throws -> Policy {
+    switch (boot, indices) {
+    case (.signed(let signer), _): try .all(.authorize(key: signer.area))
+    case (.approved, let indices?): try .all(.authorizeNV(indices.bootIndex()))
+    default: .empty
+    }
+  }
+
+  /// PolicyOR discards the digest too, so each branch has to begin with `start`.
+  private func userPolicy(_ indices: PasscodeIndices, _ presence: PresenceBinding?, after start: Policy) throws
+    -> Policy
+  {
+    let passcode = try start.then([.prove(indices.passcode)])
+    guard let factor = user.factor, let presence else { return user == .none ? start : passcode }
     // A thief who boots another system can read the service's key, and so must still guess the passcode once.
     let approval: [PolicyStep] = [
       .prove(indices[.firstUnlock]),
       .signed(key: try .policySigner(presence.serviceKey), reference: try presence.reference(for: factor)),
     ]
-    if user.takesEither { return try .any([passcode, Policy.empty.then(approval)]) }
-    return try (user.demandsPasscode ? passcode : .empty).then(approval)
+    if user.takesEither { return try .any([passcode, start.then(approval)]) }
+    return try (user.demandsPasscode ? passcode : start).then(approval)
   }
 }
 

@@ -34,13 +34,17 @@ package enum CommandCode: UInt32, Sendable {
   case policyNV = 0x149
   case policySecret = 0x151
   case ecdhZGen = 0x154
+  case `import` = 0x156
+  case load = 0x157
   case sign = 0x15D
   case policySigned = 0x160
+  case policyAuthorize = 0x16A
   case policyAuthValue = 0x16B
   case policyCommandCode = 0x16C
   case policyOR = 0x171
   case policyPCR = 0x17F
   case policyNvWritten = 0x18F
+  case policyAuthorizeNV = 0x192
 
   package func encoded() throws -> [UInt8] { try Wire.encode(rawValue) }
 }
@@ -53,6 +57,10 @@ package enum PolicyStep: Hashable, Sendable {
   /// A signature by `key` over the session's nonce.
   case signed(key: PublicArea, reference: [UInt8])
   case pcrs(PCRValues)
+  /// Whatever policy `key` has signed, or the index holds. Both discard the digest before them, so they must come first:
+  /// an authority could otherwise waive every earlier step.
+  case authorize(key: PublicArea)
+  case authorizeNV(NVArea)
   /// The authValue of the object or index itself.
   case authValue
   case command(CommandCode)
@@ -78,6 +86,8 @@ package enum PolicyStep: Hashable, Sendable {
     case .pcrs(let values):
       let selection = try Wire.encode(PCRValues.selection(of: values.indices), Tss2_MU_TPML_PCR_SELECTION_Marshal)
       return try update(digest, .policyPCR, selection, values.digest())
+    case .authorize(let key): return try hash(update(Policy.empty.digest, .policyAuthorize, key.name))
+    case .authorizeNV(let index): return try update(Policy.empty.digest, .policyAuthorizeNV, index.name)
     case .authValue: return try update(digest, .policyAuthValue)
     case .command(let code): return try update(digest, .policyCommandCode, code.encoded())
     case .unwritten: return try update(digest, .policyNvWritten, [0])

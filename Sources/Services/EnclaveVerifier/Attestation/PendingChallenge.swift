@@ -89,7 +89,7 @@ extension PendingChallenge: Stored {
   }
 
   static let prefix: String = "challenge"
-  static let laterFields: [UInt8: UInt8] = [Tag.passkey: 2]
+  static let laterFields: [UInt8: UInt8] = Candidate.laterFields.merging([Tag.passkey: 2], uniquingKeysWith: max)
   static let remedy: (hint: String, cause: EnclaveError.Cause?) = ("Start again with a new request.", nil)
 
   var prunableAt: Date? { Date(seconds: challenge.expiry).addingTimeInterval(Double(Self.secondsKeptAfterExpiry)) }
@@ -129,7 +129,11 @@ struct Candidate: Sendable {
     static let key: UInt8 = 2
     static let claim: UInt8 = 3
     static let endorsementKey: UInt8 = 4
+    static let hasBootRule: UInt8 = 5
   }
+
+  /// Release 1 would pass over the claim's boot rule. This makes it refuse the record instead.
+  static let laterFields: [UInt8: UInt8] = [Tag.hasBootRule: 2]
 
   let account: Account
   let area: PublicArea
@@ -147,6 +151,7 @@ struct Candidate: Sendable {
   }
 
   init(taking fields: inout Fields) throws {
+    _ = fields.takeIfPresent(Tag.hasBootRule)
     try self.init(
       account: Account(stored: fields.takeText(Tag.account)), area: PublicArea(bytes: fields.take(Tag.key)),
       claim: AccessClaim(JSONObject(parsing: fields.take(Tag.claim))),
@@ -159,6 +164,7 @@ struct Candidate: Sendable {
     fields.put(Tag.key, area.bytes)
     fields.put(Tag.claim, text: try claim.json())
     fields.put(Tag.endorsementKey, endorsementKey)
+    fields.put(Tag.hasBootRule, claim.rules.boot == nil ? nil : [])
     return fields
   }
 }

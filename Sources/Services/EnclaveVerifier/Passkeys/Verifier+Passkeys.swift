@@ -145,6 +145,10 @@ extension Transaction {
         "The passkey vouched for the key too long ago.", hint: "Check both clocks, and start again with a new request.")
     }
     let site = try await passkey(of: assertion).site(requiresVerification: requiringVerification)
+    guard try await get(Ceremony.self, Ceremony.name(of: client.challenge)) == nil else {
+      throw Refusal.challengeUsed.error(
+        "The passkey's assertion has been used before.", hint: "Start again with a new request.")
+    }
     _ = try await spendChallenge(
       of: client, assertion.authenticator, given: Data(client.challenge), isLogin: true, at: site, time: time)
     return try await accept(assertion, of: account, at: site)

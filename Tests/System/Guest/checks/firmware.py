@@ -1,8 +1,16 @@
 """What OVMF and systemd measure when they boot a unified kernel image."""
 
+import subprocess
+import tempfile
+from pathlib import Path
+
 from accounts import alice, root
-from guest import Boot, guest
+from guest import Boot, guest, tool
 from harness.machine import expect
+from harness.swtpm import Swtpm
+from qemu import uefi_sections
+
+MEASURE = "/usr/lib/systemd/systemd-measure"
 
 
 def test_systemd_extends_pcr_11_within_a_boot():
@@ -30,3 +38,65 @@ def test_another_command_line_ends_keys_until_the_first_is_back():
     guest.need(Boot("uefi"))
     for key in keys.values():
         alice.signs(key)
+
+
+def test_a_key_follows_signed_kernels_and_refuses_an_unsigned_one():
+    """As a distribution would, this signs an image from its files, and the guest finds the signature where systemd keeps it."""
+
+    def install_signature(boot):
+        guest.need(boot)
+        root.tool("systemctl start systemd-pcrphase")
+        with tempfile.TemporaryDirectory() as folder, Swtpm(Path(folder)) as tpm:
+            sections = [
+                f"--{name[1:]}={path}"
+                for name, path in uefi_sections(guest.image, guest.folder).items()
+            ]
+            keys = (
+                f"--private-key={guest.folder}/boot.key",
+                f"--public-key={guest.folder}/boot.pem",
+            )
+            # The guest's initramfs has no systemd, so its phases are missing.
+            flags = (
+                "--bank=sha256",
+                "--phase=sysinit:ready",
+                "--phase=ready",
+                f"--tpm2-device={tpm.tcti}",
+            )
+            signed = subprocess.check_output(
+                [MEASURE, "sign", *sections, *keys, *flags], text=True
+            )
+        root.tool(
+            "install -m 644 /dev/stdin /etc/systemd/tpm2-pcr-signature.json",
+            data=signed,
+        )
+
+    tool(
+        "openssl",
+        "genpkey",
+        "-quiet",
+        "-algorithm",
+        "RSA",
+        "-out",
+        guest.folder / "boot.key",
+    )
+    tool(
+        "openssl",
+        "pkey",
+        "-in",
+        guest.folder / "boot.key",
+        "-pubout",
+        "-out",
+        guest.folder / "boot.pem",
+    )
+    guest.power_off()
+    install_signature(Boot("uefi"))
+    alice.write("boot.pem", (guest.folder / "boot.pem").read_text())
+    key = alice.key("follows", "--boot-key boot.pem")
+    alice.signs(key)
+
+    update = Boot("uefi", more_arguments="update=1")
+    guest.need(update)
+    root.tool("systemctl start systemd-pcrphase")
+    alice.cannot_sign(key, 12, "has not signed", "PCR 11")
+    install_signature(update)
+    alice.signs(key)

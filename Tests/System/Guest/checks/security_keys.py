@@ -58,7 +58,7 @@ def test_a_touch_opens_a_user_presence_key():
         with plugged_in("token"):
             root.write("/etc/u2f_mappings", alice.tool("pamu2fcfg"))
             root.shell(
-                f"{{ echo '{line}'; cat /usr/lib/pam.d/polkit-1; }} >/etc/pam.d/polkit-1"
+                f"cp -n /usr/lib/pam.d/polkit-1 /etc/pam.d/; sed -i '1i {line}' /etc/pam.d/polkit-1"
             )
             root.tool("rm /run/token/touches")
             signing = alice.start(f"sign -k {key} message", has_terminal=True)

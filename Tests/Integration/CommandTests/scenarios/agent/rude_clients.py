@@ -29,6 +29,9 @@ def measured(name):
     return int(status.read_text().split(f"{name}:")[1].split()[0])
 
 
+# The main thread, the listener, and the one that follows the session.
+RESTING = 3
+
 deaf = connect("a")
 deaf.setblocking(False)
 try:
@@ -60,7 +63,7 @@ prompt = Path("/proc", Path("pid").read_text().strip())
 assert prompt.exists()
 for client in [deaf, surplus, *waiting, *idle]:
     client.close()
-while prompt.exists() or measured("Threads") > 2:
+while prompt.exists() or measured("Threads") > RESTING:
     time.sleep(0.01)
 assert outcome(connect("a"), SIGN, each) == "ok"
 assert measured("VmLck") >= 4096 or "will not lock" in Path("a.log").read_text()

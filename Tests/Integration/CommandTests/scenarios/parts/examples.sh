@@ -23,6 +23,9 @@ run_key_examples() {
   enclave sign -k release --lines audit.log -o audit.sigs
   echo sesame | tee passcode.txt >new.txt
   enclave setup --lockout-password-out lockout.txt
+  openssl genpkey -algorithm EC -pkeyopt group:P-256 -out group.key
+  enclave key import-request -o request.pem
+  enclave key wrap --request request.pem --private-key group.key -o wrapped.pem
   cd ..
 
   for line; do
@@ -126,7 +129,8 @@ run_enrollment_examples() {
   jq '.public_id = "vvccccfiluij"' random >token
   token touch token >otp.txt
   token touch token >next-otp.txt
-  PYTHONPATH=$REPOSITORY/Tests/Support:$REPOSITORY/Tests/Support/scenarios "$PYTHON" -B "${BASH_SOURCE[0]%/*}/passkey_responses.py"
+  local support=${BASH_SOURCE[0]%/Tests/*}/Tests/Support
+  PYTHONPATH=$support:$support/scenarios /usr/bin/python3 -B "${BASH_SOURCE[0]%/*}/passkey_responses.py"
   for line; do
     echo "Example: $line" >&2
     eval "$line"

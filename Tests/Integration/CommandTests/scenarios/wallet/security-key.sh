@@ -48,6 +48,12 @@ create plain
 cp pin other/pin
 enclave wallet check plain --security-key
 
+# A spare is added beside the first, and a plain new choice replaces both.
+enclave wallet rekey rescued --recovery-security-key --pin-file pin --keep-recovery
+for name in mine other; do plug $name && check pin rescued; done
+enclave wallet rekey rescued --recovery-out paper 2>&1 | has --keep-recovery
+refuses 2 'has no security key' -- check pin rescued
+
 seq 8 >mine/wrong-pins
 plug mine
 refuses 7 'no more PINs' -- check pin

@@ -29,6 +29,8 @@ enclave wallet show w --json | jq '.recovery | length' | is 3
 
 enclave wallet rekey w --recovery-recipient "$tagged" 2>/dev/null
 refuses 2 'age -d' -- enclave wallet check w --recovery-file own.key
+keys here
+refuses 2 'this very TPM' -- enclave wallet rekey w --recovery-recipient "$(enclave key public here --format age)"
 refuses 10 age1tag1 -- enclave wallet rekey w --recovery-recipient "${tagged%?}"
 refuses 2 'cannot be used together' -- enclave wallet rekey w --recovery-recipient "$own" --no-recovery
 mapfile -t many < <(yes -- "--recovery-recipient=$own" | head -n 17)

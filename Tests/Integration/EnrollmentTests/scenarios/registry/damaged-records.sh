@@ -33,7 +33,7 @@ verifier list --json | jq '.unreadable | length' | is 4
 
 # Pruning passes over the damaged request, and over what should never have had an expiry.
 sqlite3 registry "update records set expiry = 1 where key like 'token/%'"
-sign k | check
+CLOCK=+5 sign k | check
 CLOCK=+2h sign k | CLOCK=+2h check
 count seen/ | is 2
 count token/ | is 3
