@@ -66,6 +66,7 @@ let package: Package = Package(
     .library(name: "EnclaveSecurity", targets: ["EnclaveSecurity"]),
     .library(name: "EnclaveLocalAuthentication", targets: ["EnclaveLocalAuthentication"]),
     .library(name: "EnclaveVerifier", targets: ["EnclaveVerifier"]),
+    .library(name: "EnclavePostgreSQL", targets: ["EnclavePostgreSQL"]),
     .executable(name: "age-plugin-enclave", targets: ["age-plugin-enclave"]),
     .executable(name: "enclave", targets: ["enclave"]),
     .executable(name: "enclave-presenced", targets: ["enclave-presenced"]),
@@ -148,6 +149,10 @@ let package: Package = Package(
         "EnclaveSystem",
         "EnclaveTPMStructures",
       ]),
+    shim(.services, "CEnclavePostgreSQL"),
+    module(
+      .services, "EnclavePostgreSQL",
+      ["CEnclavePostgreSQL", "EnclaveCoding", "EnclaveCrypto", "EnclaveSystem", "EnclaveVerifier"]),
     module(
       .services, "EnclavePresenceService",
       ["EnclaveCoding", "EnclaveCrypto", "EnclavePresence", "EnclaveSystem", "EnclaveTPMStructures"]),
@@ -178,7 +183,8 @@ let package: Package = Package(
       [
         "CEnclaveSharedContext", "EnclaveAgent", "EnclaveAgePlugin", "EnclaveCoding", "EnclaveCommandLine",
         "EnclaveCrypto",
-        "EnclaveEnrollment", "EnclaveKeychain", "EnclaveLogind", "EnclavePKI", "EnclavePresenceService",
+        "EnclaveEnrollment", "EnclaveKeychain", "EnclaveLogind", "EnclavePKI", "EnclavePostgreSQL",
+        "EnclavePresenceService",
         "EnclaveProgram", "EnclaveSecretService",
         "EnclaveSimulator", "EnclaveSSH",
         "EnclaveSystem", "EnclaveThrowaway", "EnclaveTPMDriver", "EnclaveTPMStructures", "EnclaveVault",
@@ -265,7 +271,8 @@ let package: Package = Package(
     tests(
       .integration, "EnrollmentTests",
       [
-        "enclave", "EnclaveCoding", "EnclaveCrypto", "EnclaveEnrollment", "EnclaveTesting", "EnclaveTestSupport",
+        "enclave", "EnclaveCoding", "EnclaveCrypto", "EnclaveEnrollment", "EnclavePostgreSQL", "EnclaveTesting",
+        "EnclaveTestSupport",
         "EnclaveVerifier", "TPMEnclave",
       ], exclude: ["peer", "scenarios"]),
     tests(
@@ -304,7 +311,8 @@ let package: Package = Package(
     .executableTarget(
       name: "enclave-benchmark",
       dependencies: [
-        "EnclaveCrypto", "EnclaveSecurity", "EnclaveTesting", "EnclaveVault", "EnclaveVerifier", "TPMEnclave",
+        "EnclaveCrypto", "EnclavePostgreSQL", "EnclaveSecurity", "EnclaveTesting", "EnclaveVault", "EnclaveVerifier",
+        "TPMEnclave",
       ],
       path: "Benchmarks/API", swiftSettings: strict),
   ],

@@ -13,6 +13,7 @@ import rows_access
 import rows_agent
 import rows_build
 import rows_files
+import rows_fleet
 import rows_keyring
 import rows_library
 import rows_pkcs11
@@ -43,6 +44,8 @@ ROWS: dict[str, Callable[[bench_machine.BenchMachine], Iterator[Result]]] = {
     "agent-memory": rows_pkcs11.agent_memory,
     "keyring": rows_keyring.keyring,
     "verifier": rows_library.verifier_check,
+    "fleet-postgresql": rows_fleet.on_postgresql,
+    "fleet-sqlite": rows_fleet.on_sqlite,
     "clean-build": rows_build.clean_build,
 }
 

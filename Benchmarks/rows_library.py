@@ -32,7 +32,7 @@ def swift_api(bench: BenchMachine) -> Iterator[Result]:
         yield self_timed(bench, f"Swift: {label}", "repeat", operation, key)
 
 
-def enrol(bench: BenchMachine, registry: Path) -> None:
+def enrol(bench: BenchMachine, registry: Path | str) -> None:
     vouching = ("--roots", bench.roots, "--account", "alice")
     audience = ("--audience", AUDIENCE)
     message = bench.ok("enroll", "request", "-k", KEY)

@@ -1,4 +1,5 @@
 import EnclaveCrypto
+import EnclavePostgreSQL
 import EnclaveTesting
 import EnclaveVault
 import EnclaveVerifier
@@ -28,6 +29,8 @@ import TPMEnclave
     case ("notes", 3, let count?): try addNotes(count, to: words[1])
     case ("requests", 3, let count?): for request in try signRequests(count, for: words[1]) { print(request) }
     case ("check", 4, let count?): print(try await secondsToCheck(count, registry: words[1], audience: words[2]))
+    case ("check-together", 4, let count?):
+      print(try await secondsToCheckTogether(count, registry: words[1], audience: words[2]))
     default: throw Failure("These arguments name no job.")
     }
   }
@@ -54,8 +57,30 @@ import TPMEnclave
     }
   }
 
+  private static func verifier(_ registry: String) throws -> Verifier {
+    if registry.hasPrefix("postgresql://") { return Verifier(storage: try PostgreSQLRegistry(url: registry)) }
+    return Verifier(storage: try SQLiteRegistry(path: registry))
+  }
+
+  /// In 32 tasks, each of which checks its share one after another.
+  private static func secondsToCheckTogether(_ count: Int, registry: String, audience: String) async throws -> Double {
+    let (verifier, requests) = (try verifier(registry), try signRequests(count, for: audience).map { Data($0.utf8) })
+    let start = ContinuousClock.now
+    try await withThrowingDiscardingTaskGroup { group in
+      for first in 0..<32 {
+        group.addTask {
+          for number in stride(from: first, to: count, by: 32) {
+            let payload = try await verifier.check(requests[number], audience: audience).payload
+            guard payload == Data("\(number)".utf8) else { throw Failure("A result is wrong.") }
+          }
+        }
+      }
+    }
+    return (ContinuousClock.now - start) / .seconds(1)
+  }
+
   private static func secondsToCheck(_ count: Int, registry: String, audience: String) async throws -> Double {
-    let verifier = Verifier(storage: try SQLiteRegistry(path: registry))
+    let verifier = try verifier(registry)
     let requests = try signRequests(count, for: audience).map { Data($0.utf8) }
     return try await measure(count) {
       try await verifier.check(requests[$0], audience: audience)

@@ -16,10 +16,12 @@ import socket
 import struct
 import subprocess
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
 import cbor2
-from cryptography.hazmat.primitives import hashes
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
@@ -58,6 +60,12 @@ def cose(key, algorithm):
         -2: point.x.to_bytes(32),
         -3: point.y.to_bytes(32),
     }
+
+
+def certificate(key):
+    name, now = x509.Name.from_rfc4514_string("CN=token"), datetime.now(UTC)
+    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now, now, [])
+    return draft.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.DER)
 
 
 def cbc(key):
@@ -175,7 +183,10 @@ class Token:
         if request.get(7, {}).get("rk"):
             self.kept[site] = credential
         data, signature = self.sign(credential, site, flags, rest, digest)
-        return {1: "packed", 2: data, 3: {"alg": -7, "sig": signature}}
+        statement = {"alg": -7, "sig": signature}
+        if (self.folder / "certified").exists():
+            statement["x5c"] = [certificate(self.key(credential))]
+        return {1: "packed", 2: data, 3: statement}
 
     def get_assertion(self, request):
         site, digest, rest = request[1], request[2], b""

@@ -222,14 +222,21 @@ static bool is_signed_as_issued(X509 *certificate, X509 *issuer, EnclaveBytes ch
   return is_signed;
 }
 
-static bool note_date(Verification *verification, EnclaveChain outcome, int depth, const ASN1_TIME *time) {
+bool enclave_seconds(const ASN1_TIME *time, int64_t *seconds) {
   const struct tm epoch = {.tm_year = 70, .tm_mday = 1};
   struct tm date;
-  int days = 0, seconds = 0;
-  if (ASN1_TIME_to_tm(time, &date) != 1 || OPENSSL_gmtime_diff(&days, &seconds, &epoch, &date) != 1) return false;
+  int days = 0, rest = 0;
+  if (!time || ASN1_TIME_to_tm(time, &date) != 1 || OPENSSL_gmtime_diff(&days, &rest, &epoch, &date) != 1) return false;
+  *seconds = (int64_t)days * 86400 + rest;
+  return true;
+}
+
+static bool note_date(Verification *verification, EnclaveChain outcome, int depth, const ASN1_TIME *time) {
+  int64_t seconds = 0;
+  if (!enclave_seconds(time, &seconds)) return false;
   // A caller may excuse an expiry, which must not hide a certificate that is not valid yet.
   if (verification->verdict.outcome != EnclaveChainNotYetValid)
-    verification->verdict = (EnclaveChainVerdict){outcome, NULL, depth, (int64_t)days * 86400 + seconds};
+    verification->verdict = (EnclaveChainVerdict){outcome, NULL, depth, seconds};
   return true;
 }
 
@@ -251,7 +258,7 @@ static int review(int is_well, X509_STORE_CTX *context) {
   }
 }
 
-EnclaveChainVerdict enclave_roots_verify(EnclaveRoots *roots, EnclaveBytes chain, int64_t time) {
+EnclaveChainVerdict enclave_roots_verify(EnclaveRoots *roots, EnclaveBytes chain, int64_t time, EnclaveLists lists) {
   Verification verification = {chain, {.outcome = EnclaveChainTrusted}};
   X509 *leaf = take_link(&chain);
   STACK_OF(X509) *others = sk_X509_new_null();
@@ -269,6 +276,10 @@ EnclaveChainVerdict enclave_roots_verify(EnclaveRoots *roots, EnclaveBytes chain
     X509_STORE_CTX_set_verify_cb(context, review);
     is_sound = X509_verify_cert(context) == 1;
     error = X509_STORE_CTX_get_error(context);
+  }
+  if (is_sound && lists.count > 0) {
+    EnclaveChainVerdict listed = enclave_lists_check(lists, context, time);
+    if (listed.outcome != EnclaveChainTrusted) verification.verdict = listed;
   }
   X509_STORE_CTX_free(context);
   sk_X509_pop_free(others, X509_free);

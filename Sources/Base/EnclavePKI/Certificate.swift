@@ -107,6 +107,10 @@ package final class TrustAnchors: @unchecked Sendable {
     /// Nothing else is wrong with the chain. `isLeaf` is false where an issuer's certificate is meant.
     case expired(Date, isLeaf: Bool)
     case notValidUntil(Date, isLeaf: Bool)
+    case revoked(isLeaf: Bool)
+    /// When the latest of an issuer's revocation lists was to be replaced.
+    case staleList(Date)
+    case unsignedList
     case untrusted(String)
   }
 
@@ -123,11 +127,20 @@ package final class TrustAnchors: @unchecked Sendable {
 
   deinit { enclave_roots_free(store) }
 
-  package func verify(_ leaf: Certificate, through intermediates: [Certificate], at time: Date) -> Verdict {
-    let verdict = (leaf.der + intermediates.flatMap(\.der)).withUnsafeBytes {
-      enclave_roots_verify(store, EnclaveBytes($0), time.seconds)
+  package func verify(
+    _ leaf: Certificate, through intermediates: [Certificate], at time: Date, lists: [RevocationList] = []
+  ) -> Verdict {
+    defer { withExtendedLifetime(lists) {} }
+    let verdict = lists.map { Optional($0.handle) }.withUnsafeBufferPointer { handles in
+      (leaf.der + intermediates.flatMap(\.der)).withUnsafeBytes {
+        enclave_roots_verify(
+          store, EnclaveBytes($0), time.seconds, EnclaveLists(start: handles.baseAddress, count: handles.count))
+      }
     }
     switch verdict.outcome {
+    case .revoked: return .revoked(isLeaf: verdict.depth == 0)
+    case .staleList: return .staleList(Date(seconds: verdict.time))
+    case .unsignedList: return .unsignedList
     case .trusted: return .trusted
     case .expired: return .expired(Date(seconds: verdict.time), isLeaf: verdict.depth == 0)
     case .notYetValid: return .notValidUntil(Date(seconds: verdict.time), isLeaf: verdict.depth == 0)

@@ -46,6 +46,11 @@ package enum BlockingPool {
     }
   }
 
+  /// Starts `body` there, for nobody to wait on.
+  package static func start(_ body: @escaping @Sendable () -> Void) throws {
+    try submit(Job(cancellation: Cancellation(), run: body))
+  }
+
   private static func submit(_ job: Job) throws {
     try state.withLock { state in
       if state.waiting.count >= state.idleThreads, state.threads < maximumThreads {

@@ -60,6 +60,13 @@ extension Enrollment: Stored {
     text.utf8.count == 43 && [UInt8](base64: text).map(TextEncoding.base64url.string) == text
   }
 
+  func requireActive(at time: Date) throws {
+    try requireNotRevoked()
+    guard time < expires else {
+      throw Refusal.enrollmentExpired.error("The key's enrollment has expired.", hint: "Enrol it again.")
+    }
+  }
+
   func requireNotRevoked() throws {
     guard revoked == nil else { throw Refusal.revoked.error("The key has been revoked.", hint: "Enrol a new key.") }
   }

@@ -33,6 +33,16 @@ public struct Refusal: Hashable, Sendable, CustomStringConvertible {
   public static let keyTaken: Refusal = Refusal("key-taken")
   /// The key has been revoked, which is for good.
   public static let revoked: Refusal = Refusal("revoked")
+  /// The TPM's endorsement key has been revoked, which is for good.
+  public static let endorsementRevoked: Refusal = Refusal("endorsement-revoked")
+  /// The registry admits another kind of endorsement key.
+  public static let endorsementKind: Refusal = Refusal("endorsement-kind")
+  /// The endorsement key is not the one that the caller expected.
+  public static let unexpectedEndorsement: Refusal = Refusal("unexpected-endorsement")
+  /// A maker's revocation list names a certificate in the chain.
+  public static let certificateRevoked: Refusal = Refusal("certificate-revoked")
+  /// The revocation lists of an issuer in the chain are out of date, or are not signed by it.
+  public static let unfitRevocationList: Refusal = Refusal("unfit-revocation-list")
 
   /// This registry made no such challenge, or has long forgotten it.
   public static let unknownChallenge: Refusal = Refusal("unknown-challenge")
@@ -125,6 +135,7 @@ extension EnclaveError {
 // The causes for which a front end may have a hint of its own.
 extension EnclaveError.Cause {
   package static let passkeyChallenge: Self = Self("passkey-challenge")
+  package static let needsRegistryKey: Self = Self("needs-registry-key")
   package static let noSuchRecord: Self = Self("no-such-record")
   package static let endorsementExpired: Self = Self("endorsement-expired")
   package static let behindPruningMark: Self = Self("behind-pruning-mark")

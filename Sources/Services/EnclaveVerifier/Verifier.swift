@@ -2,6 +2,7 @@
 
 import EnclaveCoding
 @_exported import EnclaveCrypto
+import EnclaveSystem
 import FoundationEssentials
 
 /// The server's side of enrollment. It needs no TPM.
@@ -9,6 +10,8 @@ import FoundationEssentials
 /// A refusal is an `EnclaveError` with a `refusal`, and changes nothing: it spends neither an OTP nor a challenge.
 public struct Verifier: Sendable {
   let storage: any RegistryStorage
+  let lastPruned: Monitor<Int64?> = Monitor(nil)
+  var registryKey: RegistryKey?
   package var now: @Sendable () -> Date = { Date.now }
 
   /// Makes a verifier. Any number of them may share one storage.
@@ -20,28 +23,6 @@ public struct Verifier: Sendable {
   public func enrollments(account: String? = nil) async throws -> [Enrollment] {
     let account = try account.map(Account.init(_:))
     return try await storage.all(Enrollment.self).listed(for: account)
-  }
-
-  /// Refuses a key, an OTP token or a passkey for good. Throws `notFound` if there is none, and does nothing a second time.
-  ///
-  /// - Parameter id: An enrollment's ID, a token's public id, or a passkey's ID. Failing those, a credential ID in base64url.
-  public func revoke(_ id: String) async throws {
-    try await Transaction.run(on: storage) { transaction in
-      if Enrollment.isID(id), var enrollment = try await transaction.get(Enrollment.self, id) {
-        enrollment.revoked = enrollment.revoked ?? now()
-        try transaction.put(enrollment, id)
-      } else if let id = OTPToken.publicID(id.utf8), var token = try await transaction.get(StoredToken.self, id) {
-        token.revoke(at: now())
-        try transaction.put(token, id)
-      } else if var passkey = try await transaction.passkey(named: id) {
-        passkey.revoked = passkey.revoked ?? now()
-        try transaction.put(passkey, passkey.id)
-      } else {
-        throw EnclaveError(
-          .notFound, "The registry has no enrollment, token or passkey with that ID.", cause: .noSuchRecord,
-          hint: "Check the ID.")
-      }
-    }
   }
 }
 

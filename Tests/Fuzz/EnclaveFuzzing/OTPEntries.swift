@@ -41,7 +41,10 @@ struct OTPEntries {
         let clear = Array(input[end - 14..<end])
         let otp = try TypedOTP(parsing: SecretBytes("cb" + Modhex.encode(SecretBytes(sealing(clear))))).readings[0]
         let position = Int(clear[7] & 0x7F) << 16 | Int(clear[6]) << 8 | Int(clear[11])
-        let spent = Result { try token.spend(otp, of: nil) }
+        let spent = Result {
+          guard let contents = try token.contents(of: otp, under: nil) else { throw StoredToken.invalidOTP }
+          try token.spend(contents, of: nil)
+        }
         try demand("an OTP is accepted just when it is the token's, and newer than the last") {
           ((try? spent.get()) != nil) == (clear.starts(with: privateID) && position > last)
         }

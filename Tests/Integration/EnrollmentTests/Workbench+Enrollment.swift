@@ -17,6 +17,7 @@ extension Workbench {
     let roots = (tpm.endorsementRootCertificate ?? "") + (tpm.endorsementIssuerCertificate ?? "")
     try bench.folder.write("roots.pem", roots)
     try bench.ok("enclave key create k")
+    if let url = try Postgres.newRegistry() { try bench.folder.write("postgres-url", url) }
     return bench
   }
 
@@ -39,8 +40,12 @@ extension Workbench {
 
   /// How many of the registry's records have a key that starts so.
   func records(_ prefix: String) throws -> Int? {
-    Int(
-      try ok("sqlite3 registry \"select count(*) from records where cast(key as text) like '\(prefix)%'\"").dropLast())
+    let condition = "where cast(key as text) like '\(prefix)%'"
+    if Postgres.isGiven {
+      let url = String(decoding: try folder.read("postgres-url"), as: UTF8.self)
+      return Int(try Postgres.sql("select count(*) from enclave_records \(condition)", at: url))
+    }
+    return Int(try ok("sqlite3 registry \"select count(*) from records \(condition)\"").dropLast())
   }
 
   static func reason(in errors: String) -> String? {

@@ -30,10 +30,12 @@ POWERED = ("--flags", "not-need-init,startup-clear")
 
 
 class Maker(NamedTuple):
-    """The PEM certificates of a made-up maker of TPMs."""
+    """The PEM certificates of a made-up maker of TPMs, and their keys."""
 
     root: bytes
     issuer: bytes
+    root_key: bytes
+    issuer_key: bytes
 
 
 class Swtpm(Server):
@@ -80,6 +82,8 @@ class Swtpm(Server):
             return Maker(
                 Path(folder, "ca/swtpm-localca-rootca-cert.pem").read_bytes(),
                 Path(folder, "ca/issuercert.pem").read_bytes(),
+                Path(folder, "ca/swtpm-localca-rootca-privkey.pem").read_bytes(),
+                Path(folder, "ca/signkey.pem").read_bytes(),
             )
 
     def become_device(self, link: Path) -> NoReturn:

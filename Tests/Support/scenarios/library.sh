@@ -259,7 +259,12 @@ AUDIENCE=https://bank.example
 clocked() { if [[ ${CLOCK-} ]]; then faketime --exclude-monotonic -f "$CLOCK" "$@"; else "$@"; fi; }
 
 peer() { TSS2_LOG=all+none "$PYTHON" -B "$REPOSITORY/Tests/Integration/EnrollmentTests/peer/$1.py" "${@:2}"; }
-verifier() { clocked enclave verifier --db registry "$@"; }
+# Under `Scripts/test fleet`, a file names a registry in PostgreSQL.
+verifier() {
+  local db=registry
+  if [[ -f postgres-url ]]; then db=$(<postgres-url); fi
+  clocked enclave verifier --db "$db" "$@"
+}
 request() { clocked enclave enroll request -k "$@"; }
 challenge() { verifier challenge --roots roots.pem "$@"; }
 respond() { clocked enclave enroll respond --audience "$AUDIENCE" -k "$@"; }

@@ -4,8 +4,7 @@ import re
 
 from client_tests import HERE, NGINX, PYTHON
 from harness import REPOSITORY
-from harness.processes import PATIENCE
-from world import free_port
+from harness.processes import PATIENCE, free_port
 
 PAGE = REPOSITORY / "docs/guides/pkcs11.md"
 RUN_PAGE = REPOSITORY / "Tests/Integration/ExampleTests/scripts/run-page.sh"

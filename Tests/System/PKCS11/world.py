@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import socket
 from contextlib import ExitStack
 from functools import cached_property
 
@@ -37,11 +36,6 @@ def with_each_agent(test):
 def need_root():
     if os.geteuid() != 0:
         raise Skipped("it needs root")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def point_of(public):

@@ -98,11 +98,21 @@ size_t enclave_sequence_length(EnclaveBytes der);
 size_t enclave_filler_length(EnclaveBytes input);
 
 typedef struct x509_store_st EnclaveRoots;
+typedef struct X509_crl_st EnclaveList;
+typedef struct {
+  EnclaveList *const *start;
+  size_t count;
+} EnclaveLists;
+
 typedef ENCLAVE_ENUM {
   EnclaveChainTrusted,
   // Nothing else is wrong with it.
   EnclaveChainExpired,
   EnclaveChainNotYetValid,
+  // A list names it. Or all the lists of its issuer are out of date, or none is signed by it.
+  EnclaveChainRevoked,
+  EnclaveChainStaleList,
+  EnclaveChainUnsignedList,
   EnclaveChainUntrusted
 } EnclaveChain;
 
@@ -118,5 +128,36 @@ typedef struct {
 EnclaveRoots *enclave_roots_new(void);
 bool enclave_roots_add(EnclaveRoots *roots, EnclaveBytes der);
 // `chain` is the certificate to check, then any that may lead from it to a root.
-EnclaveChainVerdict enclave_roots_verify(EnclaveRoots *roots, EnclaveBytes chain, int64_t time);
+EnclaveChainVerdict enclave_roots_verify(EnclaveRoots *roots, EnclaveBytes chain, int64_t time, EnclaveLists lists);
 void enclave_roots_free(EnclaveRoots *roots);
+
+// revocation.c
+
+// Null unless `der` is one whole revocation list.
+EnclaveList *enclave_list_new(EnclaveBytes der);
+void enclave_list_free(EnclaveList *list);
+// Whether it has the name of that certificate's issuer.
+bool enclave_list_covers(EnclaveList *list, EnclaveBytes certificate);
+
+// issuing.c
+
+typedef struct {
+  bool may_issue;
+  int64_t start, end;
+} EnclaveAuthorityReading;
+
+EnclaveAuthorityReading enclave_authority_read(EnclaveBytes der);
+
+typedef struct {
+  // The subject's SubjectPublicKeyInfo, and its common name in UTF-8.
+  EnclaveBytes key, name;
+  // The issuer's certificate. With none, the certificate is an authority's own. Otherwise it is a TLS client's.
+  EnclaveBytes issuer;
+  // A client's other name.
+  const char *uri;
+  uint8_t serial[16];
+  int64_t start, end;
+} EnclaveDraft;
+
+// Writes the part that has to be signed, or with that ECDSA signature the whole certificate. Returns the length, or 0.
+size_t enclave_draft_encode(EnclaveDraft draft, EnclaveBytes signature, uint8_t *der, size_t capacity);

@@ -1,4 +1,5 @@
 import EnclaveCoding
+import EnclavePKI
 import EnclaveTPMStructures
 import FoundationEssentials
 
@@ -20,6 +21,9 @@ public struct BootAuthority: Hashable, Sendable, CustomStringConvertible {
   public static func signed(by publicKey: some DataProtocol) throws -> BootAuthority {
     let der = (try? PEMBlock.all(unwrapping: publicKey))?.first?.bytes ?? Array(publicKey)
     if let key = RSAPublicKey(der: der) { return BootAuthority(.signed(try BootSigner(.rsa(key)))) }
+    if case .rsa(let key)? = Certificate(startOf: der[...])?.key {
+      return BootAuthority(.signed(try BootSigner(.rsa(key))))
+    }
     let key = try P256PublicKey(parsing: Data(publicKey))
     return BootAuthority(.signed(try BootSigner(.ecdsa(.p256, key.point))))
   }

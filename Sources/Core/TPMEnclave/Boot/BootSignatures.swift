@@ -103,7 +103,7 @@ extension [Int] {
 
 extension EnclaveKey {
   /// Approves PCR values for the keys that have this one as their `BootAuthority`. Use it for nothing else: to a TPM,
-  /// its signature of any 32 bytes is an approval.
+  /// its signature of any 32 bytes is an approval. The keys that it was rotated from sign too, until they are retired.
   ///
   /// - Parameters:
   ///   - pcrs: The PCRs to sign as they are on this machine now.
@@ -126,15 +126,23 @@ extension EnclaveKey {
     switch (accessControl.rules.boot, file.guards.passcode) {
     case (.signed(let signer), _): return try BootSignatures.evidence(by: signer, for: label, in: tpm)
     case (.approved, let passcode?):
-      if let approved = try ApprovedBoot(under: passcode, in: tpm) { return try approved.evidence() }
+      if let approved = try ApprovedBoot(under: passcode, in: tpm) {
+        do { return try approved.evidence() } catch let error as EnclaveError where usesEarlierPasscode {
+          throw error.leading(hint: "Its passcode is not this home's. Approve the boot in the home that made it.")
+        }
+      }
       throw try passcode.isAlive(in: tpm) ? ApprovedBoot.none : passcodeIsGone
     default: return nil
     }
   }
 
-  /// Throws unless its boot authority, if it has one, allows this boot.
+  /// Throws unless its boot authority, if it has one, allows this boot. An imported key's PCRs may have changed already.
   package func checkBoot() throws {
-    if accessControl.boot != nil, enclave.agent == nil { _ = try enclave.withTPM(bootEvidence) }
+    guard enclave.agent == nil, accessControl.boot != nil || (isImported && file.guards.pcrs != nil) else { return }
+    try enclave.withTPM { tpm in
+      if let changed = try file.guards.pcrs.flatMap(tpm.changedPCRs) { throw changed }
+      _ = try bootEvidence(in: tpm)
+    }
   }
 }
 
@@ -145,16 +153,30 @@ extension EnclaveKey.Blocking {
   )
     throws -> Data
   {
-    let file = try namingFaults(in: "the earlier signatures") {
+    try signBoot(bootValues(pcrs: pcrs, values: values), addingTo: earlier, context: context)
+  }
+
+  package func bootValues(pcrs: Set<Int>, values: [Int: Data]) throws -> PCRValues {
+    try PCRValues(reading: pcrs, expecting: values) { wanted in try key.enclave.withTPM { try $0.requirePCRs(wanted) } }
+  }
+
+  /// The earlier keys sign too, since a key that was bound to one of them follows no other.
+  package func signBoot(_ state: PCRValues, addingTo earlier: Data?, context: AuthenticationContext?) throws -> Data {
+    var file = try namingFaults(in: "the earlier signatures") {
       try BootSignatures(parsing: earlier ?? Data("{}".utf8))
     }
-    let state = try PCRValues(reading: pcrs, expecting: values) { wanted in
-      try key.enclave.withTPM { try $0.requirePCRs(wanted) }
+    return try AuthenticationContext.askingOnce(context) { context in
+      let policy = try state.policyDigest()
+      var encoded = Data()
+      for key in key.generations {
+        let signer = try BootSigner(.ecdsa(.p256, key.publicKey.point))
+        let signature = try Array(key.blocking.signature(for: policy, context: context).derRepresentation)
+        encoded = try file.adding(
+          .init(pcrs: state.indices, fingerprint: signer.fingerprint, policy: policy, signature: signature))
+        file = try BootSignatures(parsing: encoded)
+      }
+      return encoded
     }
-    let (policy, signer) = (try state.policyDigest(), try BootSigner(.ecdsa(.p256, key.publicKey.point)))
-    let signature = try Array(signature(for: policy, context: context).derRepresentation)
-    return try file.adding(
-      .init(pcrs: state.indices, fingerprint: signer.fingerprint, policy: policy, signature: signature))
   }
 }
 

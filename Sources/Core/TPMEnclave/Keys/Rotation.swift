@@ -49,6 +49,11 @@ extension KeyStore.Blocking {
         "Cannot rotate \(old.label), which \(old.isImported ? "was imported" : "has another tool's password").",
         hint: "Make or import its successor under another name.")
     }
+    guard !old.usesEarlierPasscode else {
+      throw EnclaveError(
+        .invalidArgument, "Cannot rotate \(old.label), whose passcode is not this home's.",
+        hint: "Rotate it in the home that made it, or make its successor under another name.")
+    }
     let new = try AuthenticationContext.askingOnce(context) { context in
       // A message does not say which key it is for, so all of them need the one password. Only using the key proves it.
       if old.needsPassword { try store.enclave.tryOut(old, context: context) }

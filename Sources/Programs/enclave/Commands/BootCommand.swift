@@ -30,7 +30,7 @@ enum BootCommand {
     "sign", "Sign PCR values for the keys that have this key as their --boot-key.",
     details: """
       It writes systemd's format, for /etc/systemd/tpm2-pcr-signature.json or ENCLAVE_BOOT_SIGNATURES. A signature cannot \
-      be taken back. Use the key for nothing else: its signature of any 32 bytes is an approval.
+      be taken back. Use the key for nothing else: its signature of any 32 bytes is an approval. The keys that it was rotated from sign too.
       """,
     parameters: [.key.required, pcrs, earlier, .output, .force],
     examples: [.init("Sign this machine's boot", "enclave boot sign -k release --pcrs 0,7 -o signatures.json")],
@@ -47,9 +47,10 @@ enum BootCommand {
   private static func runSign(_ arguments: Arguments) throws {
     let (pcrs, values) = try state(arguments)
     let (known, output) = (try arguments[earlier].map { try Input($0).parse { $0 } }, try Output(arguments))
-    try output.finish(
-      message: arguments.key(for: .sign).blocking.signBoot(
-        pcrs: pcrs, values: values, addingTo: known, context: arguments.context()))
+    let signer = try arguments.key(for: .sign).blocking
+    let boot = try signer.bootValues(pcrs: pcrs, values: values)
+    try output.finish(message: signer.signBoot(boot, addingTo: known, context: arguments.context()))
+    arguments.warnOfWeakPCRs(boot)
   }
 
   private static func state(_ arguments: Arguments) throws -> (pcrs: Set<Int>, values: [Int: Data]) {

@@ -27,9 +27,9 @@ enum KeyImportCommands {
     "wrap", "Encrypt a private key so that only one TPM can unwrap it.",
     details: """
       It needs no TPM. Nothing in a request proves that it came from one, so take it only from a machine that you trust. \
-      With any flag about rules, it exits 12 unless the request has just those.
+      With any flag about rules or usage, it exits 12 unless the request has just those.
       """,
-    parameters: [requestFile, privateKey] + access.parameters + [.output, .force],
+    parameters: [requestFile, privateKey] + access.parameters + [.keyUsage, .output, .force],
     examples: [
       .init("Wrap a group's key", "enclave key wrap --request request.pem --private-key group.key -o wrapped.pem")
     ],
@@ -63,6 +63,9 @@ enum KeyImportCommands {
       throw EnclaveError(
         .policyNotMet, "The request has other rules: \(request.accessControl).", hint: "Ask for a new request.")
     }
+    guard try !arguments.has(.keyUsage) || arguments.keyUsage() == request.usage else {
+      throw EnclaveError(.policyNotMet, "The request has another usage.", hint: "Ask for a new request.")
+    }
     try access.offeredSecrets(in: arguments).subtracting(.passcode).requireUse(
       by: [request.accessControl], of: "the wrapped key")
     let wrapped = try request.wrap(
@@ -73,6 +76,9 @@ enum KeyImportCommands {
   }
 
   private static func runImport(_ arguments: Arguments) throws {
+    if let flag = [Parameter.passwordFile, .passcodeFile].first(where: arguments.has) {
+      throw arguments.path.usageError("\(flag.name) has no part here: the key has the rules of its request.")
+    }
     let (output, store, name) = (
       try Output(arguments), try arguments.enclave().keys, try arguments.value(of: KeyCommand.newName)
     )

@@ -10,7 +10,7 @@ enum KeyRotationCommands {
     "rotate", "Replace a key with a new one that has the same rules, and keep the earlier ones.",
     details: """
       Up to 64 earlier keys go on serving 'decrypt' and 'verify', and 'key public --format jwks' lists them. PCRs are bound \
-      to what they hold now. A key with a password keeps it, and is used once to prove it. The new key has no certificate, \
+      to what they hold now. A key with a password keeps it, and is used once to prove it, so its PCRs must still hold. The new key has no certificate, \
       and is not enrolled.
       """,
     parameters: [KeyCommand.name, .output, .force], rules: [.outputNeedsJSON],
@@ -27,6 +27,9 @@ enum KeyRotationCommands {
     let (output, store, name) = (
       try Output(arguments), try arguments.enclave().keys, try arguments.value(of: KeyCommand.name)
     )
+    if arguments.has(.passwordFile) {
+      try OfferedSecrets.password.requireUse(by: [store.load(name).accessControl], of: "the new key")
+    }
     let key = try store.blocking.rotate(name, context: arguments.context())
     arguments.warnOfWeakRules(in: key)
     try output.finish(report: key.json(file: store.path(of: name)))

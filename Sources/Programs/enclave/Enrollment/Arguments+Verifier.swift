@@ -1,16 +1,24 @@
 import EnclaveCoding
 import EnclaveCommandLine
+import EnclavePostgreSQL
 import EnclaveSystem
 import EnclaveVerifier
 
 extension Parameter {
   static let registry: Parameter = .flag(
-    "--db", value: "DB", "The registry, a SQLite file that only its owner may read.", completion: .file)
+    "--db", value: "DB", "The registry: a SQLite file that only its owner may read, or a postgresql:// URL.",
+    completion: .file)
+  static let registryKey: Parameter = .secretFile("--registry-key", "the key that encrypts the registry's tokens")
+  static let revocationLists: Parameter = .flag(
+    "--crl", value: "FILE", "Makers' revocation lists: one in DER, or several in PEM.", completion: .file,
+    isRepeatable: true)
 
   static let allowExpired: Parameter = .flag(
     "--allow-expired-certificates", "Accept a maker's certificate that has expired, or whose issuer's has.")
   static let requireVerification: Parameter = .flag(
     "--require-verification", "Refuse a passkey that checked no PIN and no finger.")
+
+  static func endorsement(_ help: String) -> Parameter { .flag("--endorsement", value: "HASH", help) }
 
   static func account(_ help: String) -> Parameter { .flag("--account", value: "ACCOUNT", help) }
 }
@@ -22,21 +30,40 @@ extension Arguments {
     var roots = try EndorsementRoots(pem: file)
     roots.allowsExpiredCertificates = has(.allowExpired)
     for flaw in roots.skipped { warn(flaw) }
+    for path in all(.revocationLists) {
+      let lists = try Input(path).readToEnd(
+        limit: EndorsementRoots.maximumLength, tooLarge: EndorsementRoots.listsTooLarge)
+      try roots.addRevocationLists(lists, describedAs: path.printable)
+    }
     return roots
   }
 
-  /// A mistyped path must not pass for a registry that refuses everyone.
   func verifier(mayBeNew: Bool = false) throws -> Verifier {
-    let path = try value(of: .registry)
-    guard try mayBeNew || Files.exists(path) else {
-      throw EnclaveError(
-        .notFound, "There is no registry at \(path.printable).",
-        hint: "Check --db. 'verifier add-token' and 'verifier challenge --account' make one.")
+    let storage = try storage(.registry, mayBeNew: mayBeNew)
+    guard let key = try secret(.registryKey) else { return Verifier(storage: storage) }
+    return try waitFor { try await Verifier(storage: storage, registryKey: key) }
+  }
+
+  /// A mistyped name must not pass for a registry that refuses everyone.
+  func storage(_ flag: Parameter, mayBeNew: Bool) throws -> any RegistryStorage {
+    let (place, timeout) = (try value(of: flag), try duration(.timeout) ?? .seconds(30))
+    let absent = EnclaveError(
+      .notFound, "There is no registry at \(place.printable).",
+      hint: "Check --db. 'verifier add-token' and 'verifier challenge --account' make one.")
+    if PostgreSQLRegistry.isURL(place) {
+      let registry = try PostgreSQLRegistry(url: place, timeout: timeout)
+      guard try mayBeNew || registry.exists() else { throw absent }
+      return registry
     }
-    if let output = self[.output], Files.isSamePlace(output, path) {
-      throw self.path.usageError("-o names the registry itself.")
+    // A URL that is mistyped would otherwise name a new file, and may hold a password.
+    guard try place.firstRange(of: "://") == nil || Files.exists(place) else {
+      throw path.usageError("\(flag.name) takes a file, or a URL that starts with postgresql://.")
     }
-    return Verifier(storage: try SQLiteRegistry(path: path, timeout: duration(.timeout) ?? .seconds(30)))
+    guard try mayBeNew || Files.exists(place) else { throw absent }
+    if let output = self[.output], Files.isSamePlace(output, place) {
+      throw path.usageError("-o names the registry itself.")
+    }
+    return try SQLiteRegistry(path: place, timeout: timeout)
   }
 }
 

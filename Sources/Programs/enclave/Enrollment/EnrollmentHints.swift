@@ -13,6 +13,7 @@ extension Hint {
     case .pruningMarkDamaged: "Check this machine's clock, then see `enclave help verifier rewind`."
     case .passkeyChallenge:
       "Begin again with `enclave verifier passkey begin`, or give your own challenge as --challenge."
+    case .needsRegistryKey: "Pass it with --registry-key."
     case .noSuchRecord: "See `enclave verifier list`."
     default: nil
     }
@@ -24,6 +25,7 @@ extension Refusal {
     switch self {
     case .keyNotConfined, .keyCannotSign, .policyBypass, .policyMismatch: "Enrol a key from `enclave key create`."
     case .unknownChallenge, .challengeUsed, .challengeExpired: "Start again with `enclave enroll request`."
+    case .endorsementKind: "Make the request again, with that kind as --endorsement-key."
     case .notVouched: "Put an OTP or a passkey's assertion in the request, or vouch for the user with --account."
     case .alreadyEnrolled: "Authenticate the user, for example by a signed request, and vouch for them with --account."
     case .requirementNotMet: "Enrol a key that was made with that in --require, and without --any."

@@ -33,7 +33,9 @@ enum PasskeyCommand {
   private static let begin: Command = Command(
     "begin", "Write a browser's options, with a challenge that is good once, for ten minutes.",
     details: "A registration needs --account. A login without it takes any passkey that the browser can find.",
-    parameters: [.registry.required, site, account, login, enrollment, .requireVerification, .output, .force],
+    parameters: [
+      .registry.required, .registryKey, site, account, login, enrollment, .requireVerification, .output, .force,
+    ],
     rules: [.atMostOne([login, enrollment])],
     examples: [
       .init(
@@ -48,11 +50,12 @@ enum PasskeyCommand {
       checked, and any other counts as none.
       """,
     parameters: [
-      .registry.required, site, origin, account.required, roots, .allowExpired, topOrigin, challenge,
+      .registry.required, .registryKey, site, origin, account.required, roots, .revocationLists, .allowExpired,
+      topOrigin, challenge,
       .requireVerification, response,
       .output, .force,
     ],
-    rules: [.needs(.allowExpired, roots)],
+    rules: [.needs(.allowExpired, roots), .needs(.revocationLists, roots)],
     examples: [
       .init(
         "Store a passkey",
@@ -64,7 +67,8 @@ enum PasskeyCommand {
     "check", "Accept a browser's assertion once, and write its account.",
     details: "A counter that has not gone up is refused, unless the passkey keeps none.",
     parameters: [
-      .registry.required, site, origin, account, topOrigin, challenge, .requireVerification, response, .output, .force,
+      .registry.required, .registryKey, site, origin, account, topOrigin, challenge, .requireVerification, response,
+      .output, .force,
     ],
     examples: [
       .init(

@@ -25,7 +25,7 @@ extension Enrollment {
 
   fileprivate var needs: [String] { RuleName.allCases.map(\.rawValue).filter(requirements.map(\.description).contains) }
 
-  private var state: String { revoked != nil ? "revoked" : Date.now < expires ? "active" : "expired" }
+  private var state: String { state(at: .now).rawValue }
 }
 
 extension OTPToken {

@@ -10,14 +10,16 @@ enum VerifierCommand {
     "verifier", "Be the server: enrol keys, and check their requests, passkeys and Yubico OTPs.",
     details: """
       It needs no TPM. Every refusal exits 1, and under --json its error has a stable 'reason'.
-      Only 'add-token', 'challenge --account' and a passkey's registration create the registry; the rest exit 3 if it is not there. Any number \
-      of processes may share it, and --timeout limits the wait for one that is writing. An account's name has 1 to 256 \
+      Only 'add-token', 'challenge --account', 'admit', 'copy' and a passkey's registration create the registry; the rest exit 3 if it is not there. Any number \
+      of processes may share it, and --timeout limits the wait for one that is writing, or for PostgreSQL. A URL takes libpq's options, variables and \
+      password file, and may hold no password. The first --registry-key encrypts the tokens that are there. An account's name has 1 to 256 \
       bytes and no control characters, and is compared byte for byte.
       """,
     subcommands: [
       challenge, accept, check, PasskeyCommand.command, RegistryCommands.addToken, RegistryCommands.checkOTP,
       RegistryCommands.list,
-      RegistryCommands.revoke, RegistryCommands.rewind,
+      RegistryCommands.jwks, RegistryCommands.revoke, RegistryCommands.admit, AuthorityCommand.command,
+      RegistryCommands.copy, RegistryCommands.rewind,
     ])
 
   private static let roots: Parameter = .flag(
@@ -29,6 +31,7 @@ enum VerifierCommand {
   private static let requireSecondFactor: Parameter = .flag(
     "--require-second-factor", "Refuse a request that carries neither an OTP nor a passkey's assertion.")
   private static let voucher: Parameter = .account("Whose the key is, if you have authenticated the user yourself.")
+  private static let endorsement: Parameter = .endorsement("Admit only this endorsement key.")
   private static let lifetime: Parameter = .flag("--for", value: "TIME", "How long it lasts. The default is 30d.")
   private static let require: Parameter = .flag(
     "--require", value: "RULE,...", "What the TPM must demand for every signature. The default is none.",
@@ -43,10 +46,12 @@ enum VerifierCommand {
     details: """
       Without --account it needs a passkey's assertion, or an OTP, which vouches only for an account's first enrollment. It \
       spends either. Each certificate of --roots is an anchor, even an intermediate. They may be PEM and DER, joined. \
-      One that cannot be read draws a warning, and under --json is named in the challenge's 'skippedRoots'.
+      One that cannot be read draws a warning, and under --json is named in the challenge's 'skippedRoots'. A certificate whose \
+      issuer has no list in --crl is accepted with a warning, and one whose issuer's lists have all run out is refused.
       """,
     parameters: [
-      .registry.required, roots.required, .allowExpired, voucher, passkey, .requireVerification, request, .output,
+      .registry.required, .registryKey, roots.required, .revocationLists, .allowExpired, voucher, endorsement, passkey,
+      .requireVerification, request, .output,
       .force,
     ],
     examples: [
@@ -59,8 +64,13 @@ enum VerifierCommand {
     details: """
       Enrolling a key again renews it. The ID is the key's thumbprint. --for takes from a second to 100 years. A \
       refusal does not use up the challenge.
+      --issue-with takes a key that 'verifier authority' or 'key certificate' has given an authority's certificate. The \
+      client's certificate has the account as its common name, and ends no later than the enrollment. Revoking does not recall it.
       """,
-    parameters: [.registry.required, .audience.required, lifetime, require, response, .output, .force],
+    parameters: [.registry.required, .registryKey, .audience.required, lifetime, require] + Issuing.parameters + [
+      response, .output, .force,
+    ],
+    rules: Issuing.rules,
     examples: [
       .init("Enrol a key", "enclave verifier accept --db bank.db --audience https://bank.example response.json")
     ], action: runAccept)
@@ -73,7 +83,8 @@ enum VerifierCommand {
       that must be a passkey. A refused request spends nothing.
       """,
     parameters: [
-      .registry.required, .audience.required, requireOTP, requireSecondFactor, .requireVerification, signed, .output,
+      .registry.required, .registryKey, .audience.required, requireOTP, requireSecondFactor, .requireVerification,
+      signed, .output,
       .force,
     ],
     rules: [.atMostOne([requireOTP, requireSecondFactor]), .atMostOne([requireOTP, .requireVerification])],
@@ -89,8 +100,13 @@ enum VerifierCommand {
     let assertion = arguments.has(passkey) ? try arguments.message(passkey) : nil
     let challenge = try waitFor {
       try await verifier.challenge(
-        request, roots: trusted, account: account, passkey: assertion,
+        request, roots: trusted, account: account, endorsementKey: arguments[endorsement], passkey: assertion,
         requiringVerification: arguments.has(.requireVerification))
+    }
+    if arguments.has(.revocationLists), case let certificate = try EnrollmentRequest(parsing: request).certificate,
+      !trusted.hasList(for: certificate)
+    {
+      arguments.warn("No list in --crl is from \(certificate.issuer), so the certificate was held to none.", hint: nil)
     }
     var message = try JSONObject(parsing: challenge)
     // A client passes over members that it does not know, so this is still a challenge.
@@ -105,7 +121,7 @@ enum VerifierCommand {
       text.lowercased() == "none"
         ? [] : text.items(Requirement.init(name:))
     }
-    let output = try Output(arguments)
+    let (output, issuing) = (try Output(arguments), try Issuing(arguments))
     // In this order, since a `challenge` earlier in the same pipeline may be what makes the registry.
     let (response, verifier) = (try arguments.message(response), try arguments.verifier())
     let enrollment = try waitFor {
@@ -115,6 +131,7 @@ enum VerifierCommand {
       }
       return try await verifier.accept(response, audience: audience, lifetime: lifetime, requiring: requirements)
     }
+    try issuing?.certify(enrollment, by: verifier)
     try output.finish(report: enrollment.json, text: enrollment.id + "\n")
   }
 

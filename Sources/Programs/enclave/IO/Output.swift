@@ -95,9 +95,9 @@ struct Output {
 
 extension Output {
   /// Make this before any other work, so that an `-o` that cannot be written costs nothing.
-  init(_ arguments: Arguments, isSecret: Bool = false) throws {
-    let wantsJSON = arguments.has(.json)
-    guard let path = arguments[.output], path != "-" else {
+  init(_ arguments: Arguments, to other: String? = nil, isSecret: Bool = false) throws {
+    let wantsJSON = arguments.has(.json) && other == nil
+    guard let path = other ?? arguments[.output], path != "-" else {
       self.init(file: nil, wantsJSON: wantsJSON)
       return
     }
@@ -177,7 +177,9 @@ extension Arguments {
   /// Refuses, before any other work, a path that the library would refuse, or that this command reads a secret from.
   func requireWritable(_ output: String, as kind: IrreplaceableFile? = nil) throws {
     try IrreplaceableFile.requireNone(at: output, but: kind)
-    let secretFiles = path.flags.filter { $0.name.hasSuffix("-file") }.flatMap(all)
+    let secretFiles = path.flags.filter {
+      $0.name.hasSuffix("-file") || ["--private-key", "--registry-key"].contains($0.name)
+    }.flatMap(all)
     if Files.status(of: output)?.isRegularFile == true, secretFiles.contains(where: { Files.isSamePlace($0, output) }) {
       throw IrreplaceableFile.refusal(of: output, holding: "a secret that this command reads")
     }

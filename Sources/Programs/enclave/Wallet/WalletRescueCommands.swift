@@ -1,6 +1,7 @@
 import EnclaveCoding
 import EnclaveCommandLine
 import EnclaveSystem
+import EnclaveTPMStructures
 import EnclaveWallet
 
 enum WalletRescueCommands {
@@ -83,6 +84,10 @@ enum WalletRescueCommands {
     if source.takesPassword && choice.recovery == nil { throw RecoveryChoice.missing }
     let target = try WalletTarget(new: arguments, choice)
     let passcode = try FirstPasscode(arguments, for: accessControl)
+    let path = try arguments.readablePath(Self.source)
+    // A pipe has nothing for a second reading.
+    let old =
+      Files.status(of: path)?.isRegularFile == true ? try? Wallet(path: path, enclave: arguments.enclave()).info() : nil
     let info = try arguments.withWallet(target.path, "Restoring", total: source.contentLength) {
       try $0.restore(
         from: source, accessControl: accessControl, recovery: choice.recovery, options: arguments.walletOptions,
@@ -92,6 +97,10 @@ enum WalletRescueCommands {
         try passcode.setIfMissing()
         return secret
       }
+    }
+    if old?.hasSecondLock == true, !info.hasSecondLock, accessControl.rules.hasPassword {
+      arguments.warn(
+        "The new wallet has no second lock, which the old one had.", hint: "Restore it again with --second-lock.")
     }
     if choice.recovery == nil, source.recovery.count > 1 {
       arguments.warn(

@@ -1,6 +1,7 @@
 import EnclaveCoding
 import EnclaveCommandLine
 import EnclaveSystem
+import EnclaveTPMStructures
 import EnclaveWallet
 
 enum WalletWritingCommands {
@@ -110,6 +111,11 @@ enum WalletWritingCommands {
       arguments.warn(
         "The wallet's earlier ways of rescue now open only its old copies.",
         hint: "--keep-recovery adds to them instead.")
+    }
+    if info.hasSecondLock, !old.hasSecondLock, old.accessControl.rules.hasPassword {
+      arguments.warn(
+        "Old copies of the wallet have the same password, and a broken TPM would let it be guessed cheaply from them.",
+        hint: "Destroy them, or restore the wallet under a new password.")
     }
     arguments.advise("The device key is now \(info.keyThumbprint). Old copies of the wallet still open as they did.")
     try target.finish(info)

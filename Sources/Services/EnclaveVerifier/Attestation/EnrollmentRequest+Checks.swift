@@ -11,6 +11,8 @@ extension EnrollmentRequest {
     try checkKey()
   }
 
+  func endorsementHash() throws -> [UInt8] { try HashAlgorithm.sha256.hash(certificate.key?.material ?? []) }
+
   private func checkEndorsement(against roots: EndorsementRoots, at time: Date) throws {
     try roots.requireTrusted(certificate, through: intermediates, called: "endorsement certificate", at: time)
     // A root may issue other certificates too, for keys that are in no TPM.

@@ -30,7 +30,7 @@ struct PendingChallenge: Sendable {
     let signer = request.attestationKey
     candidate = try Candidate(
       account: account, area: request.key, claim: request.claim,
-      endorsementKey: HashAlgorithm.sha256.hash(request.certificate.key?.material ?? []))
+      endorsementKey: request.endorsementHash())
     challenge = try EnrollmentChallenge(
       id: randomBytes(count: EnrollmentChallenge.idLength), keyThumbprint: candidate.publicKey.thumbprint,
       endorsementKey: request.endorsementKey, attestationKeyName: signer.name,

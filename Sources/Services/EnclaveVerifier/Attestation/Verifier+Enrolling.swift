@@ -16,26 +16,34 @@ extension Verifier {
     try await challenge(request, roots: roots, account: account, passkey: nil)
   }
 
-  /// The same, where a passkey may vouch for the key.
+  /// The same, where a passkey may vouch for the key, or an inventory says which TPM to expect.
   ///
   /// - Parameters:
   ///   - request: The client's first message.
   ///   - roots: The makers to trust.
   ///   - account: Whose the key must be.
+  ///   - endorsementKey: The only one to admit, as ``Enrollment/endorsementKey`` gives it. It vouches for no account.
   ///   - passkey: A browser's answer to ``beginPasskeyApproval(of:at:account:)``. With nil, the request's own counts.
   ///   - requiringVerification: Whether a passkey that vouches must have checked a PIN or a finger.
   /// - Returns: JSON, for the client.
   public func challenge(
-    _ request: Data, roots: EndorsementRoots, account: String? = nil, passkey: Data?,
+    _ request: Data, roots: EndorsementRoots, account: String? = nil, endorsementKey: String? = nil,
+    passkey: Data? = nil,
     requiringVerification: Bool = false
   ) async throws -> Data {
     let (vouched, request) = (try account.map(Account.init(_:)), try EnrollmentRequest(parsing: request))
     let assertion = try (passkey ?? request.passkey).map(AssertionResponse.init(parsing:))
+    let expected = try endorsementKey.map(RevokedEndorsement.hash)
     try request.check(against: roots, at: now())
+    if let expected, case let found = try request.endorsementHash(), found != expected {
+      throw Refusal.unexpectedEndorsement.error(
+        "The request comes under another endorsement key than the one expected: \(found.hex).",
+        hint: "A TPM has a key of each kind. Check that the request uses the kind that the inventory lists.")
+    }
     try await prune()
     return try await Transaction.run(on: storage) { transaction in
       var (token, passkey): (StoredToken?, Passkey?)
-      if let otp = request.otp { token = try await transaction.spend(otp, of: vouched) }
+      if let otp = request.otp { token = try await transaction.spend(otp, of: vouched, under: registryKey) }
       if let assertion {
         passkey = try await transaction.spend(
           assertion, vouchingFor: request.key.p256PublicKey(), of: token?.account ?? vouched,
@@ -100,6 +108,7 @@ extension Transaction {
   /// Runs for the challenge and again for its response, since an enrollment or a revocation may have come between them.
   fileprivate mutating func requireRoom(for pending: PendingChallenge) async throws {
     let candidate = pending.candidate
+    try await requireAdmitted(pending)
     if let token = pending.token { try await get(StoredToken.self, token)?.requireNotRevoked() }
     if let passkey = pending.passkey { try await get(Passkey.self, passkey)?.requireNotRevoked() }
     // Anyone who sees an unspent OTP can use it, so it must not add a key to an account that is in use.

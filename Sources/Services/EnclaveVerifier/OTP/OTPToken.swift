@@ -30,8 +30,10 @@ struct StoredToken: Sendable {
     hint: "Touch the key again. If it has been set up anew, it needs a new public id, and adding again.")
 
   private(set) var token: OTPToken
-  /// The private id, then the AES key. Empty once it is revoked.
+  /// The private id, then the AES key. Empty once it is revoked or sealed.
   private(set) var secrets: SecretBytes
+  /// The same, under the registry's key.
+  private(set) var sealedSecrets: [UInt8]?
   /// The lowest position that is not spent.
   private(set) var next: UInt32 = 0
 
@@ -39,7 +41,13 @@ struct StoredToken: Sendable {
 
   mutating func revoke(at time: Date) {
     token.revoked = token.revoked ?? time
-    secrets = .empty
+    (secrets, sealedSecrets) = (.empty, nil)
+  }
+
+  /// Nil if nothing of it is in clear.
+  func sealed(under key: RegistryKey) throws -> StoredToken? {
+    guard secrets.count > 0 else { return nil }
+    return StoredToken(token: token, secrets: .empty, sealedSecrets: try key.seal(secrets, of: token), next: next)
   }
 
   func requireNotRevoked() throws {
@@ -47,15 +55,18 @@ struct StoredToken: Sendable {
   }
 
   /// Nil unless this token made the OTP. A revoked one has no key to tell by.
-  func contents(of otp: YubicoOTP) throws -> OTPContents? {
+  func contents(of otp: YubicoOTP, under key: RegistryKey?) throws -> OTPContents? {
     guard token.revoked == nil else { return nil }
+    var secrets = secrets
+    if let sealedSecrets {
+      guard let key else { throw RegistryKey.missing }
+      secrets = try key.open(sealedSecrets, of: token)
+    }
     let contents = try otp.decrypted(with: secrets.dropFirst(OTPContents.privateIDLength))
     return contents?.privateID == secrets.prefix(OTPContents.privateIDLength) ? contents : nil
   }
 
-  mutating func spend(_ otp: YubicoOTP, of expected: Account?) throws {
-    try requireNotRevoked()
-    guard let contents = try contents(of: otp) else { throw Self.invalidOTP }
+  mutating func spend(_ contents: OTPContents, of expected: Account?) throws {
     guard expected == nil || expected == account else {
       throw Refusal.otpWrongAccount.error("The OTP's token belongs to another account.")
     }
@@ -75,16 +86,19 @@ extension StoredToken: Stored {
     static let revoked: UInt8 = 5
     static let secrets: UInt8 = 6
     static let next: UInt8 = 7
+    static let sealedSecrets: UInt8 = 8
   }
 
   static let prefix: String = "token"
+  static let laterFields: [UInt8: UInt8] = [Tag.sealedSecrets: 2]
 
   init(taking fields: inout Fields) throws {
     token = try OTPToken(
       id: fields.takeText(Tag.id), account: fields.takeText(Tag.account),
       serial: fields.takeTextIfPresent(Tag.serial),
       added: fields.takeTime(Tag.added), revoked: fields.takeTimeIfPresent(Tag.revoked))
-    let length = token.revoked == nil ? OTPContents.privateIDLength + Self.keyLength : 0
+    sealedSecrets = fields.takeIfPresent(Tag.sealedSecrets)
+    let length = token.revoked == nil && sealedSecrets == nil ? OTPContents.privateIDLength + Self.keyLength : 0
     secrets = SecretBytes(try fields.take(Tag.secrets, length: length))
     next = try fields.takeNumber(Tag.next)
   }
@@ -98,6 +112,7 @@ extension StoredToken: Stored {
     fields.put(Tag.revoked, time: token.revoked)
     fields.put(Tag.secrets, secrets.withUnsafeBytes { Array($0) })
     fields.put(Tag.next, number: next)
+    fields.put(Tag.sealedSecrets, sealedSecrets)
     return fields
   }
 }

@@ -13,7 +13,7 @@ extension Verifier {
   @discardableResult
   public func check(otp: SecretBytes, account: String? = nil) async throws -> OTPToken {
     let (account, otp) = (try account.map(Account.init(_:)), try TypedOTP(parsing: otp))
-    return try await Transaction.run(on: storage) { try await $0.spend(otp, of: account).token }
+    return try await Transaction.run(on: storage) { try await $0.spend(otp, of: account, under: registryKey).token }
   }
 
   /// Gives an account all the tokens in a CSV file, or none. Throws `alreadyExists` for a public id that is known, so
@@ -27,7 +27,8 @@ extension Verifier {
   @discardableResult
   public func addTokens(csv: SecretBytes, account: String) async throws -> [OTPToken] {
     let (account, rows) = (try Account(account), try TokenCSV.rows(in: csv))
-    return try await Transaction.run(on: storage) { transaction in
+    return try await Transaction.run(on: storage, likely: rows.map { StoredToken.key($0.id) }) { transaction in
+      _ = try await transaction.keyMark(matching: registryKey)
       var added: [OTPToken] = []
       let time = Date(milliseconds: now().milliseconds)
       for row in rows {
@@ -37,7 +38,8 @@ extension Verifier {
             hint: "Leave that line out. A key that is set up anew needs a new public id.")
         }
         let token = OTPToken(id: row.id, account: account.name, serial: row.serial, added: time)
-        try transaction.put(StoredToken(token: token, secrets: row.secrets), row.id)
+        let stored = StoredToken(token: token, secrets: row.secrets)
+        try transaction.put(registryKey.flatMap(stored.sealed) ?? stored, row.id)
         added.append(token)
       }
       return added
@@ -55,13 +57,13 @@ extension Verifier {
 
 extension Transaction {
   /// Spends the one reading that a token's key and private id bear out. The tokens of other readings are not touched.
-  mutating func spend(_ typed: TypedOTP, of account: Account?) async throws -> StoredToken {
+  mutating func spend(_ typed: TypedOTP, of account: Account?, under key: RegistryKey?) async throws -> StoredToken {
     var firstKnown: Result<StoredToken, EnclaveError>?
     for otp in typed.readings {
       guard let found = try await read(StoredToken.self, otp.publicID) else { continue }
       firstKnown = firstKnown ?? found
-      guard case .success(var token) = found, try token.contents(of: otp) != nil else { continue }
-      try token.spend(otp, of: account)
+      guard case .success(var token) = found, let contents = try token.contents(of: otp, under: key) else { continue }
+      try token.spend(contents, of: account)
       try put(token, otp.publicID)
       return token
     }

@@ -2,6 +2,7 @@
 // registry notes when each key's forgotten requests were signed, and refuses any that was signed then.
 
 import EnclaveCoding
+import EnclaveSystem
 import FoundationEssentials
 
 /// A request that has been accepted, with its signed time in seconds. It is filed under its key's ID.
@@ -103,7 +104,7 @@ extension PruningMark {
 
 extension Transaction {
   /// Refuses a signed time at which a request of that key may have been accepted and forgotten.
-  mutating func requireNotPruned(_ time: Int64, of enrollment: Enrollment) async throws {
+  mutating func requireNotPruned(_ time: Int64, underKey id: String) async throws {
     func text(_ seconds: Int64) -> String { Date(seconds: seconds).ISO8601Format() }
     if let mark = try await get(PruningMark.self, PruningMark.name), time <= mark.time {
       throw Refusal.stale.error(
@@ -112,7 +113,7 @@ extension Transaction {
         cause: .behindPruningMark,
         hint: "Check the clock. If it is right, wait until then, or rewind the registry at the risk of replays.")
     }
-    if let span = try await get(PrunedSpans.self, enrollment.id)?.spans.first(where: { $0.contains(time) }) {
+    if let span = try await get(PrunedSpans.self, id)?.spans.first(where: { $0.contains(time) }) {
       throw Refusal.stale.error(
         "The registry has forgotten this key's requests from \(text(span.lowerBound)) to \(text(span.upperBound)), "
           + "and this may be one. This machine's clock was ahead, or is now behind.",
@@ -122,8 +123,7 @@ extension Transaction {
 
   /// Removes a record that has run out, and says whether it could do so without reviving anything.
   fileprivate mutating func prune(_ record: RegistryRecord, at time: Date) async throws -> Bool {
-    // A key that is not ASCII is damaged, and may not reach the storage again as it was.
-    guard record.key.utf8.allSatisfy({ (0x21...0x7E).contains($0) }) else { return false }
+    guard record.hasSoundKey else { return false }
     if record.key.hasPrefix(PendingChallenge.key("")) {
       // A challenge that is gone cannot be answered, so a damaged one may go too.
       guard try !PendingChallenge.reading(key: record.key, value: record.value).isNewer else { return false }
@@ -184,6 +184,8 @@ extension Verifier {
   /// Removes the seen requests and challenges that have run out.
   func prune() async throws {
     let time = now()
+    // Little runs out within one second, so of a busy server's requests only one in each looks.
+    guard lastPruned.withLock({ exchange(&$0, with: time.seconds) }) != time.seconds else { return }
     guard try await !storage.records(expiredBy: time - Self.slackSeconds, limit: 1).isEmpty else { return }
     // The records that have to stay come up in every batch, so each makes room for them.
     var limit = Self.batchSize

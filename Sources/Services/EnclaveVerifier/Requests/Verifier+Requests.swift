@@ -33,6 +33,8 @@ extension Verifier {
     return try await check(request, audience: audience, requiring: factor)
   }
 
+  static let unknownKey: EnclaveError = Refusal.unknownKey.error("The key is not enrolled.", hint: "Enrol it first.")
+
   private enum SecondFactor { case otp, either, verifiedPasskey }
 
   private func check(_ request: Data, audience: String, requiring factor: SecondFactor?) async throws -> VerifiedRequest
@@ -41,19 +43,24 @@ extension Verifier {
     let (signed, header) = try Self.read(request)
     let assertion = try header.passkey.map(AssertionResponse.init(parsing:))
     try await prune()
-    return try await Transaction.run(on: storage) { transaction in
-      let enrollment = try await transaction.signer(of: signed)
+    guard let id = signed.header.string("kid"), Enrollment.isID(id) else { throw Self.unknownKey }
+    // By its id and not by a hash of it all, since every ECDSA signature has two valid forms.
+    let seen = try "\(id)/\(HashAlgorithm.sha256.hash(Array(header.id.utf8)).hex)"
+    let likely = [Enrollment.key(id), PruningMark.key(PruningMark.name), PrunedSpans.key(id), SeenRequest.key(seen)]
+    return try await Transaction.run(on: storage, likely: likely) { transaction in
+      // The key comes from the registry alone, whatever else the header offers.
+      guard let enrollment = try await transaction.get(Enrollment.self, id) else { throw Self.unknownKey }
+      guard signed.isSigned(by: enrollment.publicKey) else {
+        throw Refusal.badSignature.error("The request was changed, or its key did not sign it.")
+      }
       guard header.audience == audience else {
         throw Refusal.wrongAudience.error("The request was made for another audience.", hint: Audience.mismatchHint)
       }
       let time = now()
-      try enrollment.requireNotRevoked()
-      guard time < enrollment.expires else {
-        throw Refusal.enrollmentExpired.error("The key's enrollment has expired.", hint: "Enrol it again.")
-      }
-      try await transaction.recordOnce(header, from: enrollment, at: time)
+      try enrollment.requireActive(at: time)
+      try await transaction.recordOnce(header, as: seen, underKey: id, at: time)
       if let otp = header.otp {
-        _ = try await transaction.spend(otp, of: enrollment.candidate.account)
+        _ = try await transaction.spend(otp, of: enrollment.candidate.account, under: registryKey)
       } else if factor == .otp {
         throw Refusal.otpMissing.error("The request carries no OTP.", hint: "Sign it again, with one.")
       }
@@ -92,17 +99,8 @@ extension Verifier {
 }
 
 extension Transaction {
-  /// The key comes from the registry alone, whatever else the header offers.
-  fileprivate mutating func signer(of signed: JSONWebSignature) async throws -> Enrollment {
-    guard let id = signed.header.string("kid"), Enrollment.isID(id), let enrollment = try await get(Enrollment.self, id)
-    else { throw Refusal.unknownKey.error("The request's key is not enrolled.", hint: "Enrol it first.") }
-    guard signed.isSigned(by: enrollment.publicKey) else {
-      throw Refusal.badSignature.error("The request was changed, or its key did not sign it.")
-    }
-    return enrollment
-  }
-
-  fileprivate mutating func recordOnce(_ header: RequestHeader, from enrollment: Enrollment, at time: Date) async throws
+  fileprivate mutating func recordOnce(_ header: RequestHeader, as name: String, underKey id: String, at time: Date)
+    async throws
   {
     let hint = "Sign it again, and check both clocks."
     guard header.time >= time.seconds - Verifier.window.after else {
@@ -111,9 +109,7 @@ extension Transaction {
     guard header.time <= time.seconds + Verifier.window.before else {
       throw Refusal.fromTheFuture.error("The request was signed at a time that has not come yet.", hint: hint)
     }
-    try await requireNotPruned(header.time, of: enrollment)
-    // By its id and not by a hash of it all, since every ECDSA signature has two valid forms.
-    let name = try "\(enrollment.id)/\(HashAlgorithm.sha256.hash(Array(header.id.utf8)).hex)"
+    try await requireNotPruned(header.time, underKey: id)
     guard try await get(SeenRequest.self, name) == nil else {
       throw Refusal.replayed.error("The request has been accepted before.", hint: "Sign each request afresh.")
     }

@@ -7,17 +7,24 @@ struct Transaction {
 
   let storage: any RegistryStorage
   private var changes: [String: RegistryChange] = [:]
+  /// What was read ahead. A key counts towards the commit only once `body` asks for it.
+  private var fetched: [String: Data?] = [:]
 
   /// Runs `body` again whenever another's commit gets in between. If it throws, nothing is stored.
-  static func run<Value>(on storage: any RegistryStorage, _ body: (inout Transaction) async throws -> Value)
-    async throws -> Value
-  {
+  /// The `likely` keys are fetched in one round trip.
+  static func run<Value>(
+    on storage: any RegistryStorage, likely: [String] = [], _ body: (inout Transaction) async throws -> Value
+  ) async throws -> Value {
+    let likely = likely + [UnfinishedCopy.key]
     for _ in 0..<attempts {
       var transaction = Transaction(storage: storage)
+      let found = try await storage.values(for: likely)
+      guard found[UnfinishedCopy.key] == nil else { throw UnfinishedCopy.error }
+      for key in likely { transaction.fetched.updateValue(found[key], forKey: key) }
       let value = try await body(&transaction)
       // In order, so that a database with row locks cannot deadlock.
       let changes = transaction.changes.values.sorted { $0.key < $1.key }
-      if changes.allSatisfy({ $0.replacement?.value == $0.expected }) { return value }
+      if !changes.contains(where: \.isWrite) { return value }
       if try await storage.commit(changes) { return value }
     }
     throw EnclaveError(.timedOut, "The registry kept changing under this operation.", hint: "Try again.")
@@ -32,7 +39,7 @@ struct Transaction {
   mutating func read<Value: Stored>(_ type: Value.Type, _ name: String) async throws -> Result<Value, EnclaveError>? {
     let key = Value.key(name)
     if let change = changes[key] { return try change.replacement.map { try Value.reading(key: key, value: $0.value) } }
-    let found = try await storage.value(for: key)
+    let found = if let ahead = fetched[key] { ahead } else { try await storage.value(for: key) }
     let value = try found.map { try Value.reading(key: key, value: $0) }
     let unchanged = found.map { RegistryRecord(key: key, value: $0, expiry: try? value?.get().prunableAt) }
     changes[key] = RegistryChange(key: key, expected: found, replacement: unchanged)
@@ -102,7 +109,32 @@ extension Stored {
 
 extension RegistryStorage {
   func all<Value: Stored>(_ type: Value.Type) async throws -> [Value] {
-    try await records(withPrefix: Value.key("")).map { try Value(key: $0.key, value: $0.value) }
+    try await requireWhole()
+    return try await records(withPrefix: Value.key("")).map { try Value(key: $0.key, value: $0.value) }
+  }
+
+  /// Changes each record of a kind, in a transaction for each page. `change` gives nil for one that is to stay as it is.
+  /// One that cannot be read is refused anyway, and is passed over.
+  @discardableResult
+  func update<Value: Stored>(each type: Value.Type, _ change: (Value) throws -> Value?) async throws -> [Value] {
+    var changed: [Value] = []
+    try await scan(Value.key("")) { page in
+      let keys = try page.filter { record in
+        try (try? Value(key: record.key, value: record.value)).flatMap(change) != nil
+      }.map(\.key)
+      guard !keys.isEmpty else { return true }
+      changed += try await Transaction.run(on: self, likely: keys) { transaction in
+        var values: [Value] = []
+        for name in keys.map({ String($0.dropFirst(Value.key("").count)) }) {
+          guard let value = try await transaction.get(type, name).flatMap(change) else { continue }
+          try transaction.put(value, name)
+          values.append(value)
+        }
+        return values
+      }
+      return true
+    }
+    return changed
   }
 }
 

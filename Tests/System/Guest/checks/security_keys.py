@@ -56,6 +56,8 @@ def test_a_touch_opens_a_user_presence_key():
     line = "auth sufficient pam_u2f.so authfile=/etc/u2f_mappings cue"
     try:
         with plugged_in("token"):
+            # Debian 12's pamu2fcfg takes no token that lacks a certificate.
+            root.write("/run/token/certified", "")
             root.write("/etc/u2f_mappings", alice.tool("pamu2fcfg"))
             root.shell(
                 f"cp -n /usr/lib/pam.d/polkit-1 /etc/pam.d/; sed -i '1i {line}' /etc/pam.d/polkit-1"
