@@ -4,7 +4,7 @@
 repository=$(realpath -- "$(dirname "${BASH_SOURCE[0]}")/..")
 
 # The distribution's Python, with the harness within reach. The checks are assertions, which PYTHONOPTIMIZE removes.
-python=(env -u PYTHONOPTIMIZE "PYTHONPATH=$repository/Tests/Support:$repository/Examples/python" /usr/bin/python3 -B)
+python=(env -u PYTHONOPTIMIZE "PYTHONPATH=$repository/Tests/Support:$repository/Tests/Support/scenarios:$repository/Examples/python" /usr/bin/python3 -B)
 
 say() { printf 'test: %s\n' "$*" >&2; }
 

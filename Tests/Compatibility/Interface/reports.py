@@ -12,7 +12,7 @@ from harness.swtpm import Swtpm
 WITHOUT_A_REPORT = """
 key public, sign, encrypt, decrypt, agree, jwt, csr, wallet open, wallet backup, secret get, secret exec, vault get,
 agent, ssh-agent, age identity, enroll request, enroll respond, request sign, verifier challenge, simulator exec,
-completions, help, credential git, credential docker
+key import-request, key wrap, completions, help, credential git, credential docker
 """
 
 

@@ -29,6 +29,7 @@ report 'key create' k
 report 'key rotate' k
 report 'key retire' k --yes
 report 'boot approve' --pcrs 7 "${passcode[@]}"
+report 'boot sign' -k k --pcrs 7
 report 'key create' booted --boot-approved
 openssl genpkey -algorithm EC -pkeyopt group:P-256 -out group.key
 enclave key import-request | enclave key wrap --request - --private-key group.key | report 'key import' group -
@@ -97,6 +98,18 @@ enclave enroll request -k guarded >asked
 report 'verifier challenge' --db db --roots flawed-roots --account a asked
 enclave verifier list --db db --json | jq -r '.[][].id' | while read -r id; do report 'verifier revoke' --db db "$id"; done
 report 'verifier list' --db db
+report 'verifier admit' --db db --endorsement-key rsa2048
+report 'verifier copy' --db db --to moved
+enclave key create issuing
+report 'verifier authority' -k issuing
+"${token[@]}" new other | enclave verifier add-token --db bank.db --account customer-7
+enclave enroll request -k k | enclave verifier challenge --db bank.db --roots "$EK_ROOTS" --account customer-7 |
+  enclave enroll respond -k k --audience u | enclave verifier accept --db bank.db --audience u --json >enrolled
+report 'verifier jwks' --db bank.db
+report 'verifier list' --db bank.db --limit 1
+report 'verifier revoke' --db bank.db --account customer-7
+report 'verifier revoke' --db bank.db --endorsement "$(jq -r .endorsementKey enrolled)"
+report 'verifier list' --db bank.db
 report 'verifier rewind' --db db --allow-replays
 sqlite3 db "update records set value = x'00' where key like 'token/%'"
 report 'verifier list' --db db

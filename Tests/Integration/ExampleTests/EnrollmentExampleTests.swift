@@ -14,8 +14,8 @@ extension SoftwareTPM {
 }
 
 @Suite struct EnrollmentGuideTests {
-  @Test func theTestTPMServesTheGuideAndLeavesNothing() throws {
-    let (script, shell) = (try Document("docs/guides/enrollment.md").blocks("sh").joined(), try UserShell())
+  @Test(arguments: ["enrollment", "fleet"]) func theTestTPMServesTheGuideAndLeavesNothing(page: String) throws {
+    let (script, shell) = (try Document("docs/guides/\(page).md").blocks("sh").joined(), try UserShell())
     try shell.folder.write("guide", script)
     let result = try shell("mkdir t; TMPDIR=$PWD/t Examples/enrollment/with-test-tpm.sh bash -e guide; rmdir t")
     #expect(try result.succeeded().text == Document.promisedOutput(of: script))

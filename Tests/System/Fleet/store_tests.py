@@ -9,13 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import jwt
+from browser import ORIGIN, SITE, Authenticator
 from harness import REPOSITORY
 from harness.machine import expect
 from harness.postgres import program
 from world import AUDIENCE, PEERS
-
-sys.path.append(str(REPOSITORY / "Tests/Support/scenarios"))
-from browser import ORIGIN, SITE, Authenticator
 
 PASSKEY = (f"--rp={SITE}", f"--origin={ORIGIN}")
 

@@ -86,3 +86,19 @@ def chain_length(trial):
     chain = [trial.tool(f"{issuing} {number}") for number in range(1, trial.limit + 2)]
     trial.refuses("key certificate k -", b"".join(chain))
     trial.accepts("key certificate k -", b"".join(chain[:-1]))
+
+
+@case("A key's earlier keys")
+def earlier_keys(trial):
+    for _ in range(trial.limit):
+        trial.accepts("key rotate k")
+    trial.refuses("key rotate k")
+
+
+@case("An import request, a wrapped key, or a file of boot signatures")
+def travelling_files(trial):
+    trial.tool("openssl genpkey -algorithm EC -pkeyopt group:P-256 -out group.key")
+    request = trial.ok("key import-request")
+    wrapped = trial.input("key wrap --private-key group.key --request -", request.ljust)
+    trial.input("key import group -", wrapped.ljust)
+    trial.input("boot sign -k k --pcrs 7 --add-to -", b"{}".ljust)

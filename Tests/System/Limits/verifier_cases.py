@@ -5,7 +5,12 @@ import json
 import ssl
 import subprocess
 import sys
+from datetime import UTC, datetime
 
+from browser import ORIGIN, SITE, Authenticator
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 from harness import REPOSITORY
 from table import case
 from trial import ENDLESS, ROOTS, file
@@ -141,3 +146,34 @@ def otp(trial):
     text = token("touch").strip()
     trial.input(f"{VERIFIER} check-otp", lambda n: text.rjust(n, b"/"))
     trial.refuses(f"{SIGN} --otp-file {ENDLESS}")
+
+
+@case("A file of revocation lists")
+def revocation_lists(trial):
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name.from_rfc4514_string("CN=another maker")
+    serials = range(1, 450_000 if trial.heavy() else 1000)
+    entries = [
+        x509.RevokedCertificateBuilder(each, now, []).build() for each in serials
+    ]
+    draft = x509.CertificateRevocationListBuilder(name, now, now, [], entries)
+    text = draft.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+    request = file("request", trial.ok(STEPS[0]))
+    trial.input(f"{STEPS[1]} {request} --crl -", lambda n: text.ljust(n, b"\n"))
+
+
+@case("A client certificate's life")
+def certificate_life(trial):
+    trial.ok("verifier authority -k k")
+    response = enrol(trial, STEPS[:-1])
+    line = f"{ACCEPT} --issue-with k --certificate-out issued --certificate-for"
+    trial.refuses(f"{line} {trial.limit}d1s", response)
+    trial.accepts(f"{line} {trial.limit}d", response)
+
+
+@case("A passkey's response")
+def passkey_response(trial):
+    site = f"--rp {SITE} --account alice"
+    options = json.loads(trial.ok(f"{VERIFIER} passkey begin {site}"))
+    made = json.dumps(Authenticator().create(options)).encode()
+    trial.input(f"{VERIFIER} passkey register {site} --origin {ORIGIN}", made.ljust)

@@ -15,6 +15,11 @@ for loader in newer loader; do
   extend 4 $loader
   signs k
 done
+# A rotation of the fleet's key strands nobody.
+enclave key rotate fleet
+extend 4 newest
+enclave boot sign -k fleet --pcrs 4,7 -o signatures.json --force 2>&1 | has 'PCR 7 holds no measurement'
+signs k
 extend 7 'Secure Boot is off'
 refuses 12 'PCRs 4, 7' -- enclave sign -k k message
 refuses 2 '64 hex digits' -- enclave boot sign -k fleet --pcrs 4=00

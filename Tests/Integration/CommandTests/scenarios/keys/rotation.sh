@@ -41,6 +41,7 @@ echo sesame >right
 echo barley >wrong
 enclave key create guarded --require password --password-file right
 enclave encrypt -k guarded message -o box
+refuses 2 'would not need one' -- enclave key rotate k --password-file right
 refuses 5 -- enclave key rotate guarded --password-file wrong
 answering right
 enclave key rotate guarded

@@ -124,6 +124,7 @@ run_enrollment_examples() {
   local line
   token() { /usr/bin/python3 "$SOFT_TOKEN" "$@"; }
   enclave key create release
+  enclave key create issuing
   echo notes >notes.txt
   token new random | sed 's/,vv[a-z]*,/,vvccccfiluij,/' >tokens.csv
   jq '.public_id = "vvccccfiluij"' random >token
