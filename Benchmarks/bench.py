@@ -29,6 +29,8 @@ ROWS: dict[str, Callable[[bench_machine.BenchMachine], Iterator[Result]]] = {
     "sign-lines": rows_tpm.sign_lines,
     "wallet-create": rows_files.wallet_create,
     "wallet-open": rows_files.wallet_open,
+    "wallet-copy": rows_files.wallet_against_copy,
+    "wallet-rewrite": rows_files.wallet_rewrite,
     "sign-large": rows_files.sign_large,
     "many-keys": rows_scale.many_keys,
     "many-secrets": rows_scale.many_secrets,

@@ -10,7 +10,7 @@ from bench_machine import KEY, BenchMachine
 from checks import equals, signs
 from harness.processes import Word
 from report import Pair, Result, Target
-from timing import Job, alternate
+from timing import Job, Sample, alternate
 
 
 def size(bench: BenchMachine) -> str:
@@ -102,6 +102,92 @@ def wallet_open(bench: BenchMachine) -> Iterator[Result]:
             )
         target = Target(0.6, mebibytes=32) if place == bench.memory else None
         yield Pair(f"`wallet open`, {size(bench)} {where}", ours, peer, target)
+
+
+def wallet_against_copy(bench: BenchMachine) -> Iterator[Result]:
+    for where, place, rounds in places(bench):
+        with large_file(bench, place) as plain:
+            wallet, output = map(plain.with_name, ("wallet", "output"))
+            rules = ["--require", "none", "--no-recovery"]
+            bench.ok("wallet create", wallet, plain, *rules)
+            copies = checking(bench, output, "cmp", output, plain)
+            opens = checking(bench, output, *opening(bench, output, plain))
+            script = 'cp --reflink=never "$0" "$1" && sync "$1"'
+            *ours, peer = alternate(
+                bench,
+                rounds,
+                Job(
+                    "create", bench.words("wallet create", output, plain, *rules), opens
+                ),
+                Job("open", bench.words("wallet open", wallet, "-o", output), copies),
+                Job("`cp` and `sync`", ["sh", "-c", script, plain, output], copies),
+            )
+        target = Target(1.0 if place == bench.memory else 1.1)
+        for sample in ours:
+            yield Pair(
+                f"`wallet {sample.label}`, {size(bench)} {where}", sample, peer, target
+            )
+
+
+def opening(bench: BenchMachine, wallet: Path, plain: Path) -> list[Word]:
+    """A command that succeeds if the wallet holds that file."""
+    script = '"$0" wallet open --stream "$1" | cmp - "$2"'
+    return ["bash", "-o", "pipefail", "-c", script, bench.program, wallet, plain]
+
+
+def wallet_rewrite(bench: BenchMachine) -> Iterator[Result]:
+    with large_file(bench, bench.memory) as plain:
+        wallet, output, key = map(plain.with_name, ("wallet", "output", "recovery"))
+        bench.ok(
+            "wallet create", wallet, plain, "--require=none", "--recovery-out", key
+        )
+        opens = checking(bench, output, *opening(bench, output, plain))
+        password = ("--backup-password-file", bench.passcode)
+        rescues = checking(
+            bench, output, bench.program, "wallet", "check", output, *password
+        )
+        restoring = (wallet, output, "--require=none", "--recovery-file", key)
+
+        def still_opens(_: bytes) -> None:
+            bench.tool(*opening(bench, wallet, plain))
+
+        *ours, opened, created = alternate(
+            bench,
+            bench.sizes.slow_rounds,
+            Job("rekey", bench.words("wallet rekey", wallet), still_opens),
+            Job(
+                "backup",
+                bench.words("wallet backup", wallet, "-o", output, *password),
+                rescues,
+            ),
+            Job("restore", bench.words("wallet restore", *restoring), opens),
+            Job(
+                "",
+                bench.words("wallet open", wallet, "-o", output),
+                checking(bench, output, "cmp", output, plain),
+            ),
+            Job(
+                "",
+                bench.words(
+                    "wallet create --require=none --no-recovery", output, plain
+                ),
+                opens,
+            ),
+        )
+    seconds = [sum(pair) for pair in zip(opened.seconds, created.seconds, strict=True)]
+    both = Sample(
+        "`open` plus `create`",
+        seconds,
+        (opened.commands or 0) + (created.commands or 0),
+        created.kibibytes,
+    )
+    for sample in ours:
+        yield Pair(
+            f"`wallet {sample.label}`, {size(bench)} in memory",
+            sample,
+            both,
+            Target(1.3),
+        )
 
 
 def sign_large(bench: BenchMachine) -> Iterator[Result]:

@@ -26,6 +26,7 @@ def swift_api(bench: BenchMachine) -> Iterator[Result]:
     for label, operation, key in [
         ("`signature(for:)`", "sign", KEY),
         ("`blocking.signature(for:)`", "sign-blocking", KEY),
+        ("`signature(for:)` in `whileLoaded`", "sign-loaded", KEY),
         ("`decrypt`", "decrypt", KEY),
         ("`signature(for:)` with the passcode", "sign", "guarded"),
     ]:

@@ -73,7 +73,7 @@ def tenfold(
 ) -> Pair:
     ours, few = alternate(bench, bench.sizes.long_rounds, job(count), job(count // 10))
     few.label = f"{count // 10:,} {noun}"
-    return Pair(f"`{work}`, {count:,} {noun}", ours, few, Target(12))
+    return Pair(f"`{work}`, {count:,} {noun}", ours, few, Target(12, mebibytes=32))
 
 
 def many_keys(bench: BenchMachine) -> Iterator[Result]:

@@ -58,7 +58,7 @@ def cold_sign(bench: BenchMachine) -> Iterator[Result]:
         Job("tpm2-openssl", provider, check),
         Job("`tpm2_sign`, saved context", tools, check),
     )
-    yield Pair("Cold `sign`", ours, peers[0], Target(0.7, commands=3))
+    yield Pair("Cold `sign`", ours, peers[0], Target(0.6, commands=3))
     yield Pair("Cold `sign`", ours, peers[1])
 
 
@@ -75,7 +75,7 @@ def cold_decrypt(bench: BenchMachine) -> Iterator[Result]:
         Job("", [bench.program, "decrypt", "-k", KEY, message], equals(PAYLOAD)),
         Job("systemd-creds", [*creds, "decrypt", credential, "-"], equals(PAYLOAD)),
     )
-    yield Pair("Cold `decrypt`", ours, peer, Target(0.4, commands=4))
+    yield Pair("Cold `decrypt`", ours, peer, Target(0.3, commands=4))
 
 
 def sign_lines(bench: BenchMachine) -> Iterator[Result]:
@@ -107,4 +107,4 @@ def sign_lines(bench: BenchMachine) -> Iterator[Result]:
         Job("", [bench.program, "sign", "-k", KEY, "--lines"], check, text),
         Job("A C loop of `Esys_Sign`", [str(w) for w in bare], check_raw, digests),
     )
-    yield Pair(f"`sign --lines`, {len(lines):,} lines", ours, peer, Target(1.25))
+    yield Pair(f"`sign --lines`, {len(lines):,} lines", ours, peer, Target(1.08))

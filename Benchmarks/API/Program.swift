@@ -50,10 +50,11 @@ import TPMEnclave
 
   /// Each request's payload is its number.
   private static func signRequests(_ count: Int, for audience: String) throws -> [String] {
-    let key = try Enclave.open().keys.load("bench")
-    return try (0..<count).map {
-      let request = try key.blocking.signedRequest(Data("\($0)".utf8), audience: audience)
-      return String(decoding: request.filter { $0 != 0x0A }, as: UTF8.self)
+    try Enclave.open().keys.load("bench").blocking.whileLoaded { key in
+      try (0..<count).map {
+        let request = try key.signedRequest(Data("\($0)".utf8), audience: audience)
+        return String(decoding: request.filter { $0 != 0x0A }, as: UTF8.self)
+      }
     }
   }
 

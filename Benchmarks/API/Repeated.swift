@@ -35,6 +35,10 @@ struct Repeated {
     switch operation {
     case "sign":
       return try await measure(count, { try await key.signature(for: messages[$0], context: context) }, isRight: fits)
+    case "sign-loaded":
+      return try await key.whileLoaded { key in
+        try await measure(count, { try await key.signature(for: messages[$0]) }, isRight: fits)
+      }
     case "sign-blocking":
       return try await measure(
         count, { try key.blocking.signature(for: messages[$0], context: context) }, isRight: fits)

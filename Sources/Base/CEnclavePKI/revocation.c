@@ -14,8 +14,19 @@ EnclaveList *enclave_list_new(EnclaveBytes der) {
 
 void enclave_list_free(EnclaveList *list) { X509_CRL_free(list); }
 
-static bool covers(X509_CRL *list, X509 *certificate) {
+static bool has_issuer_of(X509_CRL *list, X509 *certificate) {
   return X509_NAME_cmp(X509_CRL_get_issuer(list), X509_get_issuer_name(certificate)) == 0;
+}
+
+// Whether its silence counts. That of a delta does not, nor that of a list for other certificates or for some reasons.
+static bool covers(X509_CRL *list, X509 *certificate) {
+  if (!has_issuer_of(list, certificate) || X509_CRL_get_ext_by_NID(list, NID_delta_crl, -1) >= 0) return false;
+  ISSUING_DIST_POINT *scope = X509_CRL_get_ext_d2i(list, NID_issuing_distribution_point, NULL, NULL);
+  bool is_authority = X509_get_extension_flags(certificate) & EXFLAG_CA;
+  bool is_partial =
+      scope && (scope->onlysomereasons || scope->onlyattr > 0 || (is_authority ? scope->onlyuser : scope->onlyCA) > 0);
+  ISSUING_DIST_POINT_free(scope);
+  return !is_partial;
 }
 
 bool enclave_list_covers(EnclaveList *list, EnclaveBytes der) {
@@ -31,13 +42,15 @@ static EnclaveChainVerdict check(EnclaveLists lists, X509 *certificate, X509 *is
   int64_t latest = INT64_MIN;
   for (size_t index = 0; index < lists.count; index++) {
     X509_CRL *list = lists.start[index];
-    if (!covers(list, certificate)) continue;
-    is_covered = true;
+    if (!has_issuer_of(list, certificate)) continue;
+    bool is_full = covers(list, certificate);
+    is_covered |= is_full;
     if (issuer && X509_CRL_verify(list, X509_get0_pubkey(issuer)) != 1) continue;
-    is_signed = true;
     X509_REVOKED *entry = NULL;
     if (X509_CRL_get0_by_cert(list, &entry, certificate) == 1)
       return (EnclaveChainVerdict){.outcome = EnclaveChainRevoked, .depth = depth};
+    if (!is_full) continue;
+    is_signed = true;
     int64_t end = INT64_MAX;
     enclave_seconds(X509_CRL_get0_nextUpdate(list), &end);
     if (end > latest) latest = end;

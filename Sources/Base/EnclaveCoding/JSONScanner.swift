@@ -90,10 +90,16 @@ struct JSONScanner {
     var content: [UInt8] = []
     while !next(isOneOf: "\"") {
       guard let byte = rest.first, byte >= 0x20 else { throw expected("a closing quote") }
+      guard byte == UInt8(ascii: "\\") else {
+        let plain = rest.prefix { $0 >= 0x20 && $0 != UInt8(ascii: "\"") && $0 != UInt8(ascii: "\\") }
+        content += plain
+        rest = rest[plain.endIndex...]
+        continue
+      }
       var units: [UInt16] = []
       while next(isOneOf: "\\") { units.append(try escapedUnit()) }
       guard let escaped = String(validating: units, as: UTF16.self) else { throw expected("a whole surrogate pair") }
-      content += units.isEmpty ? [rest.removeFirst()] : Array(escaped.utf8)
+      content += escaped.utf8
     }
     return (Array(whole[start..<rest.startIndex]), content)
   }

@@ -28,7 +28,7 @@ package final class RevocationList: @unchecked Sendable {
 
   deinit { enclave_list_free(handle) }
 
-  /// Whether it bears the name of that certificate's issuer.
+  /// Whether it is a full list, in the name of that certificate's issuer.
   package func covers(_ certificate: Certificate) -> Bool {
     certificate.der.withUnsafeBytes { enclave_list_covers(handle, EnclaveBytes($0)) }
   }

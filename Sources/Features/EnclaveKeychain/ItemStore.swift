@@ -109,14 +109,28 @@ final class ItemStore {
 
   /// The items that match all that is given, in order. Damage to one of them hides no other.
   func records(service: String? = nil, account: String? = nil, group: String? = nil) throws -> [ItemRecord] {
+    try reduceRecords(service: service, account: account, group: group, into: []) { $0.append($1) }
+  }
+
+  func reduceRecords<Value>(
+    service: String?, account: String?, group: String?, into start: Value,
+    _ add: (inout Value, ItemRecord) throws -> Void
+  ) throws -> Value {
     let filter = Filter(service: service, account: account, group: group)
     let condition = "WHERE \(filter.sql) ORDER BY service, account, item_group"
     do {
-      return try database.snapshot { try database.run("\(selectItems()) \(condition)", filter.values).map(record) }
+      var value = start
+      try database.snapshot {
+        try database.scan("\(selectItems()) \(condition)", filter.values) { row in
+          try add(&value, record(row))
+          return true
+        }
+      }
+      return value
     } catch let error as EnclaveError where error.isDamage {
       // A page is bad, which fails the whole snapshot. The index has the names too, and leads to each row by itself.
-      return try database.run("SELECT service, account, item_group, rowid FROM items \(condition)", filter.values).map(
-        recordAlone)
+      return try database.run("SELECT service, account, item_group, rowid FROM items \(condition)", filter.values)
+        .reduce(into: start) { try add(&$0, recordAlone($1)) }
     }
   }
 

@@ -65,10 +65,20 @@ extension Keychain.Blocking {
   package func entriesWithKeys(service: String? = nil, account: String? = nil, group: String? = nil) throws
     -> [Keychain.Entry]
   {
-    if let agent = AgentKeychain(enclave) { return try agent.entries(service: service, account: account, group: group) }
+    try reduceEntries(service: service, account: account, group: group, into: []) { $0.append($1) }
+  }
+
+  /// The same, holding one at a time.
+  package func reduceEntries<Value>(
+    service: String?, account: String?, group: String?, into start: Value, _ add: (inout Value, Keychain.Entry) -> Void
+  ) throws -> Value {
+    if let agent = AgentKeychain(enclave) {
+      return try agent.entries(service: service, account: account, group: group).reduce(into: start, add)
+    }
     let lost = LostPasscodes()
-    let records = try ItemStore(in: enclave)?.records(service: service, account: account, group: group) ?? []
-    return try records.map { try Keychain.Entry($0, isLost: lost.includes) }
+    return try ItemStore(in: enclave)?.reduceRecords(service: service, account: account, group: group, into: start) {
+      add(&$0, try Keychain.Entry($1, isLost: lost.includes))
+    } ?? start
   }
 
   /// Whether there is such an item, damaged or not. This needs no TPM.

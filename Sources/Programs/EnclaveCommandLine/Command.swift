@@ -13,10 +13,15 @@ package struct Command: Sendable {
   /// A subcommand that is built only if it is needed, since building them all would slow every start.
   package struct Entry: Sendable {
     let name: String
+    /// The heading in the help that this entry and those after it come under.
+    let topic: String?
     let command: @Sendable () -> Command
 
-    package init(_ name: String, _ command: @autoclosure @escaping @Sendable () -> Command) {
+    package init(
+      _ name: String, _ command: @autoclosure @escaping @Sendable () -> Command, starting topic: String? = nil
+    ) {
       self.name = name
+      self.topic = topic
       self.command = command
     }
   }

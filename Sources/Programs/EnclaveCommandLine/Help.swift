@@ -1,16 +1,27 @@
 extension CommandPath {
   /// What `--help` shows.
-  package var help: String {
+  package var help: String { help(listingAll: false) }
+
+  /// Unless `listingAll`, the commands that have a topic are only named, under it.
+  package func help(listingAll: Bool) -> String {
     var sections = [
       Layout.wrapped(command.summary),
       synopses.map { Layout.wrapped($0, after: "Usage: \(title) ", indent: 9) }.joined(),
     ]
     sections += paragraphs.map { Layout.wrapped($0) }
-    let commands = tree.dropFirst().filter { $0.command.action != nil }.map { path in
+    var commands = tree.dropFirst().filter { $0.command.action != nil }.map { path in
       (String(path.title.dropFirst(title.count + 1)), path.command.summary)
     }
+    var topics: [(String, String)] = []
+    if !listingAll, let first = command.entries.firstIndex(where: { $0.topic != nil }) {
+      commands = command.entries[..<first].map { ($0.name, $0.command().summary) }
+      for entry in command.entries[first...] {
+        let (topic, names) = entry.topic.map { ($0 + ":", "") } ?? topics.removeLast()
+        topics.append((topic, names.isEmpty ? entry.name : "\(names), \(entry.name)"))
+      }
+    }
     let lists = [
-      ("Commands", commands), ("Arguments", operands.map { ($0.heading, $0.explanation) }),
+      ("Commands", commands), ("More commands", topics), ("Arguments", operands.map { ($0.heading, $0.explanation) }),
       ("Flags", ownFlags.map { ($0.heading, $0.explanation) }),
     ]
     for (heading, entries) in lists where !entries.isEmpty {

@@ -3,15 +3,29 @@ package enum Layout {
   private static let width: Int = 80
   private static let widestTerm: Int = 28
 
-  /// Aligns cells in columns. The last cell of a row is never padded, so it may be of any length.
-  package static func table(_ rows: [[String]]) -> String {
-    var widths: [Int: Int] = [:]
-    for row in rows {
-      for (column, cell) in row.dropLast().enumerated() { widths[column] = max(widths[column] ?? 0, cell.count) }
+  /// The widths of a table's columns. The last cell of a row is never padded, so it may be of any length.
+  package struct Columns {
+    private var widths: [Int] = []
+
+    package init() {}
+
+    package mutating func widen(for row: [String]) {
+      for (column, cell) in row.dropLast().enumerated() {
+        if column == widths.count { widths.append(0) }
+        widths[column] = max(widths[column], cell.count)
+      }
     }
-    return rows.map { row in
-      row.dropLast().enumerated().map { padded($1, to: (widths[$0] ?? 0) + 2) }.joined() + (row.last ?? "") + "\n"
-    }.joined()
+
+    package func line(_ row: [String]) -> String {
+      zip(row.dropLast(), widths).map { padded($0, to: $1 + 2) }.joined() + (row.last ?? "") + "\n"
+    }
+  }
+
+  /// Aligns cells in columns.
+  package static func table(_ rows: [[String]]) -> String {
+    var columns = Columns()
+    for row in rows { columns.widen(for: row) }
+    return rows.map(columns.line).joined()
   }
 
   /// Terms on the left, with their wrapped explanations on the right.

@@ -20,7 +20,8 @@ enum Program {
     "enclave", "Keep P-256 keys in a TPM 2.0, and use them to sign, agree and decrypt.",
     details: """
       Flags go before or after arguments. Input is FILE, or standard input if that is absent or '-'. Results go to \
-      standard output and all else to standard error. 'enclave help COMMAND' says more about one command.
+      standard output and all else to standard error. 'enclave help COMMAND' says more about one command, and \
+      'enclave help --all' lists them all.
       """,
     parameters: [
       .tpm, .home, .timeout, .passcodeFile, .passwordFile, .ownerPasswordFile, .reason, .noPrompt, .json, .help,
@@ -39,31 +40,31 @@ enum Program {
       .init("verify", VerifyCommand.command),
       .init("encrypt", EncryptCommand.command),
       .init("decrypt", DecryptCommand.command),
-      .init("agree", AgreeCommand.command),
-      .init("jwt", JWTCommand.command),
-      .init("csr", CSRCommand.command),
       .init("wallet", WalletCommand.command),
       .init("secret", SecretCommand.command),
-      .init("credential", CredentialCommand.command),
-      .init("vault", VaultCommand.command),
-      .init("agent", AgentCommand.command),
-      .init("ssh-agent", SSHAgentCommand.command),
+      .init("doctor", DoctorCommand.command),
+      .init("agree", AgreeCommand.command, starting: "Other uses of a key"),
+      .init("jwt", JWTCommand.command),
+      .init("csr", CSRCommand.command),
       .init("age", AgeCommand.command),
-      .init("enroll", EnrollCommand.command),
-      .init("request", RequestCommand.command),
-      .init("verifier", VerifierCommand.command),
-      .init("passcode", PasscodeCommand.command),
+      .init("vault", VaultCommand.command),
+      .init("passcode", PasscodeCommand.command, starting: "Access control"),
       .init("unlock", UnlockCommand.command),
       .init("lock", LockCommand.command),
       .init("login", LoginCommand.command),
       .init("boot", BootCommand.command),
-      .init("doctor", DoctorCommand.command),
+      .init("agent", AgentCommand.command, starting: "For other programs"),
+      .init("ssh-agent", SSHAgentCommand.command),
+      .init("credential", CredentialCommand.command),
+      .init("enroll", EnrollCommand.command, starting: "With a server"),
+      .init("request", RequestCommand.command),
+      .init("verifier", VerifierCommand.command),
+      .init("setup", SetupCommand.command, starting: "The TPM itself"),
       .init("selftest", SelfTestCommand.command),
-      .init("setup", SetupCommand.command),
       .init("lockout", LockoutCommand.command),
       .init("simulator", SimulatorCommand.command),
+      .init("help", HelpCommand.command, starting: "Help"),
       .init("completions", CompletionsCommand.command),
-      .init("help", HelpCommand.command),
     ])
 
   static func main() {

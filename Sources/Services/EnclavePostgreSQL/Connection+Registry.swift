@@ -15,8 +15,10 @@ extension Connection {
     """
   // Not `to_regclass`, which may answer from a cache that has not yet heard of another's new table.
   private static let search: String = """
-    SELECT 1 FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
-    WHERE relname = 'enclave_format' AND nspname = ANY(current_schemas(false))
+    SELECT relname::text, has_schema_privilege(relnamespace, 'USAGE')
+    FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+    WHERE relname IN ('enclave_format', 'enclave_records') AND (nspname = ANY(current_schemas(false))
+      OR nspname = ANY(regexp_split_to_array(replace(current_setting('search_path'), '$user', current_user), '[", ]+')))
     """
   private static let write: String = """
     WITH removed AS (DELETE FROM enclave_records WHERE key = ANY($1::text[]))
@@ -31,7 +33,12 @@ extension Connection {
   /// Whether there is a registry. Throws if it is a later release's.
   func findTables(until deadline: Deadline) throws -> Bool {
     if hasTables { return true }
-    guard try !run(Self.search, until: deadline).isEmpty else { return false }
+    let tables = try run(Self.search, until: deadline)
+    guard !tables.isEmpty else { return false }
+    guard tables.contains(where: { $0.last == [1] }) else {
+      throw EnclaveError(.unavailable, "This role may not use the registry's schema.", hint: "Grant it USAGE there.")
+    }
+    guard Set(tables.map(\.first)).count == 2 else { throw Self.damaged }
     let rows = try run("SELECT version::bigint FROM enclave_format", until: deadline)
     guard rows.count == 1, let bytes = rows.first?.first ?? nil, case let found = Fields.signed(bytes[...]), found > 0
     else { throw Self.damaged }

@@ -27,7 +27,9 @@ final class Connection: @unchecked Sendable {
       hint: "Put it in libpq's password file: ~/.pgpass, or the one that PGPASSFILE names.")
     // A slash in a password makes libpq take its start for a port, and quote that.
     let authority = url.utf8.drop { $0 != UInt8(ascii: "/") }.prefix { $0 != UInt8(ascii: "?") }
-    guard !authority.drop(while: { $0 != UInt8(ascii: ":") }).contains(UInt8(ascii: "@")) else { throw hasPassword }
+    guard !authority.drop(while: { $0 != UInt8(ascii: ":") }).contains(UInt8(ascii: "@")),
+      url.firstRange(of: "password=") == nil
+    else { throw hasPassword }
     let libpq = try library()
     guard PostgreSQLRegistry.isURL(url), !url.utf8.contains(0), let options = libpq.conninfoParse(url, nil) else {
       throw EnclaveError(

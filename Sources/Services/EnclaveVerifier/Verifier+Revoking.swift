@@ -10,7 +10,8 @@ extension Verifier {
     public let tokens: [OTPToken]
     /// The passkeys.
     public let passkeys: [Passkey]
-    /// Whether the TPMs concerned could enrol again: after an account, or under an endorsement key of another kind.
+    /// Whether the TPMs concerned could enrol again, or still have a key: after an account, or under another kind of
+    /// endorsement key.
     public let mayEnrolAgain: Bool
   }
 
@@ -43,25 +44,26 @@ extension Verifier {
   public func revoke(account: String) async throws -> Revocation {
     let account = try Account(account)
     try await storage.requireWhole()
-    var isKnown = false
+    var (isKnown, pass) = (false, RegistryPass(storage))
     func isOwned(by owner: Account?) -> Bool {
       if owner == account { isKnown = true }
       return owner == account
     }
     // First what can vouch, then what it has vouched for, so that nothing can slip in behind the scans.
-    let tokens = try await storage.update(each: StoredToken.self) { isOwned(by: $0.account) ? revoked($0) : nil }
-    try await storage.update(each: Ceremony.self) { ceremony in
+    let tokens = try await pass.update(each: StoredToken.self) { isOwned(by: $0.account) ? revoked($0) : nil }
+    try await pass.update(each: Ceremony.self) { ceremony in
       var ended = ceremony
       ended.isSpent = true
       return isOwned(by: ceremony.account) && !ceremony.isSpent ? ended : nil
     }
-    let passkeys = try await storage.update(each: Passkey.self) { isOwned(by: $0.owner) ? revoked($0) : nil }
-    try await storage.update(each: PendingChallenge.self) { pending in
+    let passkeys = try await pass.update(each: Passkey.self) { isOwned(by: $0.owner) ? revoked($0) : nil }
+    try await pass.update(each: PendingChallenge.self) { pending in
       var ended = pending
       ended.isUsed = true
       return isOwned(by: pending.candidate.account) && !pending.isUsed ? ended : nil
     }
-    let keys = try await storage.update(each: Enrollment.self) { isOwned(by: $0.candidate.account) ? revoked($0) : nil }
+    let keys = try await pass.update(each: Enrollment.self) { isOwned(by: $0.candidate.account) ? revoked($0) : nil }
+    try pass.finish()
     guard isKnown else {
       throw EnclaveError(
         .notFound, "The registry has nothing of that account.", cause: .noSuchRecord, hint: "Check its name.")
@@ -84,15 +86,17 @@ extension Verifier {
       }
       return try? await transaction.read(Admission.self, Admission.name)?.get()
     }
-    var earliest = Date.distantFuture
-    let keys = try await storage.update(each: Enrollment.self) { enrollment in
-      guard enrollment.candidate.endorsementKey == hash else { return nil }
-      earliest = min(earliest, enrollment.enrolled)
-      return revoked(enrollment)
+    var (earliest, isKnown, pass) = (Date.distantFuture, false, RegistryPass(storage))
+    let keys = try await pass.update(each: Enrollment.self) { enrollment in
+      let isThisTPMs = enrollment.candidate.endorsementKey == hash
+      if isThisTPMs || enrollment.state(at: now()) == .active { earliest = min(earliest, enrollment.enrolled) }
+      if isThisTPMs { isKnown = true }
+      return isThisTPMs ? revoked(enrollment) : nil
     }
-    // What enrolled before the registry admitted one kind may have used another.
+    try pass.finish()
+    // What enrolled before the registry admitted one kind may be this TPM under another, as may a hash that never enrolled.
     let isSoleKind = admission.map { $0.kind != nil && $0.since <= earliest } ?? false
-    return Revocation(enrollments: keys, tokens: [], passkeys: [], mayEnrolAgain: !isSoleKind)
+    return Revocation(enrollments: keys, tokens: [], passkeys: [], mayEnrolAgain: !(isSoleKind && isKnown))
   }
 
   // Each gives nil for one that has been revoked before.

@@ -12,6 +12,8 @@ public struct Verifier: Sendable {
   let storage: any RegistryStorage
   let lastPruned: Monitor<Int64?> = Monitor(nil)
   var registryKey: RegistryKey?
+  /// Set if making this verifier gave the registry its key.
+  package var newlyEncryptedCount: Int?
   package var now: @Sendable () -> Date = { Date.now }
 
   /// Makes a verifier. Any number of them may share one storage.

@@ -22,7 +22,8 @@ def entries(text, heading):
 
 
 def titles():
-    return [f"enclave {name}" for name, _ in entries(help_of("enclave"), "Commands")]
+    text = subprocess.check_output([program(), "help", "--all"], text=True)
+    return [f"enclave {name}" for name, _ in entries(text, "Commands")]
 
 
 def usages(title, text):

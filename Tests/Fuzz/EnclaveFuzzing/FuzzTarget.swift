@@ -2,7 +2,7 @@
 package enum FuzzTarget: String, CaseIterable, Sendable {
   case keyFiles = "key-files"
   case publicKeys = "public-keys"
-  case age, agent, vault, json, ssh, presence, otp, arguments
+  case age, agent, vault, json, ssh, presence, otp, arguments, passkeys, lasting, imports, tpm
 
   package func entries() throws -> [FuzzEntry] {
     switch self {
@@ -16,6 +16,10 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
     case .presence: try PresenceEntries().all()
     case .otp: try OTPEntries().all()
     case .arguments: ArgumentEntries().all()
+    case .passkeys: try PasskeyEntries().all()
+    case .lasting: try LastingKeyEntries().all()
+    case .imports: try ImportEntries().all()
+    case .tpm: try ReplyEntries().all()
     }
   }
 }

@@ -31,10 +31,17 @@ struct SampleAuthority {
     return Self.der(0x30, signed, Self.algorithm, Self.der(3, [0], Array(signature.derRepresentation)))
   }
 
+  /// The body of a list that revokes those.
+  static var revocations: [UInt8] {
+    let (start, end) = (der(0x17, "200101000000Z".octets), der(0x17, "400101000000Z".octets))
+    return Array([[2, 1, 1], algorithm, name("root"), start, end, der(0x30, der(0x30, [2, 1, 1], start))].joined())
+  }
+
+  private static func name(_ text: String) -> [UInt8] {
+    der(0x30, der(0x31, der(0x30, der(6, [0x55, 4, 3]), der(12, text.octets))))
+  }
+
   private static func body(_ subject: String, _ publicKey: [UInt8], extensions: [UInt8]) -> [UInt8] {
-    func name(_ text: String) -> [UInt8] {
-      der(0x30, der(0x31, der(0x30, der(6, [0x55, 4, 3]), der(12, text.octets))))
-    }
     let validity = der(0x30, der(0x17, "200101000000Z".octets), der(0x17, "400101000000Z".octets))
     let fields = [der(0xA0, [2, 1, 2]), [2, 1, 1], algorithm, name("root"), validity, name(subject), publicKey]
     return fields.joined() + der(0xA3, der(0x30, extensions))

@@ -12,7 +12,9 @@ import Testing
     var generator = SeededGenerator(seed: 1)
     for entry in try target.entries() {
       // A seed that is refused would leave all that lies behind the refusal untried.
-      for seed in entry.seeds { #expect(try entry.run(seed) == nil, "\(entry.name): \(seed.hex)") }
+      for (number, seed) in entry.seeds.enumerated() {
+        if let refusal = try entry.run(seed) { Issue.record("\(entry.name) refuses seed \(number): \(refusal)") }
+      }
       for round in 0..<Self.rounds {
         let input = generator.mutant(of: entry.seeds[round % entry.seeds.count])
         #expect(throws: Never.self, "\(input.hex)") { try entry.run(input) }

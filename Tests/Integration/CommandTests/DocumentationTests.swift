@@ -16,7 +16,8 @@ struct DocumentationTests {
   /// The commands of enrollment, in the order in which each one's example feeds the next.
   static let enrollment = [
     "verifier add-token", "enroll request", "verifier challenge", "enroll respond", "verifier accept", "request sign",
-    "verifier check", "verifier check-otp", "verifier list", "verifier revoke", "verifier rewind", "verifier passkey",
+    "verifier check", "verifier check-otp", "verifier list", "verifier revoke", "verifier rewind", "verifier jwks",
+    "verifier admit", "verifier authority", "verifier copy", "verifier passkey",
   ]
   /// Commands that are done once to a TPM.
   static let firstSteps = ["setup", "passcode set"]

@@ -22,6 +22,27 @@ import Testing
     #expect(try tpm.leftovers().isEmpty)
   }
 
+  @Test(.needsBareTPM("contexts are swapped, which adds commands"))
+  func aKeyThatIsKeptLoadedSignsWithOneCommand() async throws {
+    let (key, message) = (try await tpm.enclave.createKey(), Data(count: 1))
+    let bus = try tpm.recordBus {
+      let signatures = try key.blocking.whileLoaded { held in try (0..<20).map { _ in try held.signature(for: message) }
+      }
+      #expect(signatures.allSatisfy { key.publicKey.isValidSignature($0, for: message) })
+    }
+    // It makes way now and then, so a slow machine may load it again.
+    #expect(bus.commandCodes.count { $0 == Command.sign } == 20 && bus.commandCodes.count < 50)
+    let escaped = try await key.whileLoaded { held in
+      _ = try await held.signature(for: message)
+      // Another use of the TPM does not wait for the scope to end.
+      _ = try await tpm.enclave.createKey()
+      _ = try await held.signature(for: message)
+      return held
+    }
+    #expect(try tpm.leftovers().isEmpty)
+    #expect(try await key.publicKey.isValidSignature(escaped.signature(for: message), for: message))
+  }
+
   @Test func theSharedSecretCrossesOnlyInASessionSaltedToTheParent() throws {
     let (key, peer) = (try tpm.enclave.blocking.createKey(), try SoftwareP256Key())
     let secret = try peer.sharedSecret(with: key.publicKey)

@@ -94,6 +94,10 @@ def test_what_keeps_a_certificate_back_does_not_use_up_the_challenge(world):
     expect(accept(*ISSUE[:3], world.db, "--force"), 2, "same file")
     expect(accept(*ISSUE[:3], "ca.pem"), 4)
     expect(accept(*ISSUE[:2]), 2)
+    world.write("word", b"sesame")
+    world.ok("key create guarded --require password --password-file word")
+    world.ok("verifier authority -k guarded --password-file word")
+    expect(accept("--issue-with=guarded", *ISSUE[2:]), 6)
     expect(accept(*ISSUE))
     world.ok("key certificate k client.pem")
     expect(

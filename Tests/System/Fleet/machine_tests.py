@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import sqlite3
 from base64 import urlsafe_b64decode
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 from cryptography import x509
@@ -64,6 +66,26 @@ def test_an_inventory_admits_one_tpm(world, store):
     assert not expect(world.attempt("revoke --endorsement", inventory(world))).stderr
 
 
+def test_a_key_from_before_one_kind_was_admitted_draws_the_warning(world, store):
+    world.enrol("early", "a", kind="p384")
+    assert not world.verifier("admit --endorsement-key rsa2048")["created"]
+    world.enrol("k", "a")
+    assert world.verifier("revoke --endorsement", inventory(world))["mayEnrolAgain"]
+
+
+def test_revoking_does_not_pass_over_a_later_releases_record(world):
+    world.token("alice")
+    body = bytes([99])
+    with closing(sqlite3.connect(world.db)) as registry, registry:
+        value = body + hashlib.sha256(b"enrollment/later" + body).digest()
+        registry.execute(
+            "insert into records values ('enrollment/later', ?, null)", (value,)
+        )
+    expect(world.attempt("revoke --account alice"), 10, "later release")
+    assert world.verifier("list")["tokens"][0]["revoked"]
+    assert world.verifier("jwks")["unreadable"] == ["enrollment/later"]
+
+
 def test_revoking_an_account_ends_all_that_it_has(world, store):
     for key, account in (("a", "alice"), ("b", "alice"), ("c", "bob")):
         world.enrol(key, account)
@@ -102,12 +124,13 @@ def test_a_makers_revocation_list_is_heeded(world):
     )
     now = datetime.now(UTC)
 
-    def listing(name, key, *serials, days=1, form=PEM):
+    def listing(name, key, *serials, days=1, form=PEM, scope=None):
         entries = [
             x509.RevokedCertificateBuilder(each, now, []).build() for each in serials
         ]
         times = now - timedelta(9), now + timedelta(days)
         draft = x509.CertificateRevocationListBuilder(name, *times, [], entries)
+        draft = draft.add_extension(scope, True) if scope else draft
         return draft.sign(key, hashes.SHA256()).public_bytes(form)
 
     def challenge(*files):
@@ -140,6 +163,20 @@ def test_a_makers_revocation_list_is_heeded(world):
         == challenge(listing(own.issuer, stranger))
         == "unfit-revocation-list"
     )
+    authorities = x509.IssuingDistributionPoint(
+        None, None, False, True, None, False, False
+    )
+    for scope in (authorities, x509.DeltaCRLIndicator(1)):
+        assert (
+            challenge(stale, listing(own.issuer, signing, scope=scope))
+            == "unfit-revocation-list"
+        )
+        assert (
+            json.loads(world.challenge("k", "alice", "--crl=1.crl").stdout)[
+                "heldToList"
+            ]
+            is False
+        )
     for damaged in (
         b"",
         binary[:-1],

@@ -26,6 +26,8 @@ def test_a_password_in_the_url_is_refused_and_not_shown(world):
         (f"postgresql://test@{host}/postgres?pass%77ord=hunter2", "holds a password"),
         (f"postgresql://test@{host}/postgres?sslpassword=hunter2", "holds a password"),
         (f"postgresql://test@{host}/postgres?pasword=hunter2", "libpq can read"),
+        (f"postgresql://test@{host}/postgres&password=hunter2", "holds a password"),
+        ("host=127.0.0.1 password=hunter2", "starts with postgresql://"),
         (f"postgress://test:hunter2@{host}/postgres", "starts with postgresql://"),
     ):
         world.db = url
@@ -71,6 +73,16 @@ def test_a_later_releases_registry_is_left_alone(world):
     for line in ("list", "check-otp", "admit --endorsement-key p256"):
         assert world.outcome(line, data=otp) == "newer-format"
     assert world.rows() == before
+
+
+def test_a_registry_that_cannot_be_used_is_not_called_absent(world):
+    world.db = world.cluster.new_registry()
+    world.token("alice")
+    world.cluster.sql("create role outsider")
+    result = world.run("verifier list --db", f"{world.db}%20-crole%3Doutsider")
+    expect(result, 8, "may not use")
+    world.cluster.sql("drop table enclave_format", world.db)
+    expect(world.attempt("list"), 10, "damaged")
 
 
 def test_sqlite_needs_no_libpq(world):

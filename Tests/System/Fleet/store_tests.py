@@ -145,7 +145,9 @@ def test_tokens_are_encrypted_under_the_registrys_key(world, store):
     world.write("other", os.urandom(32).hex().encode())
     old, keyed = world.token("old"), ("--registry-key", "key")
     assert world.outcome("check-otp", data=old[0]) == "accepted"
+    expect(world.attempt("list --registry-key old.csv"), 2, "file of tokens")
     assert holds_secret_of("old")
+    expect(world.attempt("list", *keyed), 0, "Tokens encrypted: 1")
     assert world.outcome("check-otp", *keyed, data=old[0]) == "otp-replayed"
     world.tool(sys.executable, "-B", PEERS / "yubikey.py", "old,new", "2", "3")
     expect(world.attempt("add-token --account new new.csv"), 6, "--registry-key")

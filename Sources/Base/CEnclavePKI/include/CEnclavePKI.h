@@ -136,7 +136,7 @@ void enclave_roots_free(EnclaveRoots *roots);
 // Null unless `der` is one whole revocation list.
 EnclaveList *enclave_list_new(EnclaveBytes der);
 void enclave_list_free(EnclaveList *list);
-// Whether it has the name of that certificate's issuer.
+// Whether it is a full list, in the name of that certificate's issuer.
 bool enclave_list_covers(EnclaveList *list, EnclaveBytes certificate);
 
 // issuing.c

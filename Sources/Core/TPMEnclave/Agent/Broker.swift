@@ -114,7 +114,7 @@ package final class Broker: Sendable {
   {
     let digest = try EnclaveKey.fitted(digest)
     try key.require(.sign)
-    return try whileLoaded(key) { try $0.signature(forDigest: digest) }
+    return try holder?.whileLoaded(key) { try $0.signature(forDigest: digest) }
       ?? withContext(for: request, using: key) { try key.blocking.signature(forDigest: digest, context: $0) }
   }
 
@@ -122,19 +122,8 @@ package final class Broker: Sendable {
     -> P256SharedSecret
   {
     try key.require(.agree)
-    return try whileLoaded(key) { try $0.sharedSecret(with: peer) }
+    return try holder?.whileLoaded(key) { try $0.sharedSecret(with: peer) }
       ?? withContext(for: request, using: key) { try key.blocking.sharedSecret(with: peer, context: $0) }
-  }
-
-  /// Nil if the key has to be used in the ordinary way, which also mends a TPM that was reset under a loaded key.
-  ///
-  /// A key with rules is never kept. A resource manager would swap it round each command of its policy, which costs
-  /// more than loading it last.
-  private func whileLoaded<Value: Sendable>(
-    _ key: EnclaveKey, _ body: @escaping @Sendable (LoadedKey) throws -> Value
-  ) throws -> Value? {
-    guard let holder, key.policy == nil, !key.needsPassword else { return nil }
-    do { return try holder.use(key, body) } catch let error as EnclaveError where error.code != .timedOut { return nil }
   }
 
   // MARK: Prompts

@@ -25,6 +25,8 @@ public struct EnclaveKey: Sendable {
   var isFromClient: Bool = false
   /// For an earlier key, the Name of the present one, whose password it shares.
   var passwordOwner: [UInt8]?
+  /// What keeps it in the TPM, within `whileLoaded`.
+  var holder: KeyHolder?
 
   init(file: KeyFile, name: String?, enclave: Enclave, owner: String? = nil) {
     shared = Shared(file)

@@ -21,7 +21,8 @@ extension Enclave {
 struct TPMOperator: KeyOperator {
   func signature(forDigest digest: [UInt8], by key: EnclaveKey, context: AuthenticationContext?) throws -> P256Signature
   {
-    try KeyUse(key, context).run(startingWith: .sign(digest: digest)) {
+    if let signature = try key.holder?.whileLoaded(key, { try $0.signature(forDigest: digest) }) { return signature }
+    return try KeyUse(key, context).run(startingWith: .sign(digest: digest)) {
       try $0.signature(forDigest: digest, isLastUse: true)
     }
   }

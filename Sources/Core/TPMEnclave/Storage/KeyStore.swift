@@ -73,15 +73,25 @@ public struct KeyStore: Sendable {
 
   /// Every key, in order of name. A file that cannot be read is listed with its error. This needs no TPM.
   public func list() throws -> [Entry] {
-    if let agent = enclave.agent { return try agent.keys(named: nil, for: enclave) }
+    var entries: [Entry] = []
+    try visitEntries { entries.append($0) }
+    return entries
+  }
+
+  /// As `list`, holding one key at a time.
+  package func visitEntries(_ visit: (Entry) throws -> Void) throws {
+    if let agent = enclave.agent { return try agent.keys(named: nil, for: enclave).forEach(visit) }
     let files: [String]
-    do { files = try Files.list(directory) } catch let error as EnclaveError where error.code == .notFound { return [] }
+    do { files = try Files.list(directory) } catch let error as EnclaveError where error.code == .notFound { return }
     let names = files.filter { $0.hasSuffix(Home.keySuffix) }.map { String($0.dropLast(Home.keySuffix.count)) }
-    return try names.filter(Self.isValid).sorted().compactMap { name in
-      do { return Entry(name: name, key: .success(try load(name))) } catch let error as EnclaveError {
+    for name in names.filter(Self.isValid).sorted() {
+      let key: Result<EnclaveKey, EnclaveError>
+      do { key = .success(try load(name)) } catch let error as EnclaveError {
         // It was deleted since the folder was read.
-        return error.code == .notFound ? nil : Entry(name: name, key: .failure(error))
+        if error.code == .notFound { continue }
+        key = .failure(error)
       }
+      try visit(Entry(name: name, key: key))
     }
   }
 

@@ -2,8 +2,8 @@ import EnclaveCommandLine
 
 enum HelpCommand {
   static let command: Command = Command(
-    "help", "Explain a command, or write the manual page.", parameters: [topic, manual, .output, .force],
-    rules: [.atMostOne([topic, manual])],
+    "help", "Explain a command, or write the manual page.", parameters: [topic, all, manual, .output, .force],
+    rules: [.atMostOne([topic, manual]), .atMostOne([all, manual])],
     examples: [
       .init("Learn about one command", "enclave help key create"),
       .init("Read the whole manual", "enclave help --man | man -l -"),
@@ -11,6 +11,7 @@ enum HelpCommand {
     action: run)
 
   private static let topic: Parameter = .remainder("COMMAND", "The command to explain.", completion: .commands)
+  private static let all: Parameter = .flag("--all", "List every command, with what it does.")
   private static let manual: Parameter = .flag("--man", "Write the manual page, in roff.")
 
   private static let appendices: [ManualPage.Appendix] = [
@@ -48,7 +49,7 @@ enum HelpCommand {
     let text =
       arguments.has(manual)
       ? ManualPage(root: Program.root, version: Program.version, appendices: appendices).text
-      : try CommandPath(root: Program.root).descending(arguments.all(topic)).help
+      : try CommandPath(root: Program.root).descending(arguments.all(topic)).help(listingAll: arguments.has(all))
     try Output(arguments).finish(text: text)
   }
 }

@@ -46,26 +46,25 @@ enum KeyCommand {
   private static func runList(_ arguments: Arguments) throws {
     let output = try Output(arguments)
     let store = try arguments.enclave().keys
-    var objects: [JSON] = []
-    var rows: [[String]] = []
-    for entry in try store.list() {
+    var listing = LongListing(arguments)
+    try store.visitEntries { entry in
       switch entry.key {
-      case .success(let key):
-        objects.append(key.json(file: try key.path()))
-        let cells = [entry.name, key.usageNames.joined(separator: ","), key.needsInShort, key.publicKey.thumbprint]
-        let notes = key.caveats + key.notesOnNeeds
-        rows.append(cells + (notes.isEmpty ? [] : [notes.joined(separator: ", ")]))
+      case .success(let key): try listing.add(report: key.json(file: key.path()), row: row(of: key, named: entry.name))
       case .failure(let error):
-        objects.append(["name": .string(entry.name), "error": error.json(status: error.code.exitStatus)])
-        rows.append([entry.name.printable, "-", "-", "-", condition(error.code)])
+        listing.add(
+          report: ["name": .string(entry.name), "error": error.json(status: error.code.exitStatus)],
+          row: [entry.name.printable, "-", "-", "-", condition(error.code)])
         arguments.warn(error)
       }
     }
-    // A pipe gets the rows alone, so that a script has no heading to skip.
-    if output.isTerminal {
-      rows.insert(rows.isEmpty ? ["There are no keys. 'enclave key create NAME' makes one."] : headings, at: 0)
-    }
-    try output.finish(report: .array(objects), text: Layout.table(rows))
+    let heading = listing.isEmpty ? ["There are no keys. 'enclave key create NAME' makes one."] : headings
+    try listing.finish(output, heading: heading)
+  }
+
+  private static func row(of key: EnclaveKey, named name: String) -> [String] {
+    let cells = [name, key.usageNames.joined(separator: ","), key.needsInShort, key.publicKey.thumbprint]
+    let notes = key.caveats + key.notesOnNeeds
+    return cells + (notes.isEmpty ? [] : [notes.joined(separator: ", ")])
   }
 
   private static let headings: [String] = ["NAME", "USAGE", "REQUIRES", "THUMBPRINT", "NOTES"]

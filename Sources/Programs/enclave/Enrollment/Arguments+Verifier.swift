@@ -41,7 +41,11 @@ extension Arguments {
   func verifier(mayBeNew: Bool = false) throws -> Verifier {
     let storage = try storage(.registry, mayBeNew: mayBeNew)
     guard let key = try secret(.registryKey) else { return Verifier(storage: storage) }
-    return try waitFor { try await Verifier(storage: storage, registryKey: key) }
+    let verifier = try waitFor { try await Verifier(storage: storage, registryKey: key) }
+    if let count = verifier.newlyEncryptedCount {
+      warn("The registry has taken this key for good. Tokens encrypted: \(count).", hint: "Keep a copy of the key.")
+    }
+    return verifier
   }
 
   /// A mistyped name must not pass for a registry that refuses everyone.
@@ -56,7 +60,10 @@ extension Arguments {
       return registry
     }
     // A URL that is mistyped would otherwise name a new file, and may hold a password.
-    guard try place.firstRange(of: "://") == nil || Files.exists(place) else {
+    let isAddress = ["://", "postgres:", "postgresql:", "host=", "dbname=", "password="].contains {
+      place.firstRange(of: $0) != nil
+    }
+    guard try !isAddress || Files.exists(place) else {
       throw path.usageError("\(flag.name) takes a file, or a URL that starts with postgresql://.")
     }
     guard try mayBeNew || Files.exists(place) else { throw absent }

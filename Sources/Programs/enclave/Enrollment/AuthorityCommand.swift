@@ -73,6 +73,8 @@ struct Issuing {
       )
     }
     let signer = try arguments.signer(key)
+    // No certificate has this hash.
+    if key.accessControl != .privateKeyUsage { _ = try waitFor { try await signer(Data(count: 31) + [1]) } }
     if let lifetime = try arguments.duration(Self.lifetime) {
       authority = try CertificateAuthority(certificates: chain, lifetime: lifetime, signer: signer)
     } else {
@@ -92,7 +94,7 @@ struct Issuing {
 
 extension Arguments {
   fileprivate func signer(_ key: EnclaveKey) throws -> CertificateAuthority.Signer {
-    let context = try context()
+    let context = try context(reuseDuration: .seconds(60))
     return { try key.blocking.signature(forDigest: $0, context: context) }
   }
 }

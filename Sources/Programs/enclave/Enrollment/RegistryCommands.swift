@@ -147,14 +147,18 @@ enum RegistryCommands {
       enrollments.map(\.row) + tokens.map(\.row) + listing.passkeys.map(\.row)
       + machines.map { ["endorsement", $0.key, "revoked", "-", "-", "-"] }
     let heading = ["KIND", "ID", "STATE", "EXPIRES", "NEEDS", "ACCOUNT"]
+    let revoked: [JSON] = machines.map {
+      ["endorsementKey": .string($0.key), "revoked": .string($0.value.ISO8601Format())]
+    }
+    var members: [(name: String, value: JSON)] = [
+      ("enrollments", .array(enrollments.map(\.json))), ("tokens", .array(tokens.map(\.json))),
+      ("passkeys", .array(listing.passkeys.map(\.json))), ("unreadable", .array(unreadable)),
+      ("endorsements", .array(revoked)),
+    ]
+    // Scripts may take every member for a list, as in release 1, so only a page has one that is not.
+    if most != nil { members.append(("next", JSON(listing.next))) }
     try output.finish(
-      report: [
-        "enrollments": .array(enrollments.map(\.json)), "tokens": .array(tokens.map(\.json)),
-        "passkeys": .array(listing.passkeys.map(\.json)), "unreadable": .array(unreadable), "next": JSON(listing.next),
-        "endorsements": .array(
-          machines.map { ["endorsementKey": .string($0.key), "revoked": .string($0.value.ISO8601Format())] }),
-      ],
-      text: Layout.table((output.isTerminal && !rows.isEmpty ? [heading] : []) + rows))
+      report: .object(members), text: Layout.table((output.isTerminal && !rows.isEmpty ? [heading] : []) + rows))
   }
 
   private static func runJWKS(_ arguments: Arguments) throws {
@@ -162,7 +166,9 @@ enum RegistryCommands {
     let active = Verifier.Filter(account: arguments[filter], kind: .key, state: .active)
     let listing = try waitFor { try await verifier.listing(matching: active) }
     for (_, error) in listing.unreadable.sorted(by: { $0.key < $1.key }) { arguments.warn(error) }
-    try output.finish(line: listing.jwkSet)
+    // Readers of a key set pass over members that they do not know.
+    let unreadable = JSON.array(listing.unreadable.keys.sorted().map(JSON.string)).text
+    try output.finish(line: listing.jwkSet.dropLast() + (arguments.has(.json) ? ",\"unreadable\":\(unreadable)}" : "}"))
   }
 
   private static func runRevoke(_ arguments: Arguments) throws {
@@ -184,7 +190,7 @@ enum RegistryCommands {
       }
       if done.mayEnrolAgain {
         arguments.warn(
-          "This registry admits, or has admitted, more than one kind of endorsement key, so the TPM may enrol under another.",
+          "This registry admits, or has admitted, more than one kind of endorsement key, so the TPM may enrol, or have keys, under another.",
           hint: "Revoke its other endorsement keys too, and see `enclave help verifier admit`.")
       }
     }
@@ -198,12 +204,16 @@ enum RegistryCommands {
   private static func runAdmit(_ arguments: Arguments) throws {
     let name = try arguments.choice(admitted) { kinds.contains($0) ? $0 : nil }
     let kind = EndorsementKind.all.first { $0.description == name }
-    let (output, verifier) = (try Output(arguments), try arguments.verifier(mayBeNew: true))
+    let (output, isNew) = (try Output(arguments), (try? arguments.storage(.registry, mayBeNew: false)) == nil)
+    let verifier = try arguments.verifier(mayBeNew: true)
     let mayEnrolAgain = try waitFor { try await verifier.admit(only: kind) }
+    if isNew {
+      arguments.warn("There was no registry, so a new one was made.", hint: "If you meant another, check --db.")
+    }
     if mayEnrolAgain {
       arguments.warn("A TPM that was revoked under another kind of endorsement key can enrol under this.", hint: nil)
     }
-    try output.finish(report: ["admits": JSON(name), "mayEnrolAgain": .bool(mayEnrolAgain)])
+    try output.finish(report: ["admits": JSON(name), "created": .bool(isNew), "mayEnrolAgain": .bool(mayEnrolAgain)])
   }
 
   private static func runCopy(_ arguments: Arguments) throws {

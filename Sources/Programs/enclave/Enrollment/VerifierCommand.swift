@@ -47,7 +47,7 @@ enum VerifierCommand {
       Without --account it needs a passkey's assertion, or an OTP, which vouches only for an account's first enrollment. It \
       spends either. Each certificate of --roots is an anchor, even an intermediate. They may be PEM and DER, joined. \
       One that cannot be read draws a warning, and under --json is named in the challenge's 'skippedRoots'. A certificate whose \
-      issuer has no list in --crl is accepted with a warning, and one whose issuer's lists have all run out is refused.
+      issuer has no list in --crl is accepted with a warning, or under --json with 'heldToList' false, and one whose issuer's lists have all run out is refused.
       """,
     parameters: [
       .registry.required, .registryKey, roots.required, .revocationLists, .allowExpired, voucher, endorsement, passkey,
@@ -103,12 +103,16 @@ enum VerifierCommand {
         request, roots: trusted, account: account, endorsementKey: arguments[endorsement], passkey: assertion,
         requiringVerification: arguments.has(.requireVerification))
     }
-    if arguments.has(.revocationLists), case let certificate = try EnrollmentRequest(parsing: request).certificate,
-      !trusted.hasList(for: certificate)
-    {
-      arguments.warn("No list in --crl is from \(certificate.issuer), so the certificate was held to none.", hint: nil)
-    }
     var message = try JSONObject(parsing: challenge)
+    if arguments.has(.revocationLists) {
+      let certificate = try EnrollmentRequest(parsing: request).certificate
+      let isCovered = trusted.hasList(for: certificate)
+      if !isCovered {
+        arguments.warn(
+          "No full list in --crl is from \(certificate.issuer), so the certificate was held to none.", hint: nil)
+      }
+      if arguments.has(.json) { message.fillIn("heldToList", .bool(isCovered)) }
+    }
     // A client passes over members that it does not know, so this is still a challenge.
     if arguments.has(.json) { message.fillIn("skippedRoots", .array(trusted.skipped.map { .string($0.message) })) }
     try output.finish(message: Data(message.text))

@@ -109,15 +109,16 @@ enum SecretCommand {
 
   private static func runList(_ arguments: Arguments) throws {
     let output = try Output(arguments)
-    let entries = try arguments.keychain().entriesWithKeys(
-      service: arguments[service], account: arguments[account], group: arguments[group])
-    for entry in entries {
-      if case .failure(let error) = entry.item { arguments.warn(error) }
+    let (listing, faults) = try arguments.keychain().reduceEntries(
+      service: arguments[service], account: arguments[account], group: arguments[group],
+      into: (rows: LongListing(arguments), faults: [EnclaveError]())
+    ) { found, entry in
+      found.rows.add(report: entry.json, row: entry.row)
+      if case .failure(let error) = entry.item { found.faults.append(error) }
     }
-    let heading = ["SERVICE", "ACCOUNT", "GROUP", "NEEDS", "MODIFIED", "LABEL"]
-    try output.finish(
-      report: .array(entries.map(\.json)),
-      text: Layout.table((output.isTerminal && !entries.isEmpty ? [heading] : []) + entries.map(\.row)))
+    for fault in faults { arguments.warn(fault) }
+    try listing.finish(
+      output, heading: listing.isEmpty ? [] : ["SERVICE", "ACCOUNT", "GROUP", "NEEDS", "MODIFIED", "LABEL"])
   }
 
   private static func runDelete(_ arguments: Arguments) throws {

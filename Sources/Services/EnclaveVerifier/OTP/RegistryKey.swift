@@ -14,7 +14,9 @@ extension Verifier {
     self.registryKey = key
     // The mark comes first, so that nobody can add a token in clear behind the conversion.
     if try await mark(with: key, isConverted: false) { return }
-    try await storage.update(each: StoredToken.self) { try $0.sealed(under: key) }
+    var pass = RegistryPass(storage)
+    newlyEncryptedCount = try await pass.update(each: StoredToken.self) { try $0.sealed(under: key) }.count
+    try pass.finish()
     _ = try await mark(with: key, isConverted: true)
   }
 
@@ -47,6 +49,10 @@ struct RegistryKey: Sendable {
       throw EnclaveError(
         .invalidArgument, "A registry key has at least \(Self.shortest) bytes.",
         hint: "Make one with: openssl rand -base64 32")
+    }
+    // Its owner is told to delete that file.
+    guard (try? TokenCSV.rows(in: secret)) == nil else {
+      throw EnclaveError(.invalidArgument, "That is a file of tokens, and not a registry key.")
     }
     self.secret = secret
     check = try KeyDerivation.hmac(.sha256, key: secret, message: Array("enclave registry key 1".utf8))

@@ -112,30 +112,6 @@ extension RegistryStorage {
     try await requireWhole()
     return try await records(withPrefix: Value.key("")).map { try Value(key: $0.key, value: $0.value) }
   }
-
-  /// Changes each record of a kind, in a transaction for each page. `change` gives nil for one that is to stay as it is.
-  /// One that cannot be read is refused anyway, and is passed over.
-  @discardableResult
-  func update<Value: Stored>(each type: Value.Type, _ change: (Value) throws -> Value?) async throws -> [Value] {
-    var changed: [Value] = []
-    try await scan(Value.key("")) { page in
-      let keys = try page.filter { record in
-        try (try? Value(key: record.key, value: record.value)).flatMap(change) != nil
-      }.map(\.key)
-      guard !keys.isEmpty else { return true }
-      changed += try await Transaction.run(on: self, likely: keys) { transaction in
-        var values: [Value] = []
-        for name in keys.map({ String($0.dropFirst(Value.key("").count)) }) {
-          guard let value = try await transaction.get(type, name).flatMap(change) else { continue }
-          try transaction.put(value, name)
-          values.append(value)
-        }
-        return values
-      }
-      return true
-    }
-    return changed
-  }
 }
 
 extension Fields {

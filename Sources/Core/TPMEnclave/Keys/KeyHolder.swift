@@ -34,8 +34,19 @@ final class KeyHolder: Sendable {
 
   private let state: Monitor<State> = Monitor(State())
 
-  /// For a key that needs nobody.
-  func use<Value: Sendable>(_ key: EnclaveKey, _ body: @escaping @Sendable (LoadedKey) throws -> Value) throws -> Value
+  /// Nil if the key has to be used in the ordinary way, which also mends a TPM that was reset under a loaded key.
+  ///
+  /// A key with rules is never kept. A resource manager would swap it round each command of its policy, which costs
+  /// more than loading it last.
+  func whileLoaded<Value: Sendable>(_ key: EnclaveKey, _ body: @escaping @Sendable (LoadedKey) throws -> Value) throws
+    -> Value?
+  {
+    guard key.policy == nil, !key.needsPassword else { return nil }
+    do { return try use(key, body) } catch let error as EnclaveError where error.code != .timedOut { return nil }
+  }
+
+  private func use<Value: Sendable>(_ key: EnclaveKey, _ body: @escaping @Sendable (LoadedKey) throws -> Value) throws
+    -> Value
   {
     let outcome = Monitor<Result<Value, any Error>?>(nil)
     let job = Job(key) { loaded in
@@ -99,5 +110,39 @@ final class KeyHolder: Sendable {
       }
     }
     return nil
+  }
+}
+
+extension EnclaveKey {
+  /// Keeps the key in the TPM while `body` signs with it, so that a signature takes one TPM command and not three.
+  ///
+  /// The key makes way whenever another program wants the TPM. One that has an access control gains nothing.
+  ///
+  /// - Parameter body: Gets the key to use. Any number of tasks may share it.
+  /// - Returns: What `body` returns.
+  public func whileLoaded<Value>(
+    isolation: isolated (any Actor)? = #isolation, _ body: (EnclaveKey) async throws -> Value
+  ) async throws -> Value {
+    let holder = KeyHolder()
+    let outcome: Result<Value, any Error>
+    do { outcome = .success(try await body(held(by: holder))) } catch { outcome = .failure(error) }
+    // In a task of its own, which a cancellation does not reach.
+    try await Task { try await BlockingPool.run(holder.close) }.value
+    return try outcome.get()
+  }
+
+  fileprivate func held(by holder: KeyHolder) -> EnclaveKey {
+    var key = self
+    key.holder = holder
+    return key
+  }
+}
+
+extension EnclaveKey.Blocking {
+  /// Keeps the key in the TPM while `body` signs with it.
+  public func whileLoaded<Value>(_ body: (EnclaveKey.Blocking) throws -> Value) rethrows -> Value {
+    let holder = KeyHolder()
+    defer { holder.close() }
+    return try body(key.held(by: holder).blocking)
   }
 }
