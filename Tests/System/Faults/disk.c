@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/keyctl.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -112,6 +113,28 @@ OPEN(open64)
 WRITE(write, (int file, const void *bytes, size_t count), file, bytes, count)
 WRITE(pwrite, (int file, const void *bytes, size_t count, off_t at), file, bytes, count, at)
 WRITE(pwrite64, (int file, const void *bytes, size_t count, off64_t at), file, bytes, count, at)
+
+// The kernel's keyring counts as a file. libc has no functions for it.
+long syscall(long number, ...) {
+  long words[6];
+  va_list rest;
+  va_start(rest, number);
+  for (int i = 0; i < 6; i++) words[i] = va_arg(rest, long);
+  va_end(rest);
+  const char *verb = number == SYS_add_key ? "create" : NULL;
+  if (number == SYS_keyctl) {
+    bool removes = words[0] == KEYCTL_REVOKE || words[0] == KEYCTL_UNLINK;
+    verb = words[0] == KEYCTL_LINK ? "link" : removes ? "remove" : words[0] == KEYCTL_SEARCH ? "open" : "use";
+  }
+  if (verb && fails(is_due(verb, "keyring"), number == SYS_add_key || words[0] == KEYCTL_LINK)) {
+    // That is how a keyring is full.
+    if (errno == ENOSPC) errno = EDQUOT;
+    return -1;
+  }
+  static _Atomic(__typeof__(&syscall)) real;
+  if (!real) real = REAL(syscall);
+  return real(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+}
 
 // libcrypto's scrypt at its lowest cost, since the real one would be nearly all of the run.
 int EVP_PBE_scrypt(const char *password, size_t length, const unsigned char *salt, size_t salt_length, uint64_t cost,

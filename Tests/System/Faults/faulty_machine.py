@@ -25,15 +25,24 @@ class FaultyMachine(Machine):
         self.before = {}
         # Whether the operation has failed since then.
         self.has_failed = False
+        # The kernel's keyring, if the tokens are in one, and its keys before the operation.
+        self.keyring, self.keys_before = None, {}
+        # Ends the servers that an operation's scene has started.
+        self.cleanup = contextlib.ExitStack()
 
     def __enter__(self):
         self.tpm.start()
         return self
 
     def __exit__(self, *_):
+        self.cleanup.close()
         self.relay.close()
         self.tpm.kill()
         shutil.rmtree(self.root)
+
+    @property
+    def is_killing(self):
+        return self.variables.get("FAULT_KIND") == "kill"
 
     def tool(self, line):
         """Another project's program is a witness, so it runs without the preloaded library."""
@@ -91,6 +100,8 @@ class FaultyMachine(Machine):
 
     def snapshot(self):
         self.tpm.save_memory()
+        if self.keyring:
+            self.keys_before = self.keyring.keys()
         return self.files()
 
     def restore(self, snapshot):
@@ -106,5 +117,7 @@ class FaultyMachine(Machine):
                 else:
                     (self / name).write_bytes(content)
         (self.root / "relay.lock").write_bytes(b"")
+        if self.keyring:
+            self.keyring.restore(self.keys_before)
         self.tpm.resume()
         self.before, self.has_failed = self.files(), False

@@ -40,7 +40,7 @@ def signing(name, key, using="", **rest):
     return Operation(name, f"sign -k {key} payload {using}", check, **rest)
 
 
-def signing_lines(key):
+def signing_lines(key, using=""):
     def check_partial(machine, output):
         for line, signature in zip(LINES, output.splitlines()):
             demand_signature(machine, key, base64.b64decode(signature), line)
@@ -51,7 +51,7 @@ def signing_lines(key):
 
     return Operation(
         f"sign --lines, {key}",
-        f"sign -k {key} --lines lines {RULES[key][1]}",
+        f"sign -k {key} --lines lines {using}",
         check,
         check_partial=check_partial,
         prepare=(lambda machine: (machine / "lines").write_bytes(b"\n".join(LINES)),),
@@ -112,7 +112,7 @@ def operations():
         command = f"sign -k {rule} payload --{rule}-file wrong"
         yield Operation(f"sign, wrong {rule}", command, status=5, tries=1)
     yield signing_lines("plain")
-    yield signing_lines("passcode")
+    yield signing_lines("passcode", PASSCODE)
     for rule in ("plain", "passcode"):
         yield Operation(
             f"decrypt, {rule}",

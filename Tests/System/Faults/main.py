@@ -10,11 +10,16 @@ from functools import partial
 from pathlib import Path
 from random import Random
 
+import agent_operations
 import client_operations
 import enrollment_operations
 import key_operations
+import lasting_operations
+import migration_operations
 import passcode_operations
+import presence_operations
 import secret_operations
+import token_operations
 import vault_operations
 import wallet_operations
 import worlds
@@ -47,6 +52,11 @@ OPERATIONS = {
         vault_operations,
         enrollment_operations,
         client_operations,
+        agent_operations,
+        presence_operations,
+        token_operations,
+        migration_operations,
+        lasting_operations,
     )
     for operation in module.operations()
 }

@@ -1,9 +1,11 @@
-"""The two states that operations start from: a new machine, and one in use."""
+"""The states that operations start from: a new machine, one in use, and one that release 1 left."""
 
 import shutil
 
+from harness import REPOSITORY
 from peers import PAYLOAD, TOKEN, otp
 
+RELEASE_1 = REPOSITORY / "Tests/Frozen/1"
 PASSCODE = "--passcode-file passcode"
 PASSWORD = "--password-file password"
 # Each kind of rule: the flags that make such a key, and those that use it.
@@ -36,7 +38,25 @@ def build(machine):
     machine.ok(f"unlock --for 24h {PASSCODE}")
     for name, (making, _) in RULES.items():
         machine.ok(f"key create {name} {making}")
-    return {"blank": blank, "furnished": machine.snapshot()}
+    furnished = machine.snapshot()
+    machine.restore(blank)
+    go_back_to_release_1(machine)
+    return {"blank": blank, "furnished": furnished, "release 1": machine.snapshot()}
+
+
+def go_back_to_release_1(machine):
+    machine.tpm.halt()
+    home = RELEASE_1 / "home/simulator"
+    (machine / "home").mkdir()
+    for name, source in {
+        "tpm/tpm2-00.permall": home / "tpm/tpm2-00.permall",
+        "home/keychain.sqlite": home / "keychain.sqlite",
+        "home/passcode.pem": home / "passcode.pem",
+        "passcode": RELEASE_1 / "given/passcode",
+        "registry": RELEASE_1 / "registry.sqlite",
+    }.items():
+        machine.write(name, source.read_bytes())
+    machine.tpm.boot()
 
 
 def reboot(machine):

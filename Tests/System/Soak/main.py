@@ -11,6 +11,7 @@ import time
 from collections import Counter
 from functools import partial
 
+import migrations
 import sandbox
 import servers
 import signed_requests
@@ -43,6 +44,7 @@ def prepare(seed):
         runner.insist("setup", line)
     key = public_key(runner.insist("setup", f"key create {SHARED_KEY} --json").json)
     signed_requests.enrol(runner, SHARED_KEY)
+    migrations.prepare(runner)
     signal.alarm(0)
     return key
 
@@ -56,7 +58,9 @@ class Soak:
         tpm.start()
         self.signer = servers.LineSigner(SHARED_KEY, prepare(seed))
         self.programs = {
-            "ssh-agent": servers.start_agent(),
+            "agent": servers.start_agent(),
+            "agent --secret-service": servers.start_secret_service(),
+            "ssh-agent": servers.start_ssh_agent(),
             "sign --lines": self.signer.process,
             "enclave-presenced": service,
         }
@@ -165,8 +169,9 @@ class Soak:
     def stop(self):
         self.signer.process.stdin.close()
         with sandbox.as_root():
-            for name in ("ssh-agent", "enclave-presenced"):
-                self.programs[name].terminate()
+            for process in self.programs.values():
+                if process is not self.signer.process:
+                    process.terminate()
         for name, process in self.programs.items():
             assert process.wait(PATIENCE) == 0, f"{name} did not end cleanly."
         TPM.kill()

@@ -15,8 +15,8 @@ from tpm import TPM, epoch
 
 SHARED_HOME = SCRATCH / "home"
 SHARED_PASSCODE = SCRATCH / "passcode"
+AGENT_SOCKET = SCRATCH / "agent"
 PRESENCE_SOCKET = Path("/run/presence.sock")
-KILLED_SHARE = 0.1
 SECONDS_UNTIL_HUNG = 300
 REFUSED, NOT_FOUND, EXISTS, WRONG_SECRET, LOCKED, UNAVAILABLE = 1, 3, 4, 5, 6, 8
 POLICY_NOT_MET = 12
@@ -33,8 +33,8 @@ class Result(CompletedProcess):
 
 
 class Runner:
-    def __init__(self, name, seed):
-        self.name = name
+    def __init__(self, name, seed, killed_share=0.1):
+        self.name, self.killed_share = name, killed_share
         self.random = random.Random(f"{seed} {name}")
         # Apart, so that the seed fixes the choice of operations whatever is cut off.
         self.fate = random.Random(f"{seed} {name} kills")
@@ -70,7 +70,7 @@ class Runner:
         os.pwrite(self.streams[0], data, 0)
         streams = dict(zip(("stdin", "stdout", "stderr"), self.streams))
         process = MACHINE.start(MACHINE.words(line), variables, **streams)
-        is_doomed = may_kill and self.fate.random() < KILLED_SHARE
+        is_doomed = may_kill and self.fate.random() < self.killed_share
         if is_doomed:
             # Mostly late, which is when a command writes.
             share = self.fate.triangular(0.2, 1, 0.9)

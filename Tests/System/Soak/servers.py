@@ -1,4 +1,4 @@
-"""The three programs that run from start to end, and their clients."""
+"""The programs that run from start to end, and their clients."""
 
 import base64
 import multiprocessing
@@ -11,14 +11,16 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
+from harness.bus import Bus
 from harness.processes import connect
-from runner import MACHINE, PRESENCE_SOCKET, SHARED_HOME
+from runner import AGENT_SOCKET, MACHINE, PRESENCE_SOCKET, SHARED_HOME, SHARED_PASSCODE
 from sandbox import SCRATCH, SERVICE, as_root
 from signatures import verify
 
 # With few keys, since the agent reads them all for each request.
-AGENT_HOME = SCRATCH / "agent-home"
-AGENT_SOCKET = SCRATCH / "agent"
+SSH_HOME = SCRATCH / "ssh-home"
+SSH_SOCKET = SCRATCH / "ssh"
+BUS_SOCKET = SCRATCH / "bus"
 FAILURE, SIGN_REQUEST, SIGN_RESPONSE = b"\x05", b"\x0d", b"\x0e"
 
 
@@ -27,10 +29,19 @@ def start_service():
     return MACHINE.server(command, PRESENCE_SOCKET).start().process
 
 
+def start_ssh_agent():
+    shutil.copytree(SHARED_HOME / "keys", SSH_HOME / "keys")
+    command = MACHINE.words(f"ssh-agent --socket {SSH_SOCKET} --home {SSH_HOME}")
+    return MACHINE.server(command, SSH_SOCKET).start().process
+
+
 def start_agent():
-    shutil.copytree(SHARED_HOME / "keys", AGENT_HOME / "keys")
-    command = MACHINE.words(f"ssh-agent --socket {AGENT_SOCKET} --home {AGENT_HOME}")
-    return MACHINE.server(command, AGENT_SOCKET).start().process
+    line = f"agent --socket {AGENT_SOCKET} --passcode-file {SHARED_PASSCODE}"
+    return MACHINE.server(MACHINE.words(line), AGENT_SOCKET).start().process
+
+
+def start_secret_service():
+    return Bus(MACHINE, BUS_SOCKET).start().agent().start().process
 
 
 def footprint(process):
@@ -52,12 +63,12 @@ def unpack(wire):
     return [wire[4 : 4 + length], *(unpack(rest) if rest else [])]
 
 
-def sign_by_agent(runner, key, exists=True):
+def sign_by_ssh_agent(runner, key, exists=True):
     met_outage = runner.begin("ssh-agent: sign" if exists else "ssh-agent: deleted key")
     message = b"SSHSIG" + pack(b"soak", b"", b"sha256", runner.random.randbytes(32))
     form = serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
     blob = base64.b64decode(key.public_bytes(*form).split()[1])
-    with connect(AGENT_SOCKET) as agent:
+    with connect(SSH_SOCKET) as agent:
         agent.sendall(pack(SIGN_REQUEST + pack(blob, message) + bytes(4)))
         if runner.fate.random() < 0.01:
             runner.events["agent's clients that hung up early"] += 1
@@ -69,7 +80,7 @@ def sign_by_agent(runner, key, exists=True):
     elif reply == FAILURE and met_outage():
         runner.events["operations failed by an outage"] += 1
     else:
-        log = SCRATCH / "agent.log"
+        log = SCRATCH / "ssh.log"
         assert reply[:1] == SIGN_RESPONSE, f"Refused: {log.read_text()[-400:]}"
         r, s = map(int.from_bytes, unpack(unpack(unpack(reply[1:])[0])[1]))
         verify(key, encode_dss_signature(r, s), message)

@@ -1,10 +1,13 @@
-"""One process's wallets, and its part of the keychain and the vault that all share."""
+"""One process's wallets, and its part of the keychain, the Secret Service and the vault that all share."""
 
-from runner import NOT_FOUND, SHARED_PASSCODE
+from harness import secret_service
+from runner import AGENT_SOCKET, NOT_FOUND, SHARED_PASSCODE, Result
 from sandbox import SCRATCH
+from servers import BUS_SOCKET
 
 VAULT = SCRATCH / "vault"
 PASSCODE = f"--passcode-file {SHARED_PASSCODE}"
+AGENT = f"--agent {AGENT_SOCKET}"
 
 
 class Store:
@@ -49,27 +52,80 @@ class Store:
 
 
 class Secrets(Store):
-    size = 12
+    size, share_of_agent = 12, 0.4
 
     def item(self, name):
         return f"--service soak --account {name}"
 
     def read(self, name, run, expect):
-        return run(
-            "secret get", f"secret get {self.item(name)} {PASSCODE}", b"", expect
-        )
+        line = f"secret get {self.item(name)}"
+        if self.runner.random.random() < self.share_of_agent:
+            return run("agent: secret get", f"{line} {AGENT}", b"", expect)
+        return run("secret get", f"{line} {PASSCODE}", b"", expect)
+
+    def change(self, kind, line, value=b""):
+        if self.runner.random.random() >= self.share_of_agent:
+            return self.runner.attempt(kind, line, value)
+        # The agent could finish a killed client's change after it had been read back.
+        line = f"{line} {AGENT}"
+        return self.runner.attempt(f"agent: {kind}", line, value, may_kill=False)
 
     def write(self, name, value):
         rule = "" if name in self.values else f"--require {self.rule()}"
         line = f"secret set {self.item(name)} {rule}"
-        return self.runner.attempt("secret set", line, value)
+        return self.change("secret set", line, value)
 
     def delete(self, name):
-        return self.runner.attempt("secret delete", f"secret delete {self.item(name)}")
+        return self.change("secret delete", f"secret delete {self.item(name)}")
 
     def listed(self):
         items = self.runner.insist("secret list", "secret list --json").json
-        return {item["account"] for item in items}
+        return {item["account"] for item in items if item["service"] == "soak"}
+
+
+class KeyringItems(Store):
+    """They are in the same file as the secrets."""
+
+    size = 6
+
+    def __init__(self, runner):
+        super().__init__(runner)
+        self.connect()
+
+    def connect(self):
+        self.client = secret_service.Client(f"unix:path={BUS_SOCKET}")
+
+    def call(self, verb, *arguments):
+        """As `Runner.attempt`. Now and then it leaves the bus, with its session open."""
+        met_outage = self.runner.begin(f"secret service: {verb}")
+        if self.runner.fate.random() < 0.2:
+            self.client.close()
+            self.connect()
+        self.runner.recent.append(f"secret service: {verb} {arguments[0]}")
+        try:
+            return Result([], 0, getattr(self.client, verb)(*arguments))
+        except secret_service.Refusal as refusal:
+            if refusal.name != secret_service.FAILED or not met_outage():
+                raise
+            self.runner.events["operations failed by an outage"] += 1
+
+    def read(self, name, run, expect):
+        while not (result := self.call("read", name)):
+            pass
+        if result.stdout is None:
+            result = Result([], NOT_FOUND, b"")
+        assert result.returncode in expect, f"{name} gives {result.returncode}."
+        return result
+
+    def write(self, name, value):
+        return self.call("store", name, value)
+
+    def delete(self, name):
+        return self.call("delete", name)
+
+    def listed(self):
+        items = self.runner.insist("secret list", "secret list --json").json
+        return {item["label"] for item in items if item["class"] == "keyring"}
 
 
 class Notes(Store):

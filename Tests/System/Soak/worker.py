@@ -6,11 +6,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 import signed_requests
-from keys import Keys, lend_to_agent
+from keys import Keys, lend_to_ssh_agent
+from migrations import Migrations
 from passcode import PasscodeHome
 from runner import Runner
-from servers import sign_by_agent
-from stores import Notes, Secrets, Wallets
+from servers import sign_by_ssh_agent
+from stores import KeyringItems, Notes, Secrets, Wallets
 
 SHARED_KEY = "shared"
 
@@ -31,14 +32,18 @@ def work(runner: Runner, count, signer, progress, wait_for_calm):
     signal.signal(signal.SIGALRM, hung)
     keys, home = Keys(runner), PasscodeHome(runner)
     secrets, notes, wallets = Secrets(runner), Notes(runner), Wallets(runner)
+    items, migrations = KeyringItems(runner), Migrations(runner)
     mix = {
-        lambda: sign_by_agent(runner, signer.key): 64,
-        lambda: lend_to_agent(runner): 1,
+        lambda: sign_by_ssh_agent(runner, signer.key): 64,
+        lambda: lend_to_ssh_agent(runner): 1,
         lambda: signer.sign(runner): 19,
-        keys.use: 8,
+        keys.use: 12,
+        keys.rotate: 2,
         keys.create_or_delete: 3,
         home.step: 6,
-        secrets.step: 8,
+        secrets.step: 10,
+        items.step: 10,
+        migrations.step: 0.6,
         notes.step: 8,
         wallets.step: 3,
         lambda: signed_requests.send(runner, SHARED_KEY): 2,
@@ -50,7 +55,7 @@ def work(runner: Runner, count, signer, progress, wait_for_calm):
             progress(runner.operations.total())
         signal.alarm(0)
         wait_for_calm()
-        for part in (keys, home, secrets, notes, wallets):
+        for part in (keys, home, secrets, items, notes, wallets):
             outcome.survivors.update(part.audit())
     except Exception:  # noqa: BLE001
         outcome.failure = "\n".join([traceback.format_exc(), *runner.recent])

@@ -74,7 +74,7 @@ enum RegistryCommands {
       'endorsementKey' of 'list --json'. A TPM has one of each kind, so it draws a warning unless 'admit' allows only one.
       """,
     parameters: [.registry.required, .registryKey, id, revokedAccount, revokedMachine, .output, .force],
-    rules: [.exactlyOne([id, revokedAccount, revokedMachine]), .outputNeedsJSON],
+    rules: [.forms([[id], [revokedAccount], [revokedMachine]]), .outputNeedsJSON],
     examples: [.init("Revoke a lost YubiKey", "enclave verifier revoke --db bank.db vvccccfiluij")], action: runRevoke)
 
   static let admit: Command = Command(
