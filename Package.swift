@@ -301,10 +301,9 @@ let package: Package = Package(
       .fuzz, "EnclaveFuzzing",
       [
         "CEnclaveMU", "enclave", "EnclaveAge", "EnclaveAgent", "EnclaveAgentProtocol", "EnclaveAgePlugin",
-        "EnclaveCoding", "EnclaveCommandLine",
-        "EnclaveCrypto", "EnclaveEnrollment", "EnclaveKeychain", "EnclavePKI", "EnclavePresence", "EnclaveSSH",
-        "EnclaveSystem", "EnclaveTPMDriver", "EnclaveTPMStructures", "EnclaveVault", "EnclaveVerifier", "EnclaveWallet",
-        "TPMEnclave",
+        "EnclaveBus", "EnclaveCoding", "EnclaveCommandLine", "EnclaveCrypto", "EnclaveEnrollment", "EnclaveKeychain",
+        "EnclavePKI", "EnclavePresence", "EnclaveSecretService", "EnclaveSSH", "EnclaveSystem", "EnclaveTPMDriver",
+        "EnclaveTPMStructures", "EnclaveVault", "EnclaveVerifier", "EnclaveWallet", "TPMEnclave",
       ]),
     tests(.fuzz, "FuzzTests", ["EnclaveCrypto", "EnclaveFuzzing", "EnclaveTestSupport"]),
 

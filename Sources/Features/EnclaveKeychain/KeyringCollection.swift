@@ -56,7 +56,7 @@ package struct KeyringCollection: Equatable, Sendable {
     }
   }
 
-  fileprivate func encoded() throws -> [UInt8] {
+  func encoded() throws -> [UInt8] {
     try validate()
     var fields = Fields()
     fields.put(Tag.label, Array(label.utf8))
@@ -67,7 +67,7 @@ package struct KeyringCollection: Equatable, Sendable {
     return try fields.encoded()
   }
 
-  fileprivate init(name: String, decoding bytes: [UInt8]) throws {
+  init(name: String, decoding bytes: [UInt8]) throws {
     var fields = try Fields(decoding: bytes[...])
     try self.init(name: name, label: fields.takeText(Tag.label), created: fields.takeSigned(Tag.created))
     rules = try AccessControl(decoding: fields.take(Tag.rules))

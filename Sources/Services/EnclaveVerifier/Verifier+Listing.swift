@@ -20,7 +20,7 @@ extension Verifier {
     public let next: String?
 
     /// The keys of the enrollments that are active now, as a JSON Web Key Set. Each `kid` is the enrollment's ID.
-    public var jwkSet: String {
+    public var jwkSetRepresentation: String {
       P256PublicKey.jwkSet(of: enrollments.filter { $0.state(at: .now) == .active }.map(\.publicKey))
     }
   }

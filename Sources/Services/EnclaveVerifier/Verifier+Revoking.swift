@@ -12,7 +12,7 @@ extension Verifier {
     public let passkeys: [Passkey]
     /// Whether the TPMs concerned could enrol again, or still have a key: after an account, or under another kind of
     /// endorsement key.
-    public let mayEnrolAgain: Bool
+    public let mayEnrollAgain: Bool
   }
 
   /// Refuses a key, an OTP token or a passkey for good. Throws `notFound` if there is none, and does nothing a second time.
@@ -68,7 +68,7 @@ extension Verifier {
       throw EnclaveError(
         .notFound, "The registry has nothing of that account.", cause: .noSuchRecord, hint: "Check its name.")
     }
-    return Revocation(enrollments: keys, tokens: tokens.map(\.token), passkeys: passkeys, mayEnrolAgain: true)
+    return Revocation(enrollments: keys, tokens: tokens.map(\.token), passkeys: passkeys, mayEnrollAgain: true)
   }
 
   /// Revokes every key that was enrolled under an endorsement key, which then enrols nowhere, for good.
@@ -96,7 +96,7 @@ extension Verifier {
     try pass.finish()
     // What enrolled before the registry admitted one kind may be this TPM under another, as may a hash that never enrolled.
     let isSoleKind = admission.map { $0.kind != nil && $0.since <= earliest } ?? false
-    return Revocation(enrollments: keys, tokens: [], passkeys: [], mayEnrolAgain: !(isSoleKind && isKnown))
+    return Revocation(enrollments: keys, tokens: [], passkeys: [], mayEnrollAgain: !(isSoleKind && isKnown))
   }
 
   // Each gives nil for one that has been revoked before.

@@ -2,7 +2,7 @@
 package enum FuzzTarget: String, CaseIterable, Sendable {
   case keyFiles = "key-files"
   case publicKeys = "public-keys"
-  case age, agent, vault, json, ssh, presence, otp, arguments, passkeys, lasting, imports, tpm
+  case age, agent, vault, json, ssh, presence, otp, arguments, passkeys, lasting, imports, keychain, tpm
 
   package func entries() throws -> [FuzzEntry] {
     switch self {
@@ -19,6 +19,7 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
     case .passkeys: try PasskeyEntries().all()
     case .lasting: try LastingKeyEntries().all()
     case .imports: try ImportEntries().all()
+    case .keychain: try KeychainEntries().all()
     case .tpm: try ReplyEntries().all()
     }
   }

@@ -70,7 +70,7 @@ def test_a_key_from_before_one_kind_was_admitted_draws_the_warning(world, store)
     world.enrol("early", "a", kind="p384")
     assert not world.verifier("admit --endorsement-key rsa2048")["created"]
     world.enrol("k", "a")
-    assert world.verifier("revoke --endorsement", inventory(world))["mayEnrolAgain"]
+    assert world.verifier("revoke --endorsement", inventory(world))["mayEnrollAgain"]
 
 
 def test_revoking_does_not_pass_over_a_later_releases_record(world):

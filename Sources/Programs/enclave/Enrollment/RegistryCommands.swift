@@ -168,7 +168,8 @@ enum RegistryCommands {
     for (_, error) in listing.unreadable.sorted(by: { $0.key < $1.key }) { arguments.warn(error) }
     // Readers of a key set pass over members that they do not know.
     let unreadable = JSON.array(listing.unreadable.keys.sorted().map(JSON.string)).text
-    try output.finish(line: listing.jwkSet.dropLast() + (arguments.has(.json) ? ",\"unreadable\":\(unreadable)}" : "}"))
+    try output.finish(
+      line: listing.jwkSetRepresentation.dropLast() + (arguments.has(.json) ? ",\"unreadable\":\(unreadable)}" : "}"))
   }
 
   private static func runRevoke(_ arguments: Arguments) throws {
@@ -188,7 +189,7 @@ enum RegistryCommands {
       if done.enrollments.isEmpty {
         arguments.warn("No key was left to revoke under that hash.", hint: "If you expected one, check the hash.")
       }
-      if done.mayEnrolAgain {
+      if done.mayEnrollAgain {
         arguments.warn(
           "This registry admits, or has admitted, more than one kind of endorsement key, so the TPM may enrol, or have keys, under another.",
           hint: "Revoke its other endorsement keys too, and see `enclave help verifier admit`.")
@@ -197,7 +198,7 @@ enum RegistryCommands {
     try output.finish(report: [
       "revoked": .bool(true), "enrollments": .array(done.enrollments.map(\.json)),
       "tokens": .array(done.tokens.map(\.json)),
-      "passkeys": .array(done.passkeys.map(\.json)), "mayEnrolAgain": .bool(done.mayEnrolAgain),
+      "passkeys": .array(done.passkeys.map(\.json)), "mayEnrollAgain": .bool(done.mayEnrollAgain),
     ])
   }
 
@@ -206,14 +207,14 @@ enum RegistryCommands {
     let kind = EndorsementKind.all.first { $0.description == name }
     let (output, isNew) = (try Output(arguments), (try? arguments.storage(.registry, mayBeNew: false)) == nil)
     let verifier = try arguments.verifier(mayBeNew: true)
-    let mayEnrolAgain = try waitFor { try await verifier.admit(only: kind) }
+    let mayEnrollAgain = try waitFor { try await verifier.admit(only: kind) }
     if isNew {
       arguments.warn("There was no registry, so a new one was made.", hint: "If you meant another, check --db.")
     }
-    if mayEnrolAgain {
+    if mayEnrollAgain {
       arguments.warn("A TPM that was revoked under another kind of endorsement key can enrol under this.", hint: nil)
     }
-    try output.finish(report: ["admits": JSON(name), "created": .bool(isNew), "mayEnrolAgain": .bool(mayEnrolAgain)])
+    try output.finish(report: ["admits": JSON(name), "created": .bool(isNew), "mayEnrollAgain": .bool(mayEnrollAgain)])
   }
 
   private static func runCopy(_ arguments: Arguments) throws {

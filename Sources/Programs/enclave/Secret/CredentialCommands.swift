@@ -53,23 +53,29 @@ extension Input {
 }
 
 /// One request in the protocol of git-credential(1).
-private struct GitCredential {
+struct GitCredential {
   /// They follow the password in an item, a line each.
   private static let extras: [String] = ["password_expiry_utc", "oauth_refresh_token"]
 
   private let arguments: Arguments
   private let keychain: Keychain.Blocking
-  private var fields: [String: SecretBytes] = [:]
+  private let fields: [String: SecretBytes]
 
   init(_ arguments: Arguments) throws {
     self.arguments = arguments
     keychain = try arguments.keychain()
-    for line in try Input.request().lines.prefix(while: { !$0.isEmpty }) {
+    fields = try Self.fields(in: Input.request())
+  }
+
+  static func fields(in request: SecretBytes) throws -> [String: SecretBytes] {
+    var fields: [String: SecretBytes] = [:]
+    for line in request.lines.prefix(while: { !$0.isEmpty }) {
       guard let end = line.withUnsafeBytes({ $0.firstIndex(of: UInt8(ascii: "=")) }) else {
         throw EnclaveError(.malformedInput, "A line of Git's request is not KEY=VALUE.")
       }
       fields[try line.prefix(end).text()] = line.dropFirst(end + 1)
     }
+    return fields
   }
 
   /// Git asks that an unknown action be passed over.
