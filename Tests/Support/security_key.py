@@ -3,8 +3,9 @@
     security_key.py serve FOLDER [--uhid]    on FOLDER/socket, or as a HID device of the kernel
     security_key.py register DEVICE ORIGIN   a browser's part: options in, a credential out, by way of fido2-cred
 
-Files in FOLDER steer it. With `pin` it has that PIN, and with `untouched` nobody touches it. It adds a line to
-`touches` for each touch, and to `wrong-pins` for each wrong PIN since the last right one.
+Files in FOLDER steer it. With `pin` it has that PIN, with `untouched` nobody touches it, and with the same `seed` it is
+the same token. It adds a line to `touches` for each touch, and to `wrong-pins` for each wrong PIN since the last right
+one.
 """
 
 import base64
@@ -75,7 +76,9 @@ def cbc(key):
 class Token:
     def __init__(self, folder):
         self.folder = folder
-        self.master, self.pin_token = os.urandom(32), os.urandom(32)
+        seed = folder / "seed"
+        self.master = sha256(seed.read_bytes()) if seed.exists() else os.urandom(32)
+        self.pin_token = os.urandom(32)
         self.agreement = ec.generate_private_key(ec.SECP256R1())
         self.counter, self.kept = 0, {}
 

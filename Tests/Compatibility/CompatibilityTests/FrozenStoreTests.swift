@@ -22,7 +22,7 @@ struct FrozenStoreTests {
   func freezeANewVersion() throws {
     let (folder, target) = (try Scratch(), "\(Self.frozen)/\(Self.newVersion ?? "")")
     try #require(try !Files.exists(target), "What was frozen is never made again.")
-    try script("make.sh", in: folder)
+    try script("make-\(Self.newVersion ?? "").sh", in: folder)
     try run(["find", folder.path, "-name", "*.lock", "-delete"]).succeeded()
     try run(["cp", "-r", folder.path, target]).succeeded()
   }
@@ -35,7 +35,7 @@ struct FrozenStoreTests {
     let environment = [
       // Making a version takes age 1.3. Any age can hand a file to the plugin.
       "PATH": "\(buildDirectory):\(repositoryRoot)/.build/age/bin:\(Environment.value("PATH") ?? "")",
-      "LC_ALL": "C.UTF-8", "ENCLAVE_TPM": "simulator",
+      "LC_ALL": "C.UTF-8", "HOME": folder.file("user"), "ENCLAVE_TPM": "simulator",
       "ENCLAVE_HOME": folder.file("home"), "ENCLAVE_RUNTIME_DIR": volatile.path,
       "ENCLAVE_PRESENCE_SOCKET": volatile.file("presence"),
     ]

@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from harness import REPOSITORY
 from harness.machine import expect
 from harness.postgres import Cluster
 from harness.processes import until
@@ -186,3 +187,23 @@ class Cutter:
             while (data := server.recv(65536)) and not is_cut.is_set():
                 client.sendall(data)
             client.shutdown(socket.SHUT_RDWR)
+
+
+def test_what_release_2_stored_opens(world):
+    frozen = REPOSITORY / "Tests/Frozen/2"
+    world.db = world.cluster.new_registry()
+    world.cluster.sql((frozen / "registry.sql").read_text(), world.db)
+    key = ("--registry-key", frozen / "given/registry-key")
+    listing = world.verifier("list", *key)
+    counts = {kind: len(records) for kind, records in listing.items()}
+    assert counts == {
+        "enrollments": 1,
+        "tokens": 1,
+        "passkeys": 1,
+        "endorsements": 1,
+        "unreadable": 0,
+    }
+    for name, ending in (("spent", "otp-replayed"), ("fresh", "accepted")):
+        assert (
+            world.outcome("check-otp", *key, frozen / f"messages/{name}.otp") == ending
+        )

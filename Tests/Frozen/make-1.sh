@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fills the current folder with one of everything that `enclave` stores, around a simulator whose state is among it.
+# Fills the current folder with one of everything that release 1 stores, around a simulator whose state is among it.
 # FrozenStoreTests runs this, with a presence service. None of its keys or passwords is a secret.
 set -euo pipefail
 repository=$(realpath -- "$(dirname "${BASH_SOURCE[0]}")/../..")
