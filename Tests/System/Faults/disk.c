@@ -1,6 +1,6 @@
 // Preloaded into the command. It logs each file operation under FAULT_ROOT to FAULT_LOG, and spoils number FAULT_STEP:
 //   EIO     that call fails
-//   ENOSPC  a write gets half way, and every call that takes space fails from then on
+//   ENOSPC  a write gets half way, and every call that takes space fails until the file FAULT_RELIEF exists
 //   kill    a write gets half way, any other call does not start, and the process is killed
 #define _GNU_SOURCE
 
@@ -42,6 +42,7 @@ static bool is_due(const char *verb, const char *path) {
 static bool fails(bool due, bool takes_space) {
   if (due && is_kind("kill")) raise(SIGKILL);
   if (due && is_kind("ENOSPC")) is_full = true;
+  if (is_full && access(getenv("FAULT_RELIEF"), F_OK) == 0) is_full = false;
   int error = is_full && takes_space ? ENOSPC : due && is_kind("EIO") ? EIO : 0;
   if (error) errno = error;
   return error;
@@ -76,7 +77,7 @@ ON_PATH(rename, "rename", true, (const char *from, const char *path), from, path
 ON_PATH(renameat2, "rename", true, (int a, const char *from, int b, const char *path, unsigned how),
         a, from, b, path, how)
 ON_PATH(linkat, "link", true, (int a, const char *from, int b, const char *path, int how), a, from, b, path, how)
-ON_PATH(mkdir, "mkdir", true, (const char *path, mode_t mode), path, mode)
+ON_PATH(mkdir, "mkdir", access(path, F_OK) != 0, (const char *path, mode_t mode), path, mode)
 ON_PATH(mknod, "create", true, (const char *path, mode_t mode, dev_t device), path, mode, device)
 ON_FILE(ssize_t, read, "read", false, (int file, void *out, size_t count), file, out, count)
 ON_FILE(ssize_t, pread, "read", false, (int file, void *out, size_t count, off_t at), file, out, count, at)

@@ -53,11 +53,13 @@ class FaultyMachine(Machine):
         """Lets `fault` strike what runs inside, or with None only takes notes."""
         usual = self.variables, self.flags
         self.log.write_text("")
+        (self.root / "relief").unlink(missing_ok=True)
         if fault is None or fault.is_on_disk:
             self.relay.arm(None)
             self.variables = self.variables | {
                 "FAULT_ROOT": f"{self.root}/",
                 "FAULT_LOG": str(self.log),
+                "FAULT_RELIEF": str(self.root / "relief"),
                 "FAULT_KIND": fault.kind if fault else "",
                 "FAULT_STEP": str(fault.step if fault else 0),
             }
@@ -76,6 +78,29 @@ class FaultyMachine(Machine):
             )
             self.variables, self.flags = usual
             self.relay.arm(None)
+
+    def relent(self):
+        """Ends a stall or a full disk, for a program that is still running."""
+        self.relay.relent()
+        (self.root / "relief").touch()
+
+    @contextlib.contextmanager
+    def holding_earlier_tokens(self):
+        """Only inside, since a command that meets a revoked token notes that the lock is in doubt."""
+        files = {file: file.read_bytes() for file in self.folder.rglob("*.token")}
+        keys = self.keyring.keys() if self.keyring else {}
+        earlier = {self / n: c for n, c in self.before.items() if n.endswith(".token")}
+        self._hold_tokens(files | earlier, keys | self.keys_before)
+        yield
+        self._hold_tokens(files, keys)
+
+    def _hold_tokens(self, files, keys):
+        for file in self.folder.rglob("*.token"):
+            file.unlink()
+        for file, content in files.items():
+            file.write_bytes(content)
+        if self.keyring:
+            self.keyring.restore(keys)
 
     def stored_in_tpm(self):
         """Indices get random handles, so only their count says anything."""

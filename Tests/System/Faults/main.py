@@ -42,6 +42,17 @@ GUARDED = {
     "secret get": "^EIO.*read .*sqlite",
     "vault get, remembered": "^EIO.*open .*record",
 }
+# One operation of each part that a seed could otherwise pass over.
+ALWAYS_SAMPLED = (
+    "agent: secret set",
+    "secret service: store, again",
+    "presence: sign, finger",
+    "kernel keyring: unlock",
+    "migration: keychain",
+    "migration: registry",
+    "key rotate, plain",
+    "key import, plain",
+)
 OPERATIONS = {
     operation.name: operation
     for module in (
@@ -128,7 +139,7 @@ def main():
     if not arguments.exhaustive:
         count = min(SAMPLED_OPERATIONS, len(names))
         chosen = Random(arguments.seed).sample(names, count)
-        names = [name for name in names if name in chosen or name in GUARDED]
+        names = [name for name in names if name in {*chosen, *GUARDED, *ALWAYS_SAMPLED}]
     os.umask(0o077)
     # Syncs cost nothing in memory. The library goes elsewhere, as that may be noexec.
     with (

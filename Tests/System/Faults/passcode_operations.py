@@ -54,10 +54,8 @@ def lock(machine):
 
 def check_revoked(machine, output):
     assert not signs(machine, "unlocked"), "the home is still open"
-    for name, content in machine.before.items():
-        if name.endswith(".token"):
-            (machine / name).write_bytes(content)
-    assert not signs(machine, "unlocked"), "a copy of the token still works"
+    with machine.holding_earlier_tokens():
+        assert not signs(machine, "unlocked"), "a copy of the token still works"
 
 
 def is_set_up(machine):

@@ -28,6 +28,8 @@ from worker import SHARED_KEY, work
 PROCESSES = 16
 OPERATIONS_BETWEEN_OUTAGES = 500
 MOST_GROWTH_KIB = 256
+# With no leak, the heaps of their threads rise and fall by some 500 KiB.
+MOST_GROWTH_KIB_OF = {"agent": 1024, "agent --secret-service": 1024}
 
 
 def prepare(seed):
@@ -162,7 +164,8 @@ class Soak:
         fewest = min(descriptors for _, descriptors in samples[: 2 * quarter])
         _, left = servers.footprint(self.programs[name])
         note = f"{before} -> {after} private KiB, {fewest} -> {left} descriptors"
-        assert after - before <= MOST_GROWTH_KIB, f"It grows: {note}"
+        most = MOST_GROWTH_KIB_OF.get(name, MOST_GROWTH_KIB)
+        assert after - before <= most, f"It grows: {note}"
         assert left <= fewest, f"It leaks descriptors: {note}"
         return cases.Outcome(note=note)
 

@@ -2,11 +2,11 @@
 
 import base64
 import multiprocessing
-import os
 import shutil
 import socket
 import struct
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from cryptography.hazmat.primitives import serialization
@@ -21,6 +21,7 @@ from signatures import verify
 SSH_HOME = SCRATCH / "ssh-home"
 SSH_SOCKET = SCRATCH / "ssh"
 BUS_SOCKET = SCRATCH / "bus"
+KEYCHAIN = SHARED_HOME / "keychain.sqlite"
 FAILURE, SIGN_REQUEST, SIGN_RESPONSE = b"\x05", b"\x0d", b"\x0e"
 
 
@@ -49,8 +50,13 @@ def footprint(process):
     assert process.poll() is None, f"{process.args} has ended."
     with as_root():
         status = Path(f"/proc/{process.pid}/status").read_text()
-        descriptors = os.listdir(f"/proc/{process.pid}/fd")
-    return int(status.split("RssAnon:")[1].split()[0]), len(descriptors)
+        files = []
+        for descriptor in Path(f"/proc/{process.pid}/fd").iterdir():
+            with suppress(FileNotFoundError):
+                files.append(descriptor.readlink())
+    # The Secret Service keeps the keychain open between reads, but only once.
+    kept = "--secret-service" in process.args and KEYCHAIN in files
+    return int(status.split("RssAnon:")[1].split()[0]), len(files) - kept
 
 
 def pack(*fields):

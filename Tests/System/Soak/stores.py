@@ -83,7 +83,7 @@ class Secrets(Store):
         return {item["account"] for item in items if item["service"] == "soak"}
 
 
-class KeyringItems(Store):
+class Keyring(Store):
     """They are in the same file as the secrets."""
 
     size = 6

@@ -11,7 +11,7 @@ from migrations import Migrations
 from passcode import PasscodeHome
 from runner import Runner
 from servers import sign_by_ssh_agent
-from stores import KeyringItems, Notes, Secrets, Wallets
+from stores import Keyring, Notes, Secrets, Wallets
 
 SHARED_KEY = "shared"
 
@@ -32,7 +32,7 @@ def work(runner: Runner, count, signer, progress, wait_for_calm):
     signal.signal(signal.SIGALRM, hung)
     keys, home = Keys(runner), PasscodeHome(runner)
     secrets, notes, wallets = Secrets(runner), Notes(runner), Wallets(runner)
-    items, migrations = KeyringItems(runner), Migrations(runner)
+    items, migrations = Keyring(runner), Migrations(runner)
     mix = {
         lambda: sign_by_ssh_agent(runner, signer.key): 64,
         lambda: lend_to_ssh_agent(runner): 1,
@@ -43,7 +43,7 @@ def work(runner: Runner, count, signer, progress, wait_for_calm):
         home.step: 6,
         secrets.step: 10,
         items.step: 10,
-        migrations.step: 0.6,
+        migrations.step: 1.5,
         notes.step: 8,
         wallets.step: 3,
         lambda: signed_requests.send(runner, SHARED_KEY): 2,
