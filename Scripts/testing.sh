@@ -67,6 +67,22 @@ need_namespaces() {
   "${isolated[@]}" true || fail "This machine does not let root make namespaces. A container has to be privileged."
 }
 
+# Sets `reports`: a folder that a sanitizer may write to as any user, and that goes when the suite ends.
+make_reports_folder() {
+  reports=$(mktemp -d)
+  trap 'rm -rf -- "$reports"' EXIT
+  chmod 1777 "$reports"
+}
+
+# Usage: refuse_reports PATTERN
+refuse_reports() {
+  local found
+  mapfile -t found < <(grep -sl "$1" "$reports"/report.*)
+  ((${#found[@]})) || return 0
+  cat "${found[@]:0:5}" >&2
+  fail "${#found[@]} processes made a report."
+}
+
 # Names each set of vectors that a test reads, and where those tests are.
 say_skipped_vectors() {
   [[ -z ${ENCLAVE_VECTORS:-} ]] || return 0

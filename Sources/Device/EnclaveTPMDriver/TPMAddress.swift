@@ -65,10 +65,10 @@ package struct TPMAddress: Hashable, Sendable, CustomStringConvertible {
       defer { free(resolved) }
       identity = String(cString: resolved)
       // Whoever may use the socket may use its lock.
-      if stat(identity, &status) == 0, let lock = try? FileLock(path: identity + ".lock", mode: status.st_mode & 0o666)
-      {
-        return lock
-      }
+      // A passing fault must not lead to the other lock, which would exclude nobody who holds this one.
+      let beside = identity + ".lock"
+      let isUsable = access(beside, R_OK) == 0 || access(Files.parent(of: identity), W_OK) == 0
+      if isUsable, stat(identity, &status) == 0 { return try FileLock(path: beside, mode: status.st_mode & 0o666) }
     }
     let digest = try HashAlgorithm.sha256.hash(Array(identity.utf8)).prefix(12).hex
     return try FileLock(path: "/dev/shm/enclave-tpm-\(digest).lock", mode: 0o666)

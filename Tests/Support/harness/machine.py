@@ -59,8 +59,9 @@ class Machine:
             "PATH": f"{self.program.parent}:{os.environ['PATH']}",
             "HOME": str(folder),
         }
-        if libraries := os.environ.get("LD_LIBRARY_PATH"):
-            self.variables["LD_LIBRARY_PATH"] = libraries
+        for name in ("LD_LIBRARY_PATH", "TSAN_OPTIONS"):
+            if value := os.environ.get(name):
+                self.variables[name] = value
         # For each run of the program: what comes before it, and the flags that come first after it.
         self.wrapper: list[str] = []
         self.flags: list[str] = []

@@ -18,8 +18,14 @@ extension KeyStore {
   /// - Returns: Those that were retired.
   @discardableResult
   public func retire(_ name: String, thumbprint: String? = nil) throws -> [P256PublicKey] {
+    try retire(name) { try $0.earlierPublicKeys(matching: thumbprint) }
+  }
+
+  /// Retires, in one write, the earlier keys that `choose` gives.
+  @discardableResult
+  package func retire(_ name: String, choose: (EnclaveKey) throws -> [P256PublicKey]) throws -> [P256PublicKey] {
     try changing(name) { key in
-      let retired = try key.earlierPublicKeys(matching: thumbprint)
+      let retired = try choose(key)
       return (try key.file.with(earlier: key.file.earlier.filter { !retired.contains($0.publicKey) }), retired)
     }
   }

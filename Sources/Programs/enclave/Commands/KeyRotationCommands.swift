@@ -39,14 +39,15 @@ enum KeyRotationCommands {
     let (output, store, name) = (
       try Output(arguments), try arguments.enclave().keys, try arguments.value(of: KeyCommand.name)
     )
-    let doomed = try store.load(name).earlierPublicKeys(matching: arguments[thumbprint]).map(\.thumbprint)
+    let keys = try store.load(name).earlierPublicKeys(matching: arguments[thumbprint])
+    let doomed = keys.map(\.thumbprint)
     if !doomed.isEmpty {
       try arguments.confirm(
         "Retire?",
         warning: "Retiring \(doomed.listed(joiner: "and")) cannot be undone: nothing encrypted to it can be decrypted.")
     }
-    // One by one, since a rotation may have added a key that the user was not asked about.
-    for thumbprint in doomed { try store.retire(name, thumbprint: thumbprint) }
+    // Just these, since a rotation may have added a key that the user was not asked about.
+    try store.retire(name) { _ in keys }
     try output.finish(report: ["name": .string(name), "retired": .array(doomed.map(JSON.string))])
   }
 }
