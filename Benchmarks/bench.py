@@ -14,6 +14,7 @@ import rows_agent
 import rows_build
 import rows_files
 import rows_fleet
+import rows_growth
 import rows_keyring
 import rows_library
 import rows_pkcs11
@@ -38,6 +39,7 @@ ROWS: dict[str, Callable[[bench_machine.BenchMachine], Iterator[Result]]] = {
     "key-list": rows_scale.key_list,
     "secret-list": rows_scale.secret_list,
     "vault-list": rows_scale.vault_list,
+    "growth": rows_growth.growth,
     "access": rows_access.access,
     "presence": rows_access.presence,
     "swift-api": rows_library.swift_api,

@@ -47,10 +47,12 @@ it_installs_and_enables_only_the_socket() {
   done
   quietly dpkg --search $pam /usr/share/polkit-1/actions/org.swift-tpm-enclave.approve.policy
   quietly dpkg --search /usr/lib/systemd/user/enclave-{agent.socket,agent.service,secret-service.service}
+  [[ -z $(stacks_with_module) ]] || fail "The PAM module is on unasked."
   [[ $(dpkg --listfiles $package) != *dbus-1* ]] || fail "The bus could start a service of ours unasked."
 }
 
 pam_loads_the_module_and_logins_go_on() {
+  quietly pam-auth-update --enable enclave
   [[ $(stacks_with_module) == "common-auth common-password" ]] || fail "The module is in: $(stacks_with_module)"
   quietly chpasswd <<<"$user:a long password"
   quietly as_user su -c true $user <<<"a long password"
@@ -155,7 +157,6 @@ by_hand_the_module_and_units_come_and_go() {
   install -D -t /usr/local/bin /tmp/unpacked/usr/bin/enclave
   quietly /throwaway/packaging/install $built/enclave-presenced
   quietly ls /usr/local/lib/systemd/user/enclave-{agent.socket,agent.service,secret-service.service}
-  quietly pam-auth-update --enable enclave
   pam_loads_the_module_and_logins_go_on
   [[ -z $(find /etc/systemd -name 'enclave-*') ]] || fail "A unit is enabled."
   PATH=/usr/local/bin:$PATH sign_through_p11_kit

@@ -69,8 +69,8 @@ extension Verifier {
     RegistryKeyMark.self,
   ]
 
-  /// All that one account has, or all accounts, expired or revoked too, and the records of any kind that cannot be read.
-  public func listing(account: String? = nil) async throws -> Listing {
+  /// All that one account has, or all accounts, and the records of any kind that cannot be read, listed or not.
+  package func listing(account: String?) async throws -> Listing {
     try await listing(Filter(account: account), in: [""], after: "", limit: .max)
   }
 
@@ -81,7 +81,9 @@ extension Verifier {
   ///   - after: The ``Listing/next`` of the page before.
   ///   - limit: The most that the page may hold.
   /// - Returns: The page. Of what cannot be read, it has only the records that it passed.
-  public func listing(matching filter: Filter, after: String? = nil, limit: Int = .max) async throws -> Listing {
+  public func listing(matching filter: Filter = Filter(), after: String? = nil, limit: Int = .max) async throws
+    -> Listing
+  {
     guard limit > 0 else { throw EnclaveError(.invalidArgument, "A page holds at least one record.") }
     if let after, !Filter.Kind.allCases.contains(where: { after.hasPrefix($0.prefix) }) || after.printable != after {
       throw EnclaveError(.invalidArgument, "That is not where a page starts.", hint: "Give what the page before gave.")

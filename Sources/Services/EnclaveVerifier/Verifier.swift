@@ -21,7 +21,7 @@ public struct Verifier: Sendable {
 
   /// The enrollments of one account or of all, expired and revoked ones included, by account and then by age.
   ///
-  /// Throws if one cannot be read. ``listing(account:)`` gives the rest.
+  /// Throws if one cannot be read. ``listing(matching:after:limit:)`` gives the rest.
   public func enrollments(account: String? = nil) async throws -> [Enrollment] {
     let account = try account.map(Account.init(_:))
     return try await storage.all(Enrollment.self).listed(for: account)

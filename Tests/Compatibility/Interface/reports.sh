@@ -96,6 +96,8 @@ report 'verifier list' --db db
 { cat "$EK_ROOTS" && printf '\x30\x81\x01\x00'; } >flawed-roots
 enclave enroll request -k guarded >asked
 report 'verifier challenge' --db db --roots flawed-roots --account a asked
+openssl ca -gencrl -crldays 1 -keyfile ca.key -cert ca.pem -config <(printf '[ca]\ndefault_ca = ca\ndatabase = /dev/null\ndefault_md = default\n') >crl.pem
+report 'verifier challenge' --db db --roots "$EK_ROOTS" --crl crl.pem --account a asked
 enclave verifier list --db db --json | jq -r '.[][].id' | while read -r id; do report 'verifier revoke' --db db "$id"; done
 report 'verifier list' --db db
 report 'verifier admit' --db db --endorsement-key rsa2048

@@ -1,7 +1,10 @@
 import EnclaveCoding
 import EnclaveCrypto
+import FoundationEssentials
 
+@testable import EnclaveSystem
 @testable import EnclaveVault
+@testable import TPMEnclave
 
 /// A vault's files, as whoever syncs them may leave them, and as a holder of the passphrase could write them.
 struct VaultEntries {
@@ -12,7 +15,27 @@ struct VaultEntries {
 
   init() throws { home = try ScratchHome() }
 
-  func all() throws -> [FuzzEntry] { try records() + revisions() }
+  func all() throws -> [FuzzEntry] { try records() + revisions() + [rememberedKey(), heldToken()] }
+
+  private func rememberedKey() throws -> FuzzEntry {
+    let vault = Vault(path: home.enclave.home, enclave: home.enclave)
+    let device = try home.enclave.key(dataRepresentation: Samples().keyFiles()[0].encoded)
+    let seed = try RememberedKey.encode(key, under: device, autoLock: .seconds(60))
+    return FuzzEntry("remembered key", seeds: [seed]) { input in
+      let found = try RememberedKey(Data(input), for: vault).authenticated(by: key)
+      try demand("only what was written is authentic") { found.autoLock == .seconds(60) }
+    }
+  }
+
+  private func heldToken() -> FuzzEntry {
+    let seeds = [nil, .seconds(60)].map { VolatileRecord(key, lifetime: $0).stored.octets }
+    return FuzzEntry("held token", seeds: seeds) { input in
+      guard let record = try VolatileRecord(SecretBytes(input), from: "it") else { throw unfitInput }
+      try demand("its times are read as they were written") {
+        try VolatileRecord(record.stored, from: "it")?.end == record.end && record.remaining ?? .zero >= .zero
+      }
+    }
+  }
 
   /// Stores `content` with the digest that a file's name gives.
   private func stored(_ content: [UInt8]) throws -> HashedFile {

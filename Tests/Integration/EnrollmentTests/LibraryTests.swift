@@ -132,7 +132,7 @@ struct LibraryTests {
     #expect(await storage.records(withPrefix: "seen/").count == 599)
     #expect(await storage.records(withPrefix: "challenge/").count == 1)
 
-    let listing = try await verifier().listing()
+    let listing = try await verifier().listing(account: nil)
     #expect(listing.enrollments.map(\.account) == ["alice"] && listing.unreadable.count == 3 * 599)
     await #expect(throws: EnclaveError.self) { try await verifier().enrollments() }
   }
@@ -145,7 +145,7 @@ struct LibraryTests {
     }
     #expect(try await storage.commit(records.map { RegistryChange(key: $0.key, expected: nil, replacement: $0) }))
     _ = try await verifier().check(signed(), audience: audience)
-    let unreadable = try await verifier().listing().unreadable
+    let unreadable = try await verifier().listing(account: nil).unreadable
     #expect(
       unreadable.mapValues(\.code) == ["seen/a/b": .newerFormat, "challenge/c": .newerFormat, "ticket/d": .newerFormat])
   }

@@ -55,6 +55,11 @@ import Testing
     #expect(try Data(contentsOf: URL(filePath: keys.path(of: "k"))) == Data("junk".utf8))
   }
 
+  @Test func ensuringAndDeletingSayWhetherAnythingChanged() throws {
+    #expect(try (1...2).map { _ in try keys.blocking.ensure("k").wasCreated } == [true, false])
+    #expect(try (1...2).map { _ in try keys.deleteIfPresent("k") } == [true, false])
+  }
+
   @Test func aKeyThatCannotBeReadIsNotAbsent() throws {
     try keys.blocking.create("good")
     _ = try run(["ln", "-s", "/nonexistent/volume/k.pem", keys.path(of: "unmounted")]).succeeded()

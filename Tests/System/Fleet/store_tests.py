@@ -165,6 +165,7 @@ def test_tokens_are_encrypted_under_the_registrys_key(world, store):
     moved = other_store(world, store)
     world.verifier(f"copy --to {moved}")
     world.db = moved
+    world.write("key", (world / "key").read_bytes().strip() + b" \r\n\r\n")
     for otp in (old[1], (world / "new.2").read_bytes()):
         assert world.outcome("check-otp", *keyed, data=otp) == "accepted"
 

@@ -37,6 +37,7 @@ def set_up():
         guest.ensure()
         guest.commands_before_package = list(guest.chip.commands)
         root.tool(f"dpkg --install {SUITE}/current.deb")
+        root.tool("pam-auth-update --enable enclave")
         # A new swtpm allows only three wrong guesses.
         root.ok("setup --lockout-password-out lockout-password")
         alice.create("tss").set_passcode()

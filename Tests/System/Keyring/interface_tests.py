@@ -387,3 +387,15 @@ def test_a_warm_read_sends_no_tpm_command(world):
         for n, item in enumerate(items):
             same((other.search(n=str(n)), other.read(item)), (([item], []), b"%d" % n))
     same(relay.exchanges, [])
+
+
+def test_a_client_is_held_to_its_limits(world):
+    client, limit = world.serve(), f"{DBUS}.Error.LimitsExceeded"
+    # It has one session already.
+    for _ in range(4095):
+        client.service("OpenSession", "sv", "plain", ("s", ""))
+    with refused(limit):
+        client.service("OpenSession", "sv", "plain", ("s", ""))
+    with refused(limit):
+        client.service("Lock", "ao", [NONE] * (1 << 18))
+    same(client.read(client.store({}, b"value")), b"value")

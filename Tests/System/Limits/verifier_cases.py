@@ -177,3 +177,17 @@ def passkey_response(trial):
     options = json.loads(trial.ok(f"{VERIFIER} passkey begin {site}"))
     made = json.dumps(Authenticator().create(options)).encode()
     trial.input(f"{VERIFIER} passkey register {site} --origin {ORIGIN}", made.ljust)
+
+
+@case("An account's passkeys")
+def passkeys(trial):
+    site = f"--rp {SITE} --account alice"
+
+    def registration():
+        options = json.loads(trial.ok(f"{VERIFIER} passkey begin {site}"))
+        made = json.dumps(Authenticator().create(options)).encode()
+        return f"{VERIFIER} passkey register {site} --origin {ORIGIN}", made
+
+    for _ in range(trial.limit):
+        trial.accepts(*registration())
+    trial.refuses(*registration())

@@ -133,3 +133,12 @@ def plugin_keys(trial):
         WRAP, lambda n: recipient * n + file_key + DONE + b"-> ok\n\n" * n
     )
     assert said.count(b"-> recipient-stanza") == trial.limit
+
+
+@case("A wallet's ways of rescue")
+def ways_of_rescue(trial):
+    flags = []
+    for _ in range(trial.limit + 1):
+        recipient = trial.tool("age-keygen -y", data=trial.tool("age-keygen"))
+        flags.append(f"--recovery-recipient {recipient.decode().strip()}")
+    trial.argument(lambda count: " ".join([CREATE, *flags[:count]]), b"seed")

@@ -103,6 +103,13 @@ public struct KeyStore: Sendable {
     try? Files.removeIfPresent(enclave.paths.certificates(ofKey: name))
   }
 
+  /// The same, where having no such key is no error. Returns whether there was one.
+  @discardableResult
+  public func deleteIfPresent(_ name: String) throws -> Bool {
+    do { try delete(name) } catch let error as EnclaveError where error.code == .notFound { return false }
+    return true
+  }
+
   /// The same operations for code that is not `async`. They block the calling thread.
   public var blocking: Blocking { Blocking(store: self) }
 

@@ -16,7 +16,7 @@ enum LoginCommand {
   private static let enable: Command = Command(
     "enable", "Unlock the home with the login password, and lock it with the session.",
     details: """
-      The passcode has to be the login password. It takes the passcode, and enables the agent's user unit, which does the \
+      The passcode has to be the login password, and root must have run 'pam-auth-update --enable enclave'. It takes the passcode, and enables the agent's user unit, which does the \
       locking. Run it again after 'status' has reported a refused or reset password.
       """,
     parameters: [.output, .force], rules: [.outputNeedsJSON],
@@ -46,6 +46,8 @@ enum LoginCommand {
       hint:
         "Encrypt the disk, or choose a long password. If the passcode is not that password yet, run 'enclave passcode change'."
     )
+    arguments.advise(
+      "Logins reach it only once root has turned the PAM module on: sudo pam-auth-update --enable enclave")
     let enabling = ["systemctl", "--user", "enable", "--now", unit]
     let hasAgent = (try? ChildProcess(enabling, descriptors: [:]).wait()) == 0
     if !hasAgent {

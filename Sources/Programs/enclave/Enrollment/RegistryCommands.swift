@@ -191,7 +191,7 @@ enum RegistryCommands {
       }
       if done.mayEnrollAgain {
         arguments.warn(
-          "This registry admits, or has admitted, more than one kind of endorsement key, so the TPM may enrol, or have keys, under another.",
+          "A TPM has more than one kind of endorsement key, so it may enrol, or have keys, under another.",
           hint: "Revoke its other endorsement keys too, and see `enclave help verifier admit`.")
       }
     }

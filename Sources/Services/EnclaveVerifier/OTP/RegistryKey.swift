@@ -7,7 +7,8 @@ extension Verifier {
   ///
   /// - Parameters:
   ///   - storage: The registry.
-  ///   - registryKey: At least 16 random bytes, which are kept apart from the registry. It is not stretched.
+  ///   - registryKey: At least 16 random bytes, which are kept apart from the registry. It is not stretched, and
+  ///     white space at its end does not count.
   public init(storage: any RegistryStorage, registryKey: SecretBytes) async throws {
     self.init(storage: storage)
     let key = try RegistryKey(registryKey)
@@ -44,7 +45,10 @@ struct RegistryKey: Sendable {
   /// Tells this key from another, and nothing more.
   let check: [UInt8]
 
-  init(_ secret: SecretBytes) throws {
+  init(_ given: SecretBytes) throws {
+    // An editor or a paste may have added white space.
+    let last = given.withUnsafeBytes { $0.lastIndex { !" \t\r\n".utf8.contains($0) } }
+    let secret = given.prefix(last.map { $0 + 1 } ?? 0)
     guard secret.count >= Self.shortest else {
       throw EnclaveError(
         .invalidArgument, "A registry key has at least \(Self.shortest) bytes.",

@@ -48,7 +48,7 @@ extension Verifier {
 
   /// The tokens of one account or of all, revoked ones included, by account and then by public id.
   ///
-  /// Throws if one cannot be read. ``listing(account:)`` gives the rest.
+  /// Throws if one cannot be read. ``listing(matching:after:limit:)`` gives the rest.
   public func tokens(account: String? = nil) async throws -> [OTPToken] {
     let account = try account.map(Account.init(_:))
     return try await storage.all(StoredToken.self).listed(for: account)

@@ -44,6 +44,7 @@ def test_an_upgrade_from_release_1_keeps_keys_secrets_and_the_unlock():
         assert old_process != "0", "Release 1's service never started."
     finally:
         root.tool(f"dpkg --install {SUITE}/current.deb")
+        root.tool("pam-auth-update --enable enclave")
 
     root.tool("dpkg --compare-versions", installed_version(), "gt", old_version)
     assert erin.report("status")["unlocked"]
