@@ -109,7 +109,7 @@ import Testing
       (madeByOpenSSL(algorithm: "RSA"), "an RSA key"),
       (madeByOpenSSL(algorithm: "EC -pkeyopt group:P-384"), "another curve"),
       (madeByTools("tpm2_create -G ecc", parent: 0x4000_000B), "neither the owner hierarchy"),
-      (scratch.read("soft.pem"), "a software key cannot be imported"),
+      (scratch.read("soft.pem"), "A software key has to be wrapped"),
       (madeByOpenSSL() + madeByOpenSSL(), "more than one"),
     ]
     for (file, words) in refusals { expectError(.malformedInput, words) { try keys.adopt("k", keyFile: file) } }

@@ -104,8 +104,8 @@ import Testing
 
   @Test func aNewerFormatIsRefusedByNameAndUnknownFieldsAreNotIgnored() throws {
     let key = try keys.blocking.create("k")
-    expectError(.newerFormat, "format version 2") {
-      try tpm.enclave.key(dataRepresentation: rewriting(key) { $0[0] = 2 })
+    expectError(.newerFormat, "format version 3") {
+      try tpm.enclave.key(dataRepresentation: rewriting(key) { $0[0] = 3 })
     }
     expectError(.malformedInput, "fields") {
       try tpm.enclave.key(dataRepresentation: rewriting(key) { $0 += [200, 0, 0] })
