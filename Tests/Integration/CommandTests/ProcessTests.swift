@@ -31,7 +31,9 @@ struct ProcessTests {
     let programs = try (0..<32).map { _ in try bench.start("enclave key create k --if-missing --json --timeout 100s") }
     let results = try programs.map { try $0.finish() }
     #expect(Set(results.map(\.errors)) == [""])
-    #expect(Set(results.map(\.text)) == [try bench.ok("enclave key show k --json")])
+    #expect(results.count { $0.text.contains(#""created":true"#) } == 1)
+    let keys = results.map { $0.text.replacing(/,"created":\w+/, with: "") }
+    #expect(Set(keys) == [try bench.ok("enclave key show k --json")])
     #expect(try Files.list(Files.parent(of: bench.keyFile("k"))) == ["k.pem"])
     #expect(try bench.tpm.handles("persistent").count == 1)
   }

@@ -7,7 +7,8 @@ from scenario import enclave
 
 imported, made = json.loads(enclave("key", "list", "--json"))
 assert made == json.loads(enclave("key", "show", "made", "--json"))
-assert made == json.loads(enclave("key", "create", "made", "--if-missing", "--json"))
+again = json.loads(enclave("key", "create", "made", "--if-missing", "--json"))
+assert again == made | {"created": False}
 assert (made["software"], made["generatedInTPM"], made["nonExportable"]) == (
     True,
     True,
