@@ -10,7 +10,8 @@ import Testing
 ///
 /// They take turns in one build folder, so that the library is compiled once for all of them, and for later runs. It
 /// cannot be our own build folder, which the running `swift test` has locked.
-@Suite(.serialized) struct DependentPackageTests {
+@Suite(.serialized, .enabled(if: Environment.value("ENCLAVE_EXAMPLES") != nil, "`Scripts/test examples` runs these"))
+struct DependentPackageTests {
   let workspace = "\(buildDirectory)/dependents"
   let folder: Scratch
   /// The two lines that the README tells users to add to their manifest.
