@@ -66,6 +66,22 @@ def frame(kind, values):
     return sized(bytes([1, kind]) + body)
 
 
+def whole_answer(client, request):
+    """Every frame up to done or failure, which need not arrive together."""
+    client.sendall(request)
+    answer = b""
+    while True:
+        length = int.from_bytes(client.recv(4, socket.MSG_WAITALL))
+        body = b""
+        while len(body) < length:
+            part = client.recv(length - len(body))
+            assert part, "The agent hung up."
+            body += part
+        answer += body
+        if body[1] in (128, 131):
+            return answer
+
+
 @case("A frame of the agent's protocol")
 def own_frame(trial):
     def hashing(length):
@@ -86,8 +102,10 @@ def attributes(trial):
     # The account, the service and `sync` are always stored.
     implied = 13 + 13 + 21
     with clients(trial, "agent --socket socket") as connect:
-        trial.holds(past=b"48 KiB" in ask(connect(), adding(trial.limit + 1)))
-        trial.holds(at=b"gena" in ask(connect(), adding(trial.limit)))
+        trial.holds(past=b"48 KiB" in whole_answer(connect(), adding(trial.limit + 1)))
+        answer = whole_answer(connect(), adding(trial.limit))
+        assert b"gena" in answer, answer[:1000]
+        trial.holds(at=True)
 
 
 @case("One user's requests that wait for a prompt")
