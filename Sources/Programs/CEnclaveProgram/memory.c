@@ -17,7 +17,10 @@ static const char *_Atomic report = "The system refused the memory that the prog
 static atomic_int status = 8;
 
 void enclave_set_memory_report(const char *text, int exit_status) {
-  report = strdup(text);
+  static char *copy;
+  char *earlier = copy;
+  report = copy = strdup(text);
+  free(earlier);
   status = exit_status;
 }
 
