@@ -29,8 +29,8 @@ def measured(name):
     return int(status.read_text().split(f"{name}:")[1].split()[0])
 
 
-# The main thread, the listener, and the one that follows the session.
-RESTING = 3
+# The main thread, the listener, and the one that follows the session. ThreadSanitizer has one of its own.
+RESTING = 3 + ("TSAN_OPTIONS" in os.environ)
 
 deaf = connect("a")
 deaf.setblocking(False)
