@@ -1,6 +1,7 @@
 extension String {
   /// The text with an escape in place of each character that could drive a terminal, or hide or reorder what it shows.
   package var printable: String {
+    guard unicodeScalars.contains(where: \.needsEscape) else { return self }
     var result = ""
     for scalar in unicodeScalars {
       switch scalar {

@@ -213,10 +213,11 @@ final class ItemStore {
   }
 
   func record(_ row: Row) throws -> ItemRecord {
-    let item = Self.salvage(row)
     do {
-      return ItemRecord(item: item, key: .success(try key(named: Self.item(row).keyName)))
+      let item = try Self.item(row)
+      return ItemRecord(item: item, key: .success(try key(named: item.keyName)))
     } catch let error as EnclaveError where error.isDamage {
+      let item = Self.salvage(row)
       return ItemRecord(item: item, key: .failure(error.asDamage(to: item.name)))
     }
   }
@@ -280,7 +281,9 @@ final class ItemStore {
       name: Keychain.Name(service: row.text(0), account: row.text(1), group: row.text(2)), label: row.text(3),
       created: row.integer(4), modified: row.integer(5), isThisDeviceOnly: row.integer(6) != 0, keyName: row.blob(7),
       details: row.isNull(9) ? nil : ItemDetails(decoding: row.blob(9)))
-    guard try row.blob(8).elementsEqual(item.name.parts.joined()), (try? item.name.validate(label: item.label)) != nil
+    let name = item.name
+    guard try row.blob(8).elementsEqual((name.service + name.account + name.group).utf8),
+      (try? name.validate(label: item.label)) != nil
     else { throw EnclaveError(.malformedInput, "Its name or its label is damaged.") }
     return item
   }

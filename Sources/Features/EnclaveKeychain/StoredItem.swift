@@ -57,6 +57,8 @@ extension Keychain.Item {
   }
 
   package var details: ItemDetails { stored.detailsInEffect }
+  /// That of `details`, which is dear to make for an item that has none stored.
+  package var kind: ItemDetails.Kind { stored.details?.kind ?? .genericPassword }
   /// The class that was asked for, which `accessControl` has only once the home has a passcode.
   package var accessibility: AccessControl.Accessibility { stored.accessibility(under: key) }
   package var isUnguarded: Bool { stored.isUnguarded(under: key) }

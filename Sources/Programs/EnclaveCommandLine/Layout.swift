@@ -16,8 +16,14 @@ package enum Layout {
       }
     }
 
+    /// How many spaces follow a cell that is not its row's last.
+    package func gap(after cell: String, in column: Int) -> Int {
+      column < widths.count ? max(0, widths[column] + 2 - cell.count) : 0
+    }
+
     package func line(_ row: [String]) -> String {
-      zip(row.dropLast(), widths).map { padded($0, to: $1 + 2) }.joined() + (row.last ?? "") + "\n"
+      row.dropLast().enumerated().map { $1 + String(repeating: " ", count: gap(after: $1, in: $0)) }.joined()
+        + (row.last ?? "") + "\n"
     }
   }
 

@@ -5,9 +5,11 @@ import EnclaveCommandLine
 struct LongListing {
   /// Small, since one buffer that doubled would take three times the room while it did.
   private static let pieceLength: Int = 64 << 10
+  private static let tab: UInt8 = UInt8(ascii: "\t")
+  private static let lineEnd: UInt8 = UInt8(ascii: "\n")
 
   private let wantsJSON: Bool
-  /// A line for each entry. In a table, tabs part its cells, which hold no control character.
+  /// A line for each entry. In a table, tabs part its cells, which hold no control character, and no cell spans two pieces.
   private var pieces: [[UInt8]] = []
   private var columns: Layout.Columns = Layout.Columns()
 
@@ -16,19 +18,19 @@ struct LongListing {
   init(_ arguments: Arguments) { wantsJSON = arguments.has(.json) }
 
   mutating func add(report: @autoclosure () throws -> JSON, row: @autoclosure () -> [String]) rethrows {
-    let line: String
-    if wantsJSON {
-      line = (isEmpty ? "" : ",") + (try report().text)
-    } else {
-      let row = row()
-      columns.widen(for: row)
-      line = row.joined(separator: "\t") + "\n"
-    }
-    if pieces.last.map({ $0.count + line.utf8.count > $0.capacity }) ?? true {
+    guard !wantsJSON else { return append((isEmpty ? "" : ",") + (try report().text)) }
+    let row = row()
+    columns.widen(for: row)
+    for (column, cell) in row.enumerated() { append(cell, ending: column == row.count - 1 ? Self.lineEnd : Self.tab) }
+  }
+
+  private mutating func append(_ text: String, ending: UInt8? = nil) {
+    if pieces.last.map({ $0.count + text.utf8.count >= $0.capacity }) ?? true {
       pieces.append([])
       pieces[pieces.count - 1].reserveCapacity(Self.pieceLength)
     }
-    pieces[pieces.count - 1] += line.utf8
+    pieces[pieces.count - 1] += text.utf8
+    if let ending { pieces[pieces.count - 1].append(ending) }
   }
 
   /// Only a terminal gets the heading, so that a script has none to skip.
@@ -42,13 +44,22 @@ struct LongListing {
       columns.widen(for: heading)
       try output.write(Array(columns.line(heading).utf8))
     }
+    var column = 0
     for piece in pieces {
-      let rows = piece.split(separator: UInt8(ascii: "\n")).map { line in
-        line.split(separator: UInt8(ascii: "\t"), omittingEmptySubsequences: false).map {
-          String(decoding: $0, as: UTF8.self)
+      var (text, rest): ([UInt8], ArraySlice<UInt8>) = ([], piece[...])
+      while let end = rest.firstIndex(where: { $0 == Self.tab || $0 == Self.lineEnd }) {
+        text += rest[..<end]
+        if rest[end] == Self.tab {
+          let gap = columns.gap(after: String(decoding: rest[..<end], as: UTF8.self), in: column)
+          text += repeatElement(UInt8(ascii: " "), count: gap)
+          column += 1
+        } else {
+          text.append(Self.lineEnd)
+          column = 0
         }
+        rest = rest[(end + 1)...]
       }
-      try output.write(Array(rows.map(columns.line).joined().utf8))
+      try output.write(text)
     }
     try output.finish()
   }

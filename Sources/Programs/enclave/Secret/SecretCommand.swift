@@ -191,11 +191,14 @@ extension Keychain.Entry {
 }
 
 extension Keychain.Item {
+  private static let dates: Date.ISO8601FormatStyle = Date.ISO8601FormatStyle()
+
   fileprivate var json: JSON {
-    .object(
+    let details = details
+    return .object(
       name.members + [
-        ("label", .string(label)), ("created", .string(created.ISO8601Format())),
-        ("modified", .string(modified.ISO8601Format())),
+        ("label", .string(label)), ("created", .string(Self.dates.format(created))),
+        ("modified", .string(Self.dates.format(modified))),
       ]
         + key.rulesAsMembers + [
           ("thisDeviceOnly", .bool(accessControl.accessibility.isThisDeviceOnly)), ("lost", .bool(isLost)),
@@ -206,13 +209,14 @@ extension Keychain.Item {
   }
 
   fileprivate var row: [String] {
-    let notes = [
-      details.kind == .genericPassword ? nil : details.kind.name,
-      isUnguarded ? "asked for \(accessibility)" : nil,
-      isLost ? "lost with its passcode" : nil, accessControl.accessibility.isThisDeviceOnly ? "this device only" : nil,
-      key.isSoftware ? "software" : nil,
-    ].compactMap { $0 }
-    let remarks = [label.printable, notes.isEmpty ? "" : "(\(notes.joined(separator: ", ")))"].filter { !$0.isEmpty }
-    return name.cells + [key.needsInShort, modified.ISO8601Format(), remarks.joined(separator: " ")]
+    var notes: [String] = []
+    if kind != .genericPassword { notes.append(kind.name) }
+    if isUnguarded { notes.append("asked for \(accessibility)") }
+    if isLost { notes.append("lost with its passcode") }
+    if accessControl.accessibility.isThisDeviceOnly { notes.append("this device only") }
+    if key.isSoftware { notes.append("software") }
+    var remarks = label.printable
+    if !notes.isEmpty { remarks += (remarks.isEmpty ? "(" : " (") + notes.joined(separator: ", ") + ")" }
+    return name.cells + [key.needsInShort, Self.dates.format(modified), remarks]
   }
 }
