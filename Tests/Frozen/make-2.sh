@@ -62,14 +62,7 @@ for name in rotated imported imported-guarded signed signed-guarded approved; do
   enclave encrypt -k "$name" given/message >"messages/$name.ecies"
 done
 
-mkdir usb token
-cp given/token-seed token/seed
-cp given/pin token/pin
-build_preload token_sockets -lfido2
-"$PYTHON" -B "$REPOSITORY/Tests/Support/security_key.py" serve token &>/dev/null &
-eventually test -S token/socket
-plug token
-with_token() { TOKENS=usb LD_PRELOAD=$PWD/token_sockets.so "$@"; }
+plug_same_token given/token-seed given/pin
 
 enclave wallet create locked.age given/message --require password --second-lock --no-recovery "${password[@]}"
 enclave key create spare --home elsewhere

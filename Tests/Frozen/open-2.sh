@@ -29,14 +29,8 @@ enclave status --json | jq .login | is true
 
 enclave wallet open locked.age "${secrets[@]}" | cmp - given/message
 enclave wallet open ways.age | cmp - given/message
-mkdir usb token
-cp given/token-seed token/seed
-cp given/pin token/pin
-build_preload token_sockets -lfido2
-"$PYTHON" -B "$REPOSITORY/Tests/Support/security_key.py" serve token &>/dev/null &
-eventually test -S token/socket
-plug token
-TOKENS=usb LD_PRELOAD=$PWD/token_sockets.so enclave wallet restore ways.age by-token.age --security-key \
+plug_same_token given/token-seed given/pin
+with_token enclave wallet restore ways.age by-token.age --security-key \
   --pin-file given/pin --require none >/dev/null
 enclave wallet restore ways.age by-key.age --recovery-file given/recovery-key --require none >/dev/null
 enclave wallet update ways.age given/message >/dev/null

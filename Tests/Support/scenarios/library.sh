@@ -190,6 +190,20 @@ plug() {
   for name; do ln -s "../$name" usb/; done
 }
 
+# plug_same_token SEED PIN: plugs in `token`, which is the same one for the same file SEED. Only `with_token` sees it.
+plug_same_token() {
+  mkdir usb token
+  cp "$1" token/seed
+  cp "$2" token/pin
+  build_preload token_sockets -lfido2
+  # Not through a function, so that the job is the token itself, and `kill` ends it.
+  "$PYTHON" -B "$REPOSITORY/Tests/Support/security_key.py" serve token &>/dev/null &
+  eventually test -S token/socket
+  plug token
+}
+
+with_token() { TOKENS=usb LD_PRELOAD=$PWD/token_sockets.so "$@"; }
+
 # was_touched NAME COUNT: so many touches have come since the last call.
 was_touched() {
   touch "$1/touches"
