@@ -33,7 +33,7 @@ package struct SoftwareP256Key: Sendable {
     let isDER = file.withUnsafeBytes { $0.first == 0x30 }
     var kind = EnclavePrivate.unknown
     let scalar = SecretBytes(count: Self.width) { scalar in
-      kind = (isDER ? file : file.asUTF8().text).withUnsafeBytes {
+      kind = (isDER ? file : Self.withLineFeeds(file.asUTF8().text)).withUnsafeBytes {
         enclave_read_private_key(EnclaveBytes($0), scalar.baseAddress)
       }
     }
@@ -46,6 +46,17 @@ package struct SoftwareP256Key: Sendable {
         hint: "Pipe it through `openssl pkey`, so that it stays off the disk.")
     case .unknown:
       throw EnclaveError(.malformedInput, "That is not a private key.", hint: "Give PKCS#8 or SEC 1, in PEM or DER.")
+    }
+  }
+
+  /// libcrypto does not take a carriage return alone for the end of a line.
+  private static func withLineFeeds(_ text: SecretBytes) -> SecretBytes {
+    let (carriageReturn, lineFeed) = (UInt8(ascii: "\r"), UInt8(ascii: "\n"))
+    return text.withUnsafeBytes { bytes in
+      guard !bytes.contains(lineFeed) else { return text }
+      return SecretBytes(count: bytes.count) {
+        $0.copyBytes(from: bytes.lazy.map { $0 == carriageReturn ? lineFeed : $0 })
+      }
     }
   }
 

@@ -12,6 +12,15 @@ refuses 2 'rules of its request' -- enclave key import group wrapped --password-
 extend 4 update
 enclave key import group wrapped 2>&1 | has 'cannot be used yet'
 
+# However its lines end, it is the same key.
+sed 's/$/\r/' group.key >crlf.key
+tr '\n' '\r' <group.key >cr.key
+for ending in crlf cr; do
+  enclave key wrap --request request --private-key $ending.key -o $ending.wrapped
+  enclave key import $ending $ending.wrapped
+  enclave key public $ending | cmp - <(openssl pkey -in group.key -pubout)
+done
+
 openssl req -x509 -newkey rsa:2048 -nodes -keyout vendor.key -subj /CN=vendor -out vendor.crt
 openssl x509 -in vendor.crt -noout -pubkey >vendor.pem
 for form in crt pem; do
