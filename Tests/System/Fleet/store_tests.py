@@ -80,7 +80,7 @@ def test_a_copy_that_was_cut_short_refuses_all_until_it_is_finished(world):
         registry.executemany("insert into records values (?, ?, null)", filler)
     source, moved = world.db, world.cluster.new_registry()
     world.db = moved
-    world.verifier("admit --endorsement-key any")
+    assert world.verifier("admit --endorsement-key any")["created"]
     stop = "alter table enclave_records add constraint stop check (key <> 'seen/2000')"
     world.cluster.sql(f"delete from enclave_records; {stop}", moved)
     copy = ("verifier copy --db", source, "--to", moved)

@@ -39,7 +39,10 @@ extension Arguments {
   }
 
   func verifier(mayBeNew: Bool = false) throws -> Verifier {
-    let storage = try storage(.registry, mayBeNew: mayBeNew)
+    try verifier(on: storage(.registry, mayBeNew: mayBeNew).storage)
+  }
+
+  func verifier(on storage: any RegistryStorage) throws -> Verifier {
     guard let key = try secret(.registryKey) else { return Verifier(storage: storage) }
     let verifier = try waitFor { try await Verifier(storage: storage, registryKey: key) }
     if let count = verifier.newlyEncryptedCount {
@@ -49,28 +52,30 @@ extension Arguments {
   }
 
   /// A mistyped name must not pass for a registry that refuses everyone.
-  func storage(_ flag: Parameter, mayBeNew: Bool) throws -> any RegistryStorage {
+  func storage(_ flag: Parameter, mayBeNew: Bool) throws -> (storage: any RegistryStorage, isNew: Bool) {
     let (place, timeout) = (try value(of: flag), try duration(.timeout) ?? .seconds(30))
     let absent = EnclaveError(
       .notFound, "There is no registry at \(place.printable).",
       hint: "Check --db. 'verifier add-token' and 'verifier challenge --account' make one.")
     if PostgreSQLRegistry.isURL(place) {
       let registry = try PostgreSQLRegistry(url: place, timeout: timeout)
-      guard try mayBeNew || registry.exists() else { throw absent }
-      return registry
+      let isNew = try !registry.exists()
+      guard mayBeNew || !isNew else { throw absent }
+      return (registry, isNew)
     }
     // A URL that is mistyped would otherwise name a new file, and may hold a password.
     let isAddress = ["://", "postgres:", "postgresql:", "host=", "dbname=", "password="].contains {
       place.firstRange(of: $0) != nil
     }
-    guard try !isAddress || Files.exists(place) else {
+    let isNew = try !Files.exists(place)
+    guard !isAddress || !isNew else {
       throw path.usageError("\(flag.name) takes a file, or a URL that starts with postgresql://.")
     }
-    guard try mayBeNew || Files.exists(place) else { throw absent }
+    guard mayBeNew || !isNew else { throw absent }
     if let output = self[.output], Files.isSamePlace(output, place) {
       throw path.usageError("-o names the registry itself.")
     }
-    return try SQLiteRegistry(path: place, timeout: timeout)
+    return (try SQLiteRegistry(path: place, timeout: timeout), isNew)
   }
 }
 

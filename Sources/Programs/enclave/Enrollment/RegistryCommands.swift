@@ -205,8 +205,9 @@ enum RegistryCommands {
   private static func runAdmit(_ arguments: Arguments) throws {
     let name = try arguments.choice(admitted) { kinds.contains($0) ? $0 : nil }
     let kind = EndorsementKind.all.first { $0.description == name }
-    let (output, isNew) = (try Output(arguments), (try? arguments.storage(.registry, mayBeNew: false)) == nil)
-    let verifier = try arguments.verifier(mayBeNew: true)
+    let output = try Output(arguments)
+    let (storage, isNew) = try arguments.storage(.registry, mayBeNew: true)
+    let verifier = try arguments.verifier(on: storage)
     let mayEnrollAgain = try waitFor { try await verifier.admit(only: kind) }
     if isNew {
       arguments.warn("There was no registry, so a new one was made.", hint: "If you meant another, check --db.")
@@ -218,7 +219,7 @@ enum RegistryCommands {
   }
 
   private static func runCopy(_ arguments: Arguments) throws {
-    let (output, storage) = (try Output(arguments), try arguments.storage(destination, mayBeNew: true))
+    let (output, storage) = (try Output(arguments), try arguments.storage(destination, mayBeNew: true).storage)
     let verifier = try arguments.verifier()
     let count = try waitFor { try await verifier.copy(to: storage) }
     arguments.advise("Copied \(count) records. Use only the new registry from now on.")
