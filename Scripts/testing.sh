@@ -79,7 +79,7 @@ refuse_reports() {
   local found
   mapfile -t found < <(grep -sl "$1" "$reports"/report.*)
   ((${#found[@]})) || return 0
-  cat "${found[@]:0:5}" >&2
+  tail --verbose --lines +1 "${found[@]:0:5}" >&2
   fail "${#found[@]} processes made a report."
 }
 

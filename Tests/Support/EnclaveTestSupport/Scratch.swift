@@ -6,7 +6,10 @@ import Glibc
 package final class Scratch: Sendable {
   private let folder: TemporaryFolder
 
-  package init() throws { folder = try TemporaryFolder() }
+  package init() throws {
+    LeakCheck.letIdleThreadsEndFirst
+    folder = try TemporaryFolder()
+  }
 
   package var path: String { folder.path }
 
