@@ -1,3 +1,4 @@
+import EnclaveCoding
 import EnclaveSystem
 
 extension Diagnosis {
@@ -6,7 +7,8 @@ extension Diagnosis {
   package func examineKeychain() throws {
     try checking("keychain") {
       // A machine with no keychain need not have SQLite.
-      guard try Files.exists(enclave.paths.keychain), let store = try ItemStore(in: enclave) else { return }
+      guard try Files.exists(enclave.paths.keychain) else { return }
+      guard let store = try ItemStore(in: enclave) else { return add(emptyKeychain) }
       var fineKeys: Set<[UInt8]> = []
       var fineCount = 0
       let (classKeys, hasPasscode) = (ClassKeyCache(), (try? enclave.hasPasscodeRecord) == true)
@@ -34,6 +36,13 @@ extension Diagnosis {
       guard fineCount > 0 else { return }
       add(Finding("keychain", fine: "\(fineCount) \(fineCount == 1 ? "secret is" : "secrets are") in order."))
     }
+  }
+
+  /// Nothing tells a file that was emptied from one whose first write was cut short.
+  private var emptyKeychain: Finding {
+    Finding(
+      "keychain", warning: "Its file is there, but is blank: \(enclave.paths.keychain.printable)",
+      hint: "If it ever held a secret, put back a copy, or import an export. Otherwise the first secret sets it up.")
   }
 
   private static func unguarded(_ stored: SealedItem, _ subject: String) -> Finding {
