@@ -79,12 +79,17 @@ package struct RescueSource {
       cause: reader.wayOfRescue.cause, hint: reader.wayOfRescue.hint)
   }
 
-  /// Decrypts all of it and keeps none. Returns the length of the contents.
+  /// Decrypts all of it and keeps none.
   @discardableResult
-  package func check(with secret: Wallet.RescueSecret, progress: (@Sendable (Int) -> Void)? = nil) throws -> Int {
+  package func check(with secret: Wallet.RescueSecret, progress: (@Sendable (Int) -> Void)? = nil) throws -> (
+    length: Int, isKeychainExport: Bool
+  ) {
     let meter = Meter(progress)
-    try open(with: secret).read(meter) { _ in }
-    return meter.count
+    var isKeychainExport = false
+    try open(with: secret).read(meter) { piece in
+      if meter.count == 0 { isKeychainExport = piece.starts(with: FormatMark.keychainExport.utf8) }
+    }
+    return (meter.count, isKeychainExport)
   }
 
   /// `inspect` sees the start of the contents, which is empty if they are, and may refuse them.

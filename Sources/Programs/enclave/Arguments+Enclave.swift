@@ -96,14 +96,27 @@ extension Arguments {
   func secret(_ flag: Parameter) throws -> SecretBytes? { try self[flag].map { try secret(flag, at: $0) } }
 
   func secret(_ flag: Parameter, at path: String) throws -> SecretBytes {
+    try concealing(path, givenTo: flag) { try Files.readSecret(path == "-" ? "/dev/stdin" : path) }
+  }
+
+  /// The command's input, where that is a secret.
+  func secretInput() throws -> Input {
+    let path = self[.input] ?? "-"
+    return try concealing(path, givenTo: .input) { try Input(path) }
+  }
+
+  /// What names no file may be the secret itself, so the usual message, which quotes it, will not do.
+  private func concealing<Value>(_ path: String, givenTo parameter: Parameter, _ open: () throws -> Value) throws
+    -> Value
+  {
     do {
-      return try Files.readSecret(path == "-" ? "/dev/stdin" : path)
+      return try open()
     } catch  where (try? Files.exists(path)) != true && path != "-" {
-      // What names no file may be the secret itself, so the usual message, which quotes it, will not do.
-      let code = (error as? EnclaveError)?.code ?? .inputOutput
+      let (given, kind) = parameter.kind == .operand ? ("as", "operand") : ("to", "flag")
       throw EnclaveError(
-        code, "The file given to \(flag.name) cannot be found or reached.",
-        hint: "That flag takes the name of a file that holds the secret, not the secret itself.")
+        (error as? EnclaveError)?.code ?? .inputOutput,
+        "The file given \(given) \(parameter.name) cannot be found or reached.",
+        hint: "That \(kind) takes the name of a file that holds the secret, not the secret itself.")
     }
   }
 }

@@ -28,7 +28,7 @@ enum EncryptCommand {
     let encoding = try output.encoding(arguments)
     // A key that only signs could never open the result.
     let key = try arguments.has(.key) ? arguments.key(for: .agree).publicKey : arguments.publicKeyFile()
-    let plaintext = try Input(arguments[.input]).readSecret(
+    let plaintext = try arguments.secretInput().readSecret(
       limit: ECIESMessage.maximumPlaintextLength, tooLarge: ECIESMessage.tooLarge)
     let ciphertext = try Progress.announcing("Encrypting", length: plaintext.count) {
       try plaintext.withUnsafeBytes { try key.encrypt($0, algorithm: algorithm) }

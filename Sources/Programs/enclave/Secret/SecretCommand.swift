@@ -78,7 +78,7 @@ enum SecretCommand {
   private static func runSet(_ arguments: Arguments) throws {
     let (output, keychain, name) = (try Output(arguments), try arguments.keychain(), try name(arguments))
     let accessControl = try AccessRules.secret.stated(in: arguments)
-    let input = try Input(arguments[.input])
+    let input = try arguments.secretInput()
     if input.isTerminal, arguments.mayPrompt, try keychain.contains(name) {
       try arguments.confirm("Replace it?", warning: "The secret \(name) has a value, which will be gone for good.")
     }

@@ -59,7 +59,7 @@ enum VaultNoteCommands {
         .invalidArgument, "--password-file does not give a note a password, and nothing here opens the vault with one.",
         hint: "Leave it out. The vault's passphrase is passed with --passphrase-file.")
     }
-    let contents = try Input(arguments[.input]).readSecret(limit: Vault.maximumNoteLength, tooLarge: Vault.noteTooLarge)
+    let contents = try arguments.secretInput().readSecret(limit: Vault.maximumNoteLength, tooLarge: Vault.noteTooLarge)
     let written = try run.vault.blocking.put(secret: contents, as: arguments.value(of: note), base: bases(arguments))
     try run.finish(report: written.json)
   }

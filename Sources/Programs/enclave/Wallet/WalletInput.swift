@@ -18,7 +18,7 @@ final class WalletInput: @unchecked Sendable {
     self.arguments = arguments
     replaced = replacing
     self.afterFirstRead = afterFirstRead
-    input = try Input(arguments[.input])
+    input = try arguments.secretInput()
   }
 
   var length: Int? { input.length }

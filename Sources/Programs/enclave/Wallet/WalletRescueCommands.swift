@@ -113,10 +113,14 @@ enum WalletRescueCommands {
   private static func runCheck(_ arguments: Arguments) throws {
     let output = try Output(arguments)
     let (source, secret) = try open(arguments, arguments.has(token) ? arguments.securityKey() : nil)
-    let length = try Progress.reporting("Checking", total: source.contentLength) {
+    let (length, isKeychainExport) = try Progress.reporting("Checking", total: source.contentLength) {
       try source.check(with: secret(), progress: $0)
     }
     arguments.advise("The \(source.takesPassword ? "password" : "key") works, and the whole file is intact.")
+    if isKeychainExport {
+      arguments.warn(
+        "It holds a keychain's export, and not a wallet's contents.", hint: "Check that it is the right file.")
+    }
     try output.finish(report: [
       "valid": .bool(true), "kind": .string(source.takesPassword ? "backup" : "wallet"), "length": .integer(length),
     ])

@@ -70,6 +70,7 @@ enum WalletWritingCommands {
     let accessControl = try AccessRules.wallet.accessControl(from: arguments)
     let choice = try RecoveryChoice(arguments)
     guard let recovery = choice.recovery else { throw RecoveryChoice.missing }
+    try refuseSwappedOperands(arguments)
     let target = try WalletTarget(new: arguments, choice)
     let passcode = try FirstPasscode(arguments, for: accessControl)
     let input = try WalletInput(arguments, afterFirstRead: passcode.setIfMissing)
@@ -82,10 +83,23 @@ enum WalletWritingCommands {
     try target.finish(info)
   }
 
+  /// With --force, the plaintext that was meant as FILE would be lost.
+  private static func refuseSwappedOperands(_ arguments: Arguments) throws {
+    let path = try arguments.value(of: .wallet)
+    guard let file = arguments[.input], (try? IrreplaceableFile(at: file)) == .wallet,
+      Files.status(of: path)?.isRegularFile == true, try IrreplaceableFile(at: path) == nil
+    else { return }
+    throw EnclaveError(
+      .alreadyExists, "\(path.printable) is not a wallet and \(file.printable) is one, so both were left alone.",
+      hint: "The wallet comes first, and then the file with its contents.")
+  }
+
   private static func runUpdate(_ arguments: Arguments) throws {
     let target = try WalletTarget(existing: arguments)
-    if let file = arguments[.input], Files.isSamePlace(file, target.path) {
-      throw arguments.path.usageError("FILE is the wallet itself, which would bury the contents in a second wallet.")
+    let file = arguments[.input] ?? "-"
+    if Files.isSamePlace(file == "-" ? "/dev/stdin" : file, target.path) {
+      throw arguments.path.usageError(
+        "The input is the wallet itself, which would bury the contents in a second wallet.")
     }
     let context = try arguments.context()
     let input = try WalletInput(arguments, replacing: target.path)
