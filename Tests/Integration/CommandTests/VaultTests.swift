@@ -57,7 +57,7 @@ struct VaultTests {
   @Test func getOpensOnlyTheFilesOfItsOwnNote() throws {
     for index in 0..<50 { try vault.put(Data(), as: "note \(index)") }
     let opened = try bench.ok(
-      "traced -f -e trace=open,openat -o trace enclave vault get v todo --passphrase-file one; grep -o 'notes/[0-9a-f]*' trace | sort -u | wc -l"
+      "traced open,openat -o trace enclave vault get v todo --passphrase-file one; grep -o 'notes/[0-9a-f]*' trace | sort -u | wc -l"
     )
     #expect(opened == "hello\n1\n")
   }

@@ -133,8 +133,9 @@ with_wallet() {
 # tpm2_openssl SUBCOMMAND ARGUMENT...: OpenSSL with the TPM's provider.
 tpm2_openssl() { openssl "$1" -provider tpm2 -provider default -propquery '?provider=tpm2' "${@:2}"; }
 
-# traced ARGUMENT...: strace, under which a sanitizer's leak check cannot run.
-traced() { ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 strace "$@"; }
+# traced CALLS ARGUMENT...: strace, under which a sanitizer's leak check cannot run. prctl is refused, since only root
+# sees the paths of a program that has forbidden dumps.
+traced() { ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 strace -f -e "trace=$1,prctl" -e inject=prctl:error=EPERM "${@:2}"; }
 
 enclave_peer() { "$PYTHON" -B "$REPOSITORY/Examples/python/enclave_peer.py" "$@"; }
 

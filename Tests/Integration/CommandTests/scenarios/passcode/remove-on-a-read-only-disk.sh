@@ -5,7 +5,7 @@ with_passcode
 mkdir disk
 mount -t tmpfs -o size=1m none disk
 cp -a "$ENCLAVE_HOME" disk/home
-mount -o remount,ro disk
+mount -o remount,bind,ro disk
 refuses 11 disk/home -- enclave passcode remove --yes --home disk/home
 enclave sign -k each message --passcode-file right >signature
 

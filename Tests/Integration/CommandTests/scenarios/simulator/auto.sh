@@ -4,7 +4,7 @@
 
 # Whatever this machine has, the command sees a real sysfs with no TPM, and no device.
 mkdir dev
-mount -t tmpfs tmpfs dev
+mount -t tmpfs -o mode=755 tmpfs dev
 for node in null zero urandom; do
   touch "dev/$node"
   mount --bind "/dev/$node" "dev/$node"
