@@ -105,13 +105,14 @@ extension Enclave {
   /// What a new key pins of the presence service, or nil where user presence has to rest on the passcode alone.
   package func presenceToPin(_ user: KeyRules.User) throws -> PresenceBinding? {
     guard let factor = user.factor else { return nil }
-    if user == .presence, !isPresenceInstalled { return nil }
     // A service that is installed and fails is an error: a passing fault must not shape a key for good.
-    let connection: PresenceConnection
-    do { connection = try .open(self) } catch let error as EnclaveError where user == .presence {
+    let connection: PresenceConnection?
+    do {
+      connection = try user == .presence ? .openIfInstalled(self) : .open(self)
+    } catch let error as EnclaveError where user == .presence {
       throw error.leading(to: .presenceIsDown, hint: error.hint ?? "Start it.")
     }
-    do { return try connection.describe(factor) } catch let denied as PresenceConnection.Denied {
+    do { return try connection?.describe(factor) } catch let denied as PresenceConnection.Denied {
       guard user == .presence, denied.denial == .unavailable else { throw denied.error }
       return nil
     }

@@ -16,17 +16,19 @@ final class PresenceConnection {
   private let timeout: Duration
   private var received: [UInt8] = []
 
-  /// Returns nil if no service is installed.
-  init?(ifInstalledFor enclave: Enclave) throws {
+  /// Returns nil if there is no socket.
+  private init?(to enclave: Enclave) throws {
     let path = enclave.presenceSocket ?? Frame.defaultSocket
     timeout = enclave.timeout
-    guard (try? Files.exists(path)) != false else { return nil }
+    guard mayExist(path) else { return nil }
     do {
       guard let socket = try Deadline(after: timeout).poll({ try UnixSocket.connect(to: path) }) else {
         throw Self.silent
       }
       self.socket = socket
     } catch let error as EnclaveError where error.code != .timedOut {
+      // The first look may have failed.
+      guard mayExist(path) else { return nil }
       throw EnclaveError(.unavailable, "The presence service is not running. \(error.message)", hint: Self.startHint)
     }
     // Its key is pinned for good, so an impostor at the usual place must never be believed.
@@ -38,12 +40,23 @@ final class PresenceConnection {
   }
 
   static func open(_ enclave: Enclave) throws -> PresenceConnection {
-    guard let connection = try PresenceConnection(ifInstalledFor: enclave) else {
-      let path = (enclave.presenceSocket ?? Frame.defaultSocket).printable
-      throw EnclaveError(
-        .unavailable, "The presence service is not running: there is no socket \(path).", hint: startHint)
-    }
+    guard let connection = try PresenceConnection(to: enclave) else { throw noSocket(enclave) }
     return connection
+  }
+
+  /// Nil unless the service is meant to be running. Its socket goes with each boot, so at the usual place its polkit
+  /// action counts too, on a machine where systemd could start it.
+  static func openIfInstalled(_ enclave: Enclave) throws -> PresenceConnection? {
+    if let connection = try PresenceConnection(to: enclave) { return connection }
+    let signs = ["/usr/share/polkit-1/actions/org.swift-tpm-enclave.approve.policy", "/run/systemd/system"]
+    guard enclave.presenceSocket == nil, signs.allSatisfy(mayExist) else { return nil }
+    throw noSocket(enclave)
+  }
+
+  fileprivate static func noSocket(_ enclave: Enclave) -> EnclaveError {
+    let path = (enclave.presenceSocket ?? Frame.defaultSocket).printable
+    return EnclaveError(
+      .unavailable, "The presence service is not running: there is no socket \(path).", hint: startHint)
   }
 
   func describe(_ factor: PresenceFactor) throws -> PresenceBinding {
@@ -142,20 +155,17 @@ package struct PresenceStatus: Sendable {
   package var isRunning: Bool { isInstalled && problem == nil }
 }
 
-extension Enclave {
-  /// Whether the service is meant to be running, even if it is not. Its socket goes with each boot, so at the usual place
-  /// its polkit action counts too, on a machine where systemd could start it.
-  var isPresenceInstalled: Bool {
-    func exists(_ path: String) -> Bool { (try? Files.exists(path)) != false }
-    if let presenceSocket { return exists(presenceSocket) }
-    return exists(Frame.defaultSocket)
-      || ["/usr/share/polkit-1/actions/org.swift-tpm-enclave.approve.policy", "/run/systemd/system"].allSatisfy(exists)
-  }
+private func mayExist(_ path: String) -> Bool { (try? Files.exists(path)) != false }
 
+extension Enclave {
   package func presenceStatus() throws -> PresenceStatus {
     let socket = presenceSocket ?? Frame.defaultSocket
     do {
-      let connection = try PresenceConnection.open(self)
+      guard let connection = try PresenceConnection.openIfInstalled(self) else {
+        let absence = PresenceConnection.noSocket(self)
+        return PresenceStatus(
+          socket: socket, isInstalled: false, problem: nil, systemPromptProblem: absence, biometryProblem: absence)
+      }
       func problem(with factor: PresenceFactor) throws -> EnclaveError? {
         do { _ = try connection.describe(factor) } catch let denied as PresenceConnection.Denied { return denied.error }
         return nil
@@ -164,10 +174,8 @@ extension Enclave {
         socket: socket, isInstalled: true, problem: nil, systemPromptProblem: problem(with: .presence),
         biometryProblem: problem(with: .biometry))
     } catch let error as EnclaveError {
-      let isInstalled = isPresenceInstalled
       return PresenceStatus(
-        socket: socket, isInstalled: isInstalled, problem: isInstalled ? error : nil, systemPromptProblem: error,
-        biometryProblem: error)
+        socket: socket, isInstalled: true, problem: error, systemPromptProblem: error, biometryProblem: error)
     }
   }
 }
