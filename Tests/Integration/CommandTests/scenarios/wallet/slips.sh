@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Operands in the wrong place lose nothing and show no secret, and the wrong file does not pass for a wallet's backup.
+# shellcheck disable=SC2094 # Reading the wallet that is written is one of the slips.
 with_wallet
 cp seed plain
 sha256sum w plain >sums
