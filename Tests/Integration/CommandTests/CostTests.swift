@@ -28,12 +28,15 @@ struct CostTests {
     throws
   {
     let bench = try Workbench(keys: "k")
-    let payload = "head -c \(size) /dev/zero"
-    try bench.ok(
-      "\(payload) | /usr/bin/time -f %M -o peak enclave sign -k k \(flag) --encoding base64 | base64 -d > sig")
-    let kibibytes = try #require(Int(bench.folder.text("peak").dropLast()))
-    #expect(kibibytes < 32 << 10)
-    try bench.ok("\(payload) | openssl dgst -sha256 -verify k.pub -signature sig")
+    func kibibytes(signing length: Int) throws -> Int {
+      let sign = "/usr/bin/time -f %M -o peak enclave sign -k k \(flag) --encoding base64"
+      try bench.ok("head -c \(length) /dev/zero | \(sign) | base64 -d > sig")
+      return try #require(Int(bench.folder.text("peak").dropLast()))
+    }
+    // Most of a debug build's memory is its own code, so this bounds the growth. The `limits` suite bounds the whole.
+    let (small, large) = (try kibibytes(signing: 1), try kibibytes(signing: size))
+    #expect(large - small < 8 << 10)
+    try bench.ok("head -c \(size) /dev/zero | openssl dgst -sha256 -verify k.pub -signature sig")
   }
 
   @Test func keyAndSignatureFilesOver1MiBAreRefused() throws {

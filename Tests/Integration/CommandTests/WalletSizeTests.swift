@@ -4,17 +4,19 @@ import Testing
 
 struct WalletSizeTests {
 
+  /// Most of a debug build's memory is its own code, so this bounds the growth. The `limits` suite bounds the whole.
   @Test func aGibibyteTakesLittleMemoryAndNoMoreOfTheTPM() throws {
     let bench = try Workbench.withWallet()
-    func roundTrip(_ size: String) throws -> [UInt32] {
-      try bench.tpm.recordBus {
-        try bench.ok(part("wallet-measured.sh", size))
-      }.commandCodes
+    func roundTrip(_ size: String) throws -> (commands: [UInt32], kibibytes: [Int]) {
+      let bus = try bench.tpm.recordBus { try bench.ok(part("wallet-measured.sh", size)) }
+      let peaks = try bench.folder.text("kibibytes").split(separator: "\n").compactMap { Int($0) }
+      try #require(peaks.count == 2)
+      return (bus.commandCodes, peaks)
     }
-    let small = try roundTrip("1")
-    #expect(try !small.isEmpty && roundTrip("1G") == small)
-    let peaks = try bench.folder.text("kibibytes").split(separator: "\n").compactMap { Int($0) }
-    #expect(peaks.count == 4 && peaks.allSatisfy { $0 < 32 << 10 }, "\(peaks)")
+    let (small, large) = (try roundTrip("1"), try roundTrip("1G"))
+    #expect(!small.commands.isEmpty && large.commands == small.commands)
+    // Eight threads share 9 MiB of batches.
+    for (before, after) in zip(small.kibibytes, large.kibibytes) { #expect(after - before < 16 << 10) }
   }
 
   @Test func standardOutputTakes64MiBAndOnlyOnceAllIsAuthentic() throws {

@@ -12,8 +12,9 @@ AGREE = "agree -k k --public-key - --kdf hkdf"
 @case("A message to sign or verify, or one line of it")
 def message(trial):
     large = zeros(2 * trial.row.memory)
-    file("signature", trial.accepts("sign -k k --lines", large))
-    trial.accepts("verify -k k --signature signature", large)
+    file("signature", trial.streams("sign -k k --lines", large))
+    trial.streams("verify -k k --signature signature", large)
+    trial.streams("sign -k k", large)
     if trial.heavy():
         large = zeros(5 << 30)
         file("signature", trial.accepts("sign -k k --encoding base64", large))

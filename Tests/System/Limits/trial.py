@@ -11,6 +11,8 @@ from harness.processes import Server
 
 CPU_SECONDS, HEAVY_CPU_SECONDS = 5, 120
 SECONDS_UNTIL_HUNG = 900
+# Resident, so the program's code counts, which it does not under a row's cap.
+STREAMING_MEMORY = 32 << 20
 ENDLESS = Path("/dev/zero")
 # The certificates of the TPM's maker.
 ROOTS = Path("makers.pem")
@@ -49,6 +51,15 @@ class Trial(Machine):
     def accepts(self, line, data=b""):
         self.shown.add("at")
         return self.ok(line, data=data)
+
+    def streams(self, line, data=b""):
+        """As `accepts`, for a command that holds little of its input at a time."""
+        measured = ["/usr/bin/time", "-f", "%M", "-o", "peak", *self.words(line)]
+        self.shown.add("at")
+        output = expect(self.execute(measured, data)).stdout
+        peak = int(Path("peak").read_text()) << 10
+        assert peak < STREAMING_MEMORY, f"`{line}` takes {peak} bytes of memory."
+        return output
 
     def refuses(self, line, data=b""):
         self.shown.add("past")

@@ -30,10 +30,10 @@ def rescuing_stanza(trial):
 @case("A wallet's contents")
 def contents(trial):
     large = zeros(1 << 30 if trial.heavy() else 3 * trial.row.memory // 2)
-    trial.accepts(f"{CREATE} --recovery-out recovery", large)
-    trial.accepts("wallet open wallet -o opened")
+    trial.streams(f"{CREATE} --recovery-out recovery", large)
+    trial.streams("wallet open wallet -o opened")
     assert filecmp.cmp(large, "opened", shallow=False)
-    trial.accepts("wallet open wallet --stream -o /dev/null")
+    trial.streams("wallet open wallet --stream -o /dev/null")
     trial.accepts(CHECK, Path("wallet"))
     if trial.heavy():
         trial.accepts("wallet update wallet", large)
