@@ -87,7 +87,7 @@ package struct RescueSource {
     let meter = Meter(progress)
     var isKeychainExport = false
     try open(with: secret).read(meter) { piece in
-      if meter.count == 0 { isKeychainExport = piece.starts(with: FormatMark.keychainExport.utf8) }
+      if meter.count == 0 { isKeychainExport = BackupKind(contentsStartingWith: piece) == .keychain }
     }
     return (meter.count, isKeychainExport)
   }

@@ -1,5 +1,4 @@
 import EnclaveAge
-import EnclaveCoding
 import EnclaveSystem
 
 extension Wallet.Blocking {
@@ -99,7 +98,7 @@ extension Wallet.Blocking {
   }
 
   private func requireFitToReplaceWallet(_ start: UnsafeRawBufferPointer, _ options: Wallet.Options) throws {
-    let isExport = start.starts(with: FormatMark.keychainExport.utf8)
+    let isExport = BackupKind(contentsStartingWith: start) == .keychain
     guard isExport || (start.isEmpty && !options.contains(.allowingEmpty)) else { return }
     let fault = isExport ? "a keychain's export" : "empty"
     throw EnclaveError(

@@ -96,7 +96,7 @@ extension Arguments {
   func secret(_ flag: Parameter) throws -> SecretBytes? { try self[flag].map { try secret(flag, at: $0) } }
 
   func secret(_ flag: Parameter, at path: String) throws -> SecretBytes {
-    try concealing(path, givenTo: flag) { try Files.readSecret(path == "-" ? "/dev/stdin" : path) }
+    try concealing(path, givenTo: flag) { try Files.readSecret(Input.path(for: path)) }
   }
 
   /// The command's input, where that is a secret.

@@ -1,3 +1,4 @@
+import EnclaveCoding
 import EnclaveCrypto
 @_spi(_Unicode) import Swift
 
@@ -79,6 +80,11 @@ package enum BackupKind: String, CaseIterable, Sendable {
   case wallet, keychain
 
   private static let randomLength: Int = 12
+
+  /// By the decrypted contents, which tell even where the header has no mark.
+  package init(contentsStartingWith start: UnsafeRawBufferPointer) {
+    self = start.starts(with: FormatMark.keychainExport.utf8) ? .keychain : .wallet
+  }
 
   /// Nil for a file that release 1 or another program wrote.
   package static func marked(in stanzas: [AgeStanza]) throws -> BackupKind? {

@@ -59,7 +59,7 @@ package struct OldBackup {
     var kind: BackupKind?
     let isWhole = try read { reader in
       try reader.readPayload { piece in
-        if kind == nil { kind = piece.starts(with: FormatMark.keychainExport.utf8) ? .keychain : .wallet }
+        if kind == nil { kind = BackupKind(contentsStartingWith: piece) }
       }
       return true
     }

@@ -31,6 +31,12 @@ final class Input {
     if descriptor.rawValue != STDIN_FILENO { descriptor.close() }
   }
 
+  /// For the library, to which `-` is a name like any other.
+  static func path(for argument: String?) -> String {
+    guard let argument, argument != "-" else { return "/dev/stdin" }
+    return argument
+  }
+
   /// The second reader would find nothing left, and an empty message would be signed in place of the real one.
   static func refuseSharedStandardInput(in arguments: Arguments) throws {
     let own = arguments.path.command.parameters

@@ -29,10 +29,7 @@ extension Arguments {
   }
 
   /// The path of a file that is only read, and so may be standard input.
-  func readablePath(_ operand: Parameter) throws -> String {
-    let path = try value(of: operand)
-    return path == "-" ? "/dev/stdin" : path
-  }
+  func readablePath(_ operand: Parameter) throws -> String { Input.path(for: try value(of: operand)) }
 
   /// Runs `body` with progress on a terminal, towards `total` bytes.
   func withWallet<Value>(_ path: String, _ activity: String, total: Int?, _ body: (Wallet.Blocking) throws -> Value)

@@ -96,8 +96,7 @@ enum WalletWritingCommands {
 
   private static func runUpdate(_ arguments: Arguments) throws {
     let target = try WalletTarget(existing: arguments)
-    let file = arguments[.input] ?? "-"
-    if Files.isSamePlace(file == "-" ? "/dev/stdin" : file, target.path) {
+    if Files.isSamePlace(Input.path(for: arguments[.input]), target.path) {
       throw arguments.path.usageError(
         "The input is the wallet itself, which would bury the contents in a second wallet.")
     }
