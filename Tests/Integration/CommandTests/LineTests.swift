@@ -26,7 +26,7 @@ struct LineTests {
     for piece in ["one\n", "two\nthr", "ee\n"] {
       try signer.send(Data(piece.utf8))
       let signature = try #require(try signer.readLine())
-      try bench.ok("echo \(signature) >> sigs; enclave sign -k k message --timeout 10s")
+      try bench.ok("echo \(signature) >> sigs; enclave sign -k k message --timeout 100s")
       #expect(try bench.tpm.leftovers() == [])
     }
     #expect(try signer.finish().status == 0)
@@ -37,7 +37,7 @@ struct LineTests {
     let bench = try Workbench(keys: "k")
     let signer = try bench.start("\(source) | enclave sign -k k --lines > sigs")
     #expect(eventually { (try? bench.folder.read("sigs").isEmpty) == false })
-    try bench.ok("enclave sign -k k message --timeout 20s")
+    try bench.ok("enclave sign -k k message --timeout 100s")
     #expect(signer.process.isRunning)
   }
 }

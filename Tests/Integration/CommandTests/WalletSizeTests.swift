@@ -15,8 +15,8 @@ struct WalletSizeTests {
     }
     let (small, large) = (try roundTrip("1"), try roundTrip("1G"))
     #expect(!small.commands.isEmpty && large.commands == small.commands)
-    // Eight threads share 9 MiB of batches.
-    for (before, after) in zip(small.kibibytes, large.kibibytes) { #expect(after - before < 16 << 10) }
+    // Eight threads share 9 MiB of batches, and two would take 3.
+    for (before, after) in zip(small.kibibytes, large.kibibytes) { #expect((5 << 10..<16 << 10) ~= after - before) }
   }
 
   @Test func standardOutputTakes64MiBAndOnlyOnceAllIsAuthentic() throws {

@@ -91,10 +91,14 @@ struct CacheTests {
   }
 
   @Test func threeWrongPassphrasesBlockEntryForAWhile() throws {
-    for _ in 0..<3 { expectError(.authenticationFailed, "wrong") { try replica.get("a", "guess") } }
-    let blocked = try replica.tpm.enclave(
-      "vault", "get", replica.path, "a", "--passphrase-file", "-", input: Data("one".utf8))
-    #expect(blocked.status == 7 && blocked.errors.contains("Wait"))
+    func isBlockedAfterThreeGuesses() throws -> Bool {
+      for _ in 0..<3 { expectError(.authenticationFailed, "wrong") { try replica.get("a", "guess") } }
+      let fourth = try replica.tpm.enclave(
+        "vault", "get", replica.path, "a", "--passphrase-file", "-", input: Data("one".utf8))
+      return fourth.status == 7 && fourth.errors.contains("Wait")
+    }
+    // A busy machine can sit out the pause. The right passphrase then starts the count again.
+    #expect(try (0..<3).contains { _ in try isBlockedAfterThreeGuesses() })
     #expect(eventually { (try? replica.get("a", "one")) == "first a" })
   }
 

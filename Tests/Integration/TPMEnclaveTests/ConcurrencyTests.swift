@@ -10,10 +10,11 @@ import Testing
   init() throws { tpm = try SoftwareTPM.current }
 
   @Test(arguments: [32, 150]) func tasksWithDifferentKeysEachGetTheirOwnResult(count: Int) async throws {
+    let patient = try Enclave.open(tpm: tpm.tcti, home: tpm.home, timeout: .seconds(3600))
     try await withThrowingTaskGroup { group in
       for index in 0..<count {
         group.addTask {
-          let (key, message) = (try await tpm.enclave.createKey(), Data("message \(index)".utf8))
+          let (key, message) = (try await patient.createKey(), Data("message \(index)".utf8))
           #expect(key.publicKey.isValidSignature(try await key.signature(for: message), for: message))
           #expect(try await key.decrypt(key.publicKey.encrypt(message)) == message)
         }

@@ -25,7 +25,7 @@ def serving(machine, line, is_ready, ask, recovers):
             if result and result.returncode and not machine.is_killing:
                 machine.relent()
                 # The same process must recover. Its timeout may be too short for a busy machine.
-                assert any(recovers() for _ in range(20)), "the agent does not recover"
+                until(recovers, "the agent to recover")
         finally:
             agent.terminate()
         _, said = agent.communicate(timeout=PATIENCE)

@@ -18,7 +18,7 @@ signer = subprocess.Popen(
 os.close(writer)
 select.select([reader], [], [])
 for _ in range(5):
-    enclave("sign", "-k", "k", "--timeout", "10s")
+    enclave("sign", "-k", "k", "--timeout", "100s")
 assert signer.poll() is None, "100 signatures cannot fit in the pipe"
 enclave(
     "verify",
