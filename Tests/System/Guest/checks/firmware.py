@@ -10,7 +10,26 @@ from harness.machine import expect
 from harness.swtpm import Swtpm
 from qemu import uefi_sections
 
-MEASURE = "/usr/lib/systemd/systemd-measure"
+
+def measure(*words):
+    """Runs the guest's own systemd-measure on this machine, since it has to match the guest's stub."""
+    tree = guest.image.with_name("tree")
+    libraries = tree / "usr/lib/x86_64-linux-gnu"
+    search = f"{libraries}:{libraries}/systemd"
+    loader = [libraries / "ld-linux-x86-64.so.2", "--library-path", search]
+    program = tree / "usr/lib/systemd/systemd-measure"
+    return subprocess.check_output([*loader, program, *words], text=True)
+
+
+def measured_sections():
+    """As flags of systemd-measure."""
+    sections = uefi_sections(guest.image, guest.folder)
+    # Debian 13's stub also measures a section of its own.
+    if "--sbat" in measure("--help"):
+        sections[".sbat"] = guest.folder / "sbat"
+        extract = ["objcopy", "--output-target=binary", "--only-section=.sbat"]
+        tool(*extract, guest.image / "stub", sections[".sbat"])
+    return [f"--{name[1:]}={path}" for name, path in sections.items()]
 
 
 def test_systemd_extends_pcr_11_within_a_boot():
@@ -47,10 +66,6 @@ def test_a_key_follows_signed_kernels_and_refuses_an_unsigned_one():
         guest.need(boot)
         root.tool("systemctl start systemd-pcrphase")
         with tempfile.TemporaryDirectory() as folder, Swtpm(Path(folder)) as tpm:
-            sections = [
-                f"--{name[1:]}={path}"
-                for name, path in uefi_sections(guest.image, guest.folder).items()
-            ]
             keys = (
                 f"--private-key={guest.folder}/boot.key",
                 f"--public-key={guest.folder}/boot.pem",
@@ -62,9 +77,7 @@ def test_a_key_follows_signed_kernels_and_refuses_an_unsigned_one():
                 "--phase=ready",
                 f"--tpm2-device={tpm.tcti}",
             )
-            signed = subprocess.check_output(
-                [MEASURE, "sign", *sections, *keys, *flags], text=True
-            )
+            signed = measure("sign", *measured_sections(), *keys, *flags)
         root.tool(
             "install -m 644 /dev/stdin /etc/systemd/tpm2-pcr-signature.json",
             data=signed,
